@@ -1,0 +1,1 @@
+"""Explanations of an error: its modes and their causes."""

@@ -1,0 +1,1 @@
+"""RiskCurve and its three sources: formulas, simulation and real data."""

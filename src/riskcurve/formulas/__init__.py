@@ -1,0 +1,1 @@
+"""Exact risks and deterministic equivalents."""

@@ -1,0 +1,1 @@
+"""Learners, their errors on a given design, and their tuning."""

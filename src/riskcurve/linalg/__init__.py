@@ -1,0 +1,1 @@
+"""Factorisations and nested paths: arrays in, arrays out."""

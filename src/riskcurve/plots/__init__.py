@@ -1,0 +1,1 @@
+"""Draw results on matplotlib axes."""

@@ -1,0 +1,1 @@
+"""What makes data: problems, spectra and feature maps."""
