@@ -1,0 +1,74 @@
+"""What every learner has: at most one parameter, which may be an axis or be tuned."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import ClassVar, Literal, Self, TypeAlias
+
+import numpy as np
+
+from riskcurve._types import Floats
+
+Setting: TypeAlias = float | Iterable[float] | Literal["auto", "best"]
+
+
+@dataclass(frozen=True)
+class Learner(ABC):
+    """A way to fit a linear model.
+
+    The field that `parameter` names holds a number, a sequence (which makes an axis), ``"auto"``
+    (tuned on the training rows alone) or ``"best"`` (the oracle, which sees the test error).
+    """
+
+    parameter: ClassVar[str | None] = None
+    counts: ClassVar[bool] = False
+    """Whether the parameter takes whole numbers only."""
+
+    def __post_init__(self) -> None:
+        if self.parameter is not None and self.setting not in (None, "auto", "best"):
+            object.__setattr__(self, self.parameter, self._checked(self.setting))
+
+    @property
+    def setting(self) -> object:
+        """The parameter as given; a sequence is held as a tuple."""
+        given = getattr(self, self.parameter) if self.parameter else None
+        return tuple(given.tolist()) if isinstance(given, np.ndarray) and given.ndim else given
+
+    @property
+    def values(self) -> Floats:
+        """The parameter at each point of its axis; one NaN where no number was given."""
+        if self.setting in (None, "auto", "best"):
+            return np.array([np.nan])
+        return np.atleast_1d(np.asarray(self.setting, dtype=float))
+
+    @property
+    def is_swept(self) -> bool:
+        """Whether the parameter makes an axis."""
+        return isinstance(self.setting, tuple)
+
+    def with_setting(self, setting: Setting) -> Self:
+        """The same learner with another value of its parameter."""
+        return replace(self, **{str(self.parameter): setting})
+
+    @abstractmethod
+    def candidates(self, top: float, n: int, d: int) -> Floats:
+        """Values that span all useful fits, where X'X has no eigenvalue much above `top`."""
+
+    def _checked(self, setting: object) -> float | tuple[float, ...]:
+        kind = "whole numbers" if self.counts else "numbers"
+        problem = ValueError(
+            f"{type(self).__name__} takes for {self.parameter} finite {kind} of 0 or more, "
+            f"'auto' or 'best', not {setting!r}."
+        )
+        if isinstance(setting, str):
+            raise problem
+        try:
+            values = np.array(list(setting) if isinstance(setting, Iterable) else setting, float)
+        except (TypeError, ValueError):
+            raise problem from None
+        if values.ndim > 1 or not values.size or not np.all(np.isfinite(values) & (values >= 0)):
+            raise problem
+        if self.counts and np.any(values != np.round(values)):
+            raise problem
+        kind_of = int if self.counts else float
+        return tuple(map(kind_of, np.unique(values))) if values.ndim else kind_of(values)
