@@ -1,0 +1,237 @@
+"""Turn a table into a float64 design: parse it once, then encode it for each split.
+
+>>> columns = Columns.of(X)  # doctest: +SKIP
+>>> encoder = columns.learn(pool, standardize=True)  # doctest: +SKIP
+>>> train, test = encoder.matrix(columns, pool), encoder.matrix(columns, held)  # doctest: +SKIP
+"""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from riskcurve._types import Bools, Floats, Ints
+from riskcurve.tables import parsing
+
+Rows: TypeAlias = Ints | slice
+_ALL = slice(None)
+# A column whose spread is within this share of its size differs only by rounding.
+_ROUNDING = 4 * np.finfo(np.float64).eps
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """A table in compact numeric form, and the layout of its design.
+
+    A column of numbers, flags or times (in days) is one column of the design. A column of text
+    or categories is a 0/1 column for each level, in its place; a missing cell is all zeros.
+
+    Attributes
+    ----------
+    numbers
+        The numeric columns, with NaN for missing cells.
+    codes
+        For the text columns, each cell's index into its levels; -1 if missing or unknown.
+    labels
+        The names of the table's columns; None for an array.
+    levels
+        The levels of each text column, by its position in the table, in order.
+    """
+
+    numbers: Floats
+    codes: Ints
+    labels: tuple[Hashable, ...] | None
+    levels: dict[int, tuple[str, ...]]
+
+    @classmethod
+    def of(cls, X: pd.DataFrame | ArrayLike, name: str = "X") -> Self:
+        """Parse a DataFrame, or a finite array, and fix the layout. Errors call it `name`."""
+        if not isinstance(X, pd.DataFrame):
+            matrix = _matrix(X, name)
+            return cls(matrix, np.empty((len(matrix), 0), np.intp), None, {})
+        _check_frame(X, name)
+        others = {int(j): X.iloc[:, j] for j in np.flatnonzero(~parsing.plain_columns(X))}
+        levels = {j: parsing.levels_of(c) for j, c in others.items() if parsing.holds_levels(c)}
+        return cls(*_parse(X, levels, name), tuple(X.columns), levels)
+
+    def like(self, X: pd.DataFrame | ArrayLike, name: str = "X_test") -> Self:
+        """Parse other rows in this layout. Columns match by name; unknown levels are zeros."""
+        if self.labels is not None and isinstance(X, pd.DataFrame):
+            _check_frame(X, name)
+            _check_same_labels(self.labels, tuple(X.columns), name)
+            numbers, codes = _parse(X[list(self.labels)], self.levels, name)
+            return replace(self, numbers=numbers, codes=codes)
+        if self.levels:
+            raise ValueError(f"{name} must be a DataFrame, since X has columns of text")
+        matrix = _matrix(X, name)
+        if matrix.shape[1] != self.width:
+            raise ValueError(
+                f"{name} has {matrix.shape[1]} columns and X has {self.width}; they must agree"
+            )
+        return replace(self, numbers=matrix, codes=np.empty((len(matrix), 0), np.intp))
+
+    def restricted(self, rows: Rows) -> Self:
+        """Keep every row, but only the levels that occur in `rows`."""
+        codes, levels = self.codes.copy(), {}
+        for k, (position, names) in enumerate(self.levels.items()):
+            kept = np.setdiff1d(self.codes[rows, k], [-1])
+            renumbered = np.full(len(names) + 1, -1)
+            renumbered[kept] = np.arange(len(kept))
+            codes[:, k] = renumbered[self.codes[:, k]]
+            levels[position] = tuple(names[code] for code in kept)
+        return replace(self, codes=codes, levels=levels)
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @property
+    def width(self) -> int:
+        """The number of columns in the design."""
+        return len(self.sources)
+
+    @cached_property
+    def sources(self) -> Ints:
+        """For each column of the design, the position of the table's column that it came from."""
+        widths = np.ones(self.numbers.shape[1] + len(self.levels), np.intp)
+        widths[list(self.levels)] = [len(names) for names in self.levels.values()]
+        return np.repeat(np.arange(len(widths)), widths)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The names of the design's columns: ``"column=level"`` for text, "x0"... for arrays."""
+        if self.labels is None:
+            return tuple(f"x{j}" for j in range(self.width))
+        names: list[str] = []
+        for j, label in enumerate(self.labels):
+            names += [f"{label}={v}" for v in self.levels[j]] if j in self.levels else [str(label)]
+        return tuple(names)
+
+    @cached_property
+    def has_missing(self) -> bool:
+        """Whether a numeric cell is missing."""
+        return bool(self.numbers.size and np.isnan(self.numbers.min()))
+
+    @cached_property
+    def _indicators(self) -> Bools:
+        return np.isin(self.sources, list(self.levels))
+
+    def expand(self, rows: Rows = _ALL) -> Floats:
+        """Return the design of `rows` with nothing learnt: NaN stays. It may be a view."""
+        numbers = self.numbers[rows]
+        if not self.levels:
+            return numbers
+        design = np.zeros((len(numbers), self.width))
+        design[:, ~self._indicators] = numbers
+        codes = self.codes[rows]
+        row, k = np.nonzero(codes >= 0)
+        design[row, np.searchsorted(self.sources, list(self.levels))[k] + codes[row, k]] = 1.0
+        return design
+
+    def learn(self, pool: Rows = _ALL, *, standardize: bool = False) -> "Encoder":
+        """Learn fill values, the levels seen and, if asked, scales from the `pool` rows alone."""
+        if self.labels is None and not standardize:
+            return Encoder(np.zeros(self.width), np.empty(0, np.intp), None)
+        design = self.expand(pool)
+        low, high = np.fmin.reduce(design), np.fmax.reduce(design)
+        unseen = np.isnan(high) | (self._indicators & (high == 0))
+        present = ~np.isnan(design) if self.has_missing else np.True_
+        count = present.sum(axis=0) if self.has_missing else len(design)
+        mean = design.sum(axis=0, where=present) / np.maximum(count, 1)
+        # The computed mean of equal numbers can differ from them in the last digit.
+        mean = np.where(unseen, 0.0, np.clip(mean, low, high))
+        if not standardize:
+            return Encoder(mean, np.flatnonzero(unseen), None)
+        flat = unseen | (high - low <= _ROUNDING * np.abs(mean))
+        spread = np.where(flat, 1.0, high - low)
+        deviations = design - mean
+        deviations /= spread  # so that squares neither overflow nor underflow
+        np.square(deviations, out=deviations)
+        scale = spread * np.sqrt(deviations.sum(axis=0, where=present) / len(design))
+        return Encoder(mean, np.flatnonzero(flat), np.where(flat, 1.0, scale))
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """What one split learnt from its training pool.
+
+    Attributes
+    ----------
+    mean
+        The value that fills a missing cell, and the centre when standardising.
+    zeroed
+        The columns that are zero in every row, since the pool says nothing of them: levels that
+        it lacks, columns that it has no value for and, when standardising, its constant columns.
+    scale
+        The pool's standard deviations after filling; None unless standardising.
+    """
+
+    mean: Floats
+    zeroed: Ints
+    scale: Floats | None
+
+    def matrix(self, columns: Columns, rows: Rows = _ALL) -> Floats:
+        """Return the finite design of `rows`. For a slice it may be a view: do not write to it."""
+        design = columns.expand(rows)
+        if self.scale is None and not columns.has_missing and not self.zeroed.size:
+            return design
+        if np.may_share_memory(design, columns.numbers):
+            design = design.copy()
+        if columns.has_missing:
+            np.copyto(design, self.mean, where=np.isnan(design))
+        if self.scale is not None:
+            design -= self.mean
+            design /= self.scale
+        design[:, self.zeroed] = 0.0
+        return design
+
+
+def _matrix(X: ArrayLike, name: str) -> Floats:
+    matrix = parsing.as_floats(X, name)
+    if matrix.ndim == 1:
+        raise ValueError(f"{name} has one dimension; for a single feature pass {name}[:, None]")
+    parsing.require_finite(matrix, name, "to have missing cells filled in, pass a DataFrame")
+    return matrix
+
+
+def _check_frame(frame: pd.DataFrame, name: str) -> None:
+    if frame.empty:
+        raise ValueError(f"{name} has shape {frame.shape}; it needs at least one row and column")
+    if frame.columns.has_duplicates:
+        label = frame.columns[frame.columns.duplicated()][0]
+        raise ValueError(f"{name} has several columns named {label!r}; give each its own name")
+
+
+def _check_same_labels(ours: tuple[Hashable, ...], theirs: tuple[Hashable, ...], name: str) -> None:
+    lacking = pd.Index(ours).difference(theirs, sort=False).tolist()
+    extra = pd.Index(theirs).difference(ours, sort=False).tolist()
+    if lacking or extra:
+        fault = f"lacks {lacking[:5]}" if lacking else f"also has {extra[:5]}"
+        raise ValueError(f"{name} must have the same columns as X, but it {fault}")
+
+
+def _parse(
+    frame: pd.DataFrame, levels: dict[int, tuple[str, ...]], name: str
+) -> tuple[Floats, Ints]:
+    codes = np.empty((len(frame), len(levels)), np.intp)
+    for k, (j, names) in enumerate(levels.items()):
+        codes[:, k] = parsing.codes_of(frame.iloc[:, j], names)
+    numeric = np.delete(np.arange(frame.shape[1]), list(levels))
+    plain = parsing.plain_columns(frame)[numeric]
+    if plain.all() and not levels:
+        numbers = np.ascontiguousarray(frame.to_numpy(np.float64))  # splits select rows
+    else:
+        numbers = np.empty((len(frame), len(numeric)))
+        numbers[:, plain] = frame.iloc[:, numeric[plain]].to_numpy(np.float64)
+        for k in np.flatnonzero(~plain):
+            numbers[:, k] = parsing.numbers_of(frame.iloc[:, numeric[k]], name)
+    if (infinite := np.isinf(numbers)).any():
+        row, k = np.argwhere(infinite)[0]
+        raise ValueError(
+            f"{name} has {numbers[row, k]} at row {row} (counting from 0), column "
+            f"{frame.columns[numeric[k]]!r}; give a finite number, or NaN to have it filled in"
+        )
+    return numbers, codes
