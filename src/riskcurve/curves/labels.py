@@ -1,0 +1,103 @@
+"""Attach labels to bare arrays: the one way in which every source makes a `RiskCurve`."""
+
+from collections.abc import Iterable, Mapping
+from typing import Literal, TypeAlias
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from riskcurve.curves.result import RiskCurve
+from riskcurve.curves.sizes import Sizes
+from riskcurve.learners.base import Learner
+
+Source: TypeAlias = Literal["theory", "simulation", "measurement", "forecast"]
+
+_FIELD_ORDER = (
+    *("chosen", "test", "train", "excess", "bias", "variance", "noise"),
+    *("median", "low", "high", "stderr"),
+)
+
+
+def label_curve(
+    fields: Mapping[str, ArrayLike | None],
+    *,
+    source: Source,
+    learner: object,
+    n: Sizes,
+    d: Sizes,
+    method: Literal["exact", "equivalent"] | None = None,
+    seed: int | None = None,
+    repeats: int | None = None,
+    notes: Iterable[str] = (),
+    **inputs: object,
+) -> RiskCurve:
+    """Make a `RiskCurve` of arrays whose axes are n, d and the learner's parameter.
+
+    Parameters
+    ----------
+    fields
+        Each broadcasts to (n, d, parameter); a matrix is read as (n, d), and None is left out.
+        ``test`` is required. ``rank`` gives the interpolation threshold. ``chosen``, the value
+        that "auto" or "best" took, is stored under the parameter's own name.
+    learner
+        As the user gave it. A setting of "best" labels the result an oracle.
+    method
+        For theory: whether the formula is exact or a deterministic equivalent.
+    inputs
+        What else to record, such as ``problem`` or ``intercept``. Anything but None, numbers and
+        text is recorded as its repr.
+    """
+    parameter, setting = None, None
+    axes: dict[str, tuple[np.ndarray, bool]] = {
+        "n": (n.values, n.is_axis),
+        "d": (d.values, d.is_axis),
+    }
+    if isinstance(learner, Learner) and learner.parameter:
+        parameter, setting = learner.parameter, learner.setting
+        if not np.isnan(learner.values[0]):
+            values = learner.values.astype(np.int64 if learner.counts else float)
+            axes[parameter] = (values, learner.is_swept)
+    dims = tuple(name for name, (_, is_axis) in axes.items() if is_axis)
+    grid = (*(len(values) for values, _ in axes.values()), 1)[:3]
+    shape = tuple(len(axes[name][0]) for name in dims)
+    names = [
+        name for name in dict.fromkeys([*_FIELD_ORDER, *fields]) if fields.get(name) is not None
+    ]
+    variables = {
+        parameter if name == "chosen" else name: (dims, _on_grid(fields[name], grid).reshape(shape))
+        for name in names
+    }
+    attrs = {
+        "source": source,
+        "method": method,
+        "learner": _describe(learner),
+        "parameter": parameter,
+        "oracle": setting == "best",
+        "seed": seed,
+        "repeats": repeats,
+        "notes": list(notes),
+    } | {name: _plain(value) for name, value in inputs.items()}
+    coords = {name: values if is_axis else values[0] for name, (values, is_axis) in axes.items()}
+    return RiskCurve(xr.Dataset(variables, coords, attrs))
+
+
+def _on_grid(values: ArrayLike | None, grid: tuple[int, ...]) -> np.ndarray:
+    array = np.asarray(values)
+    return np.broadcast_to(array[..., None] if array.ndim == 2 else array, grid)
+
+
+def _describe(learner: object) -> str:
+    """The learner's repr on one line, without the values of its axis."""
+    text = " ".join(repr(learner).split())
+    if isinstance(learner, Learner) and learner.is_swept:
+        return text.replace(repr(learner.setting), "...", 1)
+    return text
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, np.generic):
+        return value.item()
+    if value is None or isinstance(value, str | int | float):
+        return value
+    return " ".join(repr(value).split())

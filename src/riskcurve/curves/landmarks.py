@@ -1,0 +1,89 @@
+"""Find a curve's peak, best point and interpolation threshold."""
+
+import numpy as np
+import xarray as xr
+
+from riskcurve._types import Floats
+
+# The least rise above both sides that counts as a peak, as the log of a ratio.
+_RISE_IN_THEORY = 1e-6
+_RISE_OVER_REPEATS = np.log(1.1)
+_RISE_IN_ONE_PASS = np.log(1.5)
+
+# From the 5% to 95% range of normal draws to three standard errors of a difference of medians.
+_RANGE_TO_NOISE = 3 * np.sqrt(2) * 1.2533 / 3.29
+
+# Errors below this share of the target's variance are rounding.
+_ROUNDING = 1e-20
+
+
+def best(dataset: xr.Dataset) -> tuple[int, ...]:
+    """The index of the least mean test error."""
+    test = dataset["test"].values
+    return _index(int(np.where(np.isnan(test), np.inf, test).argmin()), test.shape)
+
+
+def peak(dataset: xr.Dataset) -> tuple[int, ...] | None:
+    """The index of the point that rises most above both its sides, if that is more than noise."""
+    dims = dataset["test"].dims
+    if not dims:
+        return None
+    axis = dims.index("d") if "d" in dims else 0
+    known = "median" in dataset and not np.isnan(dataset["median"].values).any()
+    height = _log(dataset, "median" if known else "test")
+    left = np.fmin.accumulate(height, axis)
+    right = np.flip(np.fmin.accumulate(np.flip(height, axis), axis), axis)
+    rise = np.nan_to_num(height - np.maximum(left, right))
+    # Only the top of each line may count, or a noisy top would hand the title to its shoulder.
+    tops = (rise == rise.max(axis, keepdims=True)) & (rise > _least_rise(dataset))
+    if not tops.any():
+        return None
+    tallest = np.flatnonzero(tops & (height == height[tops].max()))
+    # A mean is infinite on a run of sizes, of which the middle one is the peak.
+    line = np.delete(np.array(np.unravel_index(tallest, height.shape)), axis, axis=0)
+    tallest = tallest[(line == line[:, :1]).all(axis=0)]
+    return _index(int(tallest[len(tallest) // 2]), height.shape)
+
+
+def threshold(dataset: xr.Dataset) -> int | None:
+    """The first d, or the last n, at which the rank and the intercept make up the rows."""
+    swept = [name for name in ("n", "d") if name in dataset.dims]
+    if len(swept) != 1 or "rank" not in dataset:
+        return None
+    sizes = dataset[swept[0]].values
+    rank = dataset["rank"].values.reshape(len(sizes), -1)[:, 0]
+    fitted = rank + bool(dataset.attrs.get("intercept"))
+    interpolates = fitted >= dataset["n"].values
+    if not interpolates.any():
+        return None
+    if swept == ["n"]:
+        last = int(np.flatnonzero(interpolates)[-1])
+        if last == len(sizes) - 1:
+            return None
+        return int(np.clip(fitted[last + 1], sizes[last], sizes[last + 1] - 1))
+    first = int(interpolates.argmax())
+    if first == 0:
+        return None
+    # Between listed sizes, go on at the pace at which the rank has grown only if that is full pace.
+    independent_so_far = rank[first - 1] == sizes[first - 1]
+    return int(rank[first] if independent_so_far else sizes[first])
+
+
+def _log(dataset: xr.Dataset, name: str) -> Floats:
+    floor = _ROUNDING * (dataset.attrs.get("target_variance") or 1.0)
+    return np.log(np.clip(dataset[name].values, floor, np.finfo(float).max))
+
+
+def _least_rise(dataset: xr.Dataset) -> Floats | float:
+    repeats = dataset.attrs.get("repeats")
+    if not repeats:
+        return _RISE_IN_THEORY
+    if repeats == 1 or "low" not in dataset:
+        return _RISE_IN_ONE_PASS
+    # The lower half of the range, since the upper one is heavy-tailed at a true peak.
+    spread = 2 * (_log(dataset, "median") - _log(dataset, "low"))
+    return np.fmax(_RISE_OVER_REPEATS, _RANGE_TO_NOISE * spread / np.sqrt(repeats))
+
+
+def _index(flat: int, shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(map(int, np.unravel_index(flat, shape)))

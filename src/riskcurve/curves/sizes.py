@@ -1,0 +1,76 @@
+"""The arguments `n` and `d`: one size, or an axis of sizes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Integral
+from reprlib import repr as short_repr
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from riskcurve._types import Ints
+
+SizeLike: TypeAlias = int | Iterable[int] | Literal["all"]
+
+MAX_SIZES = 10_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Sizes:
+    """Sorted, distinct sizes, and whether they make an axis of the result."""
+
+    values: Ints
+    is_axis: bool
+
+    @property
+    def largest(self) -> int:
+        """The last size."""
+        return int(self.values[-1])
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+
+def parse_sizes(given: SizeLike | None, name: str, every: int | None = None) -> Sizes:
+    """Read a whole number, a sequence of them, ``"all"`` (1 to `every`) or None (`every`)."""
+    if given is None or (isinstance(given, str) and given == "all"):
+        if every is None:
+            raise ValueError(
+                f"{name} has no largest value here, so it cannot be {given!r}. "
+                f"Give a number or a sequence, such as {name}=range(1, 301)."
+            )
+        given = every if given is None else range(1, every + 1)
+    values = _as_array(given, name)
+    if not (
+        values.dtype.kind in "iuf"
+        and values.ndim <= 1
+        and values.size
+        and np.all((values >= 1) & (values < 2**62) & (values == np.round(values)))
+    ):
+        raise ValueError(
+            f"{name} must be a whole number of 1 or more, a sequence of them, or 'all', "
+            f"not {short_repr(given)}."
+        )
+    return Sizes(np.unique(values.astype(np.intp)), is_axis=values.ndim == 1)
+
+
+def checked_count(given: object, name: str) -> int:
+    """`given`, if it is a whole number of 1 or more."""
+    if isinstance(given, bool) or not isinstance(given, Integral) or int(given) < 1:
+        raise ValueError(f"{name} must be a whole number of 1 or more, not {given!r}.")
+    return int(given)
+
+
+def _as_array(given: object, name: str) -> np.ndarray:
+    if isinstance(given, range):
+        if given[MAX_SIZES:]:
+            raise ValueError(
+                f"{name} may have up to {MAX_SIZES:,} sizes, and {given} has more. Take a step."
+            )
+        return np.arange(given.start, given.stop, given.step)
+    if isinstance(given, Iterable) and not isinstance(given, str | np.ndarray):
+        given = list(given)
+    try:
+        return np.asarray(given)
+    except ValueError:  # ragged
+        return np.array([])

@@ -1,0 +1,88 @@
+"""Put a curve into words, for the terminal and the notebook."""
+
+from collections.abc import Mapping
+from html import escape
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+_METHODS = {"exact": "exact theory", "equivalent": "deterministic equivalent"}
+
+
+def label(attrs: Mapping[Any, Any]) -> str:
+    """The learner and the source, with a warning if the learner saw the test error."""
+    source = _METHODS.get(str(attrs.get("method")), attrs["source"])
+    oracle = " (oracle)" if attrs.get("oracle") else ""
+    return f"{attrs['learner'].removesuffix('()')}{oracle}, {source}"
+
+
+def extent(name: str, values: np.ndarray) -> str:
+    """Such as "n = 400" or "d = 1 to 300 (300 values)"."""
+    if len(values) <= 4:
+        return f"{name} = {', '.join(map(_number, values))}"
+    return f"{name} = {_number(values[0])} to {_number(values[-1])} ({len(values)} values)"
+
+
+def summary(
+    dataset: xr.Dataset,
+    peak: Mapping[str, float] | None,
+    best: Mapping[str, float],
+    threshold: int | None,
+) -> list[str]:
+    """The lines of a curve's summary."""
+    attrs, axes = dataset.attrs, list(map(str, dataset["test"].dims))
+    setup = [extent(str(name), np.atleast_1d(dataset[name].values)) for name in dataset.coords]
+    if repeats := attrs.get("repeats"):
+        setup.append("one pass" if repeats == 1 else f"{repeats} repeats")
+    if attrs.get("seed") is not None:
+        setup.append(f"seed {attrs['seed']}")
+    lines = [label(attrs), "; ".join(setup)]
+    tuned = [name for name in [attrs.get("parameter")] if name in dataset.data_vars]
+    if not axes:
+        lines.append(f"Result: {_errors(best)}" + (f" at {_place(best, tuned)}" if tuned else ""))
+    else:
+        if peak is None:
+            lines.append("Peak: none inside this range")
+        else:
+            lines.append(f"Peak: {_place(peak, axes)}, {_errors(peak, typical=True)}")
+        if threshold is not None:
+            size = "d" if "d" in axes else "n"
+            lines.append(
+                f"Interpolation threshold: {size} = {threshold}, where the rank meets the rows"
+            )
+        lines.append(f"Best: {_place(best, axes + tuned)}, {_errors(best)}")
+    if variance := attrs.get("target_variance"):
+        lines.append(f"For scale: the target's variance is {_number(variance)}")
+    if attrs.get("oracle"):
+        lines.append(f"Oracle: {attrs['parameter']} was chosen by looking at the test error")
+    return lines + [f"Note: {note}" for note in attrs.get("notes", ())]
+
+
+def html(summary: str, frame: pd.DataFrame) -> str:
+    """The summary above the first and last rows of the table."""
+    title, *lines = map(escape, summary.splitlines())
+    table = frame.to_html(max_rows=10, index=False, float_format=_number, border=0)
+    return f"<div><p><strong>RiskCurve: {title}</strong><br>{'<br>'.join(lines)}</p>{table}</div>"
+
+
+def _place(point: Mapping[str, float], names: list[str]) -> str:
+    return ", ".join(f"{name} = {_number(point[name])}" for name in names)
+
+
+def _errors(point: Mapping[str, float], typical: bool = False) -> str:
+    if typical and np.isfinite(point.get("median", np.nan)):
+        return f"median test error {_number(point['median'])} (mean {_number(point['test'])})"
+    text = f"test error {_number(point['test'])}"
+    if np.isfinite(point.get("stderr", np.nan)):
+        text += f" (standard error {point['stderr']:.2g})"
+    if "error_rate" in point:
+        text += f", {point['error_rate']:.1%} misclassified"
+    return text
+
+
+def _number(value: float) -> str:
+    if isinstance(value, int | np.integer):
+        return str(value)
+    return "infinite" if np.isinf(value) else f"{value:.4g}"

@@ -1,0 +1,214 @@
+"""Feature maps: what a model with d features sees of m columns.
+
+One draw serves every d: its first d output columns, times ``scale(d)``, are the features of the
+model of that size. Column j is the same however many columns are drawn.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Real
+from typing import ClassVar, Literal, NamedTuple
+
+import numpy as np
+
+from riskcurve._types import Floats, Ints
+
+
+class DrawnMap(ABC):
+    """One draw of a feature map, from m columns to d."""
+
+    @abstractmethod
+    def __call__(self, rows: Floats) -> Floats:
+        """The features of `rows`, before `FeatureMap.scale`. They may be a view of `rows`."""
+
+    @property
+    def matrix(self) -> Floats | None:
+        """The m x d matrix M for which the features are ``rows @ M``; None if nonlinear."""
+        return None
+
+
+@dataclass(frozen=True, eq=False)
+class Selection(DrawnMap):
+    """Some of the `m` columns, as they are."""
+
+    m: int
+    columns: Ints | slice
+
+    def __call__(self, rows: Floats) -> Floats:
+        return rows[:, self.columns]
+
+    @property
+    def matrix(self) -> Floats:
+        every = np.arange(self.m)
+        return (every[:, None] == every[self.columns]).astype(float)
+
+
+@dataclass(frozen=True, eq=False)
+class Projection(DrawnMap):
+    """Linear combinations of the columns, with the m x d `weights`."""
+
+    weights: Floats
+
+    def __call__(self, rows: Floats) -> Floats:
+        return rows @ self.weights
+
+    @property
+    def matrix(self) -> Floats:
+        return self.weights
+
+
+@dataclass(frozen=True, eq=False)
+class Layer(DrawnMap):
+    """``activation(rows @ weights) - offset``, where `activation` works in place."""
+
+    weights: Floats
+    activation: Callable[[Floats], object]
+    offset: Floats | float
+
+    def __call__(self, rows: Floats) -> Floats:
+        features = rows @ self.weights
+        self.activation(features)
+        features -= self.offset
+        return features
+
+
+@dataclass(frozen=True)
+class FeatureMap(ABC):
+    """A way to turn m columns into d features."""
+
+    is_random: ClassVar[bool] = True
+    selects: ClassVar[bool] = False
+    """Whether the features are columns as they stand, so that d <= m and `scale` is 1."""
+
+    @abstractmethod
+    def draw(
+        self, m: int, d: int, rng: np.random.Generator, pool: Floats | None = None
+    ) -> DrawnMap:
+        """Draw a map from `m` columns to `d` features.
+
+        Whatever the map learns from data, it learns from the training rows `pool`. Without them
+        it takes the columns to be standard normal.
+        """
+
+    def scale(self, d: int) -> float:
+        """The factor on the first `d` columns of a draw."""
+        return 1.0 if self.selects else 1 / math.sqrt(max(d, 1))
+
+
+@dataclass(frozen=True)
+class FirstFeatures(FeatureMap):
+    """The first d columns, in their given order."""
+
+    is_random: ClassVar[bool] = False
+    selects: ClassVar[bool] = True
+
+    def draw(
+        self, m: int, d: int, rng: np.random.Generator, pool: Floats | None = None
+    ) -> Selection:
+        return Selection(m, slice(d))
+
+
+@dataclass(frozen=True)
+class RandomSubset(FeatureMap):
+    """d columns drawn without replacement, afresh in each repeat."""
+
+    selects: ClassVar[bool] = True
+
+    def draw(
+        self, m: int, d: int, rng: np.random.Generator, pool: Floats | None = None
+    ) -> Selection:
+        return Selection(m, rng.permutation(m)[:d])
+
+
+@dataclass(frozen=True)
+class GaussianSketch(FeatureMap):
+    """``x = S w``, where S is d x m with independent N(0, 1/d) entries. d may exceed m."""
+
+    def draw(
+        self, m: int, d: int, rng: np.random.Generator, pool: Floats | None = None
+    ) -> Projection:
+        return Projection(_gaussian_columns(m, d, rng))
+
+
+class Moments(NamedTuple):
+    """``E phi(Z)``, ``E Z phi(Z)`` and ``Var phi(Z) - mu1**2`` for a standard normal Z."""
+
+    mu0: float
+    mu1: float
+    residual_variance: float
+
+
+def _relu(z: Floats) -> None:
+    np.maximum(z, 0.0, out=z)
+
+
+def _tanh(z: Floats) -> None:
+    np.tanh(z, out=z)
+
+
+def _cos_plus_sin(z: Floats) -> None:
+    z += math.pi / 4
+    np.sin(z, out=z)
+    z *= math.sqrt(2)
+
+
+_ACTIVATIONS = {
+    "fourier": (_cos_plus_sin, Moments(math.exp(-0.5), math.exp(-0.5), 1 - 2 / math.e)),
+    "relu": (_relu, Moments(1 / math.sqrt(2 * math.pi), 0.5, 0.25 - 0.5 / math.pi)),
+    "tanh": (_tanh, Moments(0.0, 0.6057055096021589, 0.027415326035430)),
+}
+
+
+@dataclass(frozen=True)
+class RandomFeatures(FeatureMap):
+    """``x = (phi(F w) - mu0) / sqrt(d)``, where mu0 is phi's mean on standard normal columns.
+
+    Parameters
+    ----------
+    kind : {"fourier", "relu", "tanh"}
+        For "relu" and "tanh" the rows of F are uniform on the unit sphere, which suits
+        standardised columns. For "fourier", phi is ``cos + sin`` and F has N(0, 1 / bandwidth**2)
+        entries, so that wide models approach the Gaussian kernel of that bandwidth.
+    bandwidth : float, optional
+        For "fourier" only. By default, the root of the training columns' summed variances: two
+        typical rows then have a kernel of 1/e, and F's rows have about unit length on
+        standardised columns.
+    """
+
+    kind: Literal["fourier", "relu", "tanh"]
+    bandwidth: float | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.kind, str) or self.kind not in _ACTIVATIONS:
+            raise ValueError(f"kind must be 'fourier', 'relu' or 'tanh', not {self.kind!r}.")
+        if self.bandwidth is None:
+            return
+        if self.kind != "fourier":
+            raise ValueError(f"Only 'fourier' has a bandwidth: leave it out for {self.kind!r}.")
+        if not (isinstance(self.bandwidth, Real) and 0 < self.bandwidth < math.inf):
+            raise ValueError(f"bandwidth must be a finite number above 0, not {self.bandwidth!r}.")
+
+    @property
+    def moments(self) -> Moments:
+        """The Gaussian moments of phi; for "fourier", they hold at the default bandwidth."""
+        return _ACTIVATIONS[self.kind][1]
+
+    def draw(self, m: int, d: int, rng: np.random.Generator, pool: Floats | None = None) -> Layer:
+        activation, moments = _ACTIVATIONS[self.kind]
+        weights = _gaussian_columns(m, d, rng)
+        squared_lengths = np.einsum("ij,ij->j", weights, weights)
+        if self.kind != "fourier":
+            weights /= np.sqrt(squared_lengths)
+            return Layer(weights, activation, moments.mu0)
+        spread = math.sqrt(m if pool is None else pool.var(axis=0).sum())
+        weights /= self.bandwidth or spread or 1.0
+        # Frequencies differ in length, and so does each feature's mean.
+        stretch = spread / (self.bandwidth or spread or 1.0)
+        return Layer(weights, activation, np.exp(-squared_lengths * stretch**2 / (2 * m)))
+
+
+def _gaussian_columns(m: int, d: int, rng: np.random.Generator) -> Floats:
+    """Drawn a column at a time, so that column j does not depend on d."""
+    return rng.standard_normal((d, m)).T
