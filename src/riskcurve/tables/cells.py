@@ -25,7 +25,9 @@ def parse_numbers(cells: Sequence[str]) -> tuple[Floats, Bools]:
     """Return the value of each stripped cell, and whether it is neither a number nor missing."""
     values = np.array([float(cell) if NUMBER.fullmatch(cell) else np.nan for cell in cells])
     stray = np.isnan(values)
-    stray[stray] = [cells[i].lower() not in MISSING_AMONG_NUMBERS for i in np.flatnonzero(stray)]
+    stray[stray] = [
+        cells[i].lower() not in MISSING_AMONG_NUMBERS for i in np.flatnonzero(stray).tolist()
+    ]
     return values, stray
 
 

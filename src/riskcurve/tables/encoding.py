@@ -226,7 +226,7 @@ def _parse(
     else:
         numbers = np.empty((len(frame), len(numeric)))
         numbers[:, plain] = frame.iloc[:, numeric[plain]].to_numpy(np.float64)
-        for k in np.flatnonzero(~plain):
+        for k in np.flatnonzero(~plain).tolist():
             numbers[:, k] = parsing.numbers_of(frame.iloc[:, numeric[k]], name)
     if (infinite := np.isinf(numbers)).any():
         row, k = np.argwhere(infinite)[0]

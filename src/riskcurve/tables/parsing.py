@@ -69,7 +69,7 @@ def holds_levels(column: pd.Series) -> bool:
     """Say whether a column is categorical or text, as against numbers, flags or times."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return True
-    if _typed_numbers(column) is not None:
+    if typed_numbers(column) is not None:
         return False
     codes, cells = distinct_cells(column)
     return not hold_numbers(cells, np.bincount(codes, minlength=len(cells)))
@@ -94,7 +94,7 @@ def codes_of(column: pd.Series, levels: tuple[str, ...]) -> Ints:
 
 def numbers_of(column: pd.Series, name: str) -> Floats:
     """Return a column as floats, with NaN for missing cells and days for times."""
-    typed = _typed_numbers(column)
+    typed = typed_numbers(column)
     if typed is not None:
         return typed
     codes, cells = distinct_cells(column)
@@ -109,7 +109,8 @@ def numbers_of(column: pd.Series, name: str) -> Floats:
     return values[codes]
 
 
-def _typed_numbers(column: pd.Series) -> Floats | None:
+def typed_numbers(column: pd.Series) -> Floats | None:
+    """Return a column whose type makes it numbers, flags or times as floats; else None."""
     if types.is_complex_dtype(column):
         raise ValueError(f"column {column.name!r} is complex: split it into two real columns")
     kind = types.infer_dtype(column, skipna=True)

@@ -1,0 +1,152 @@
+"""Parse rows of cells: the numbers in bulk, and then the few columns that hold anything else."""
+
+import io
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+
+from riskcurve._types import Floats, Ints
+from riskcurve.tables.cells import MISSING_AMONG_NUMBERS, parse_numbers, resemble_numbers
+from riskcurve.tables.header import Header, find_header
+from riskcurve.tables.numerals import decimal_mark
+from riskcurve.tables.sheet import BREAK, Options, Row, RowSource, Sheet, check_size, some
+
+_CHUNK_CELLS = 1 << 18
+_SAMPLE_ROWS = 100
+_SWAP_MARKS = str.maketrans(",.", ".,")
+_GAPS = sorted({"NaN", *(f(w) for w in MISSING_AMONG_NUMBERS for f in (str, str.upper, str.title))})
+_FILLED = re.compile(r"\S")  # BREAK counts as white space
+_REMARK = re.compile(r"\s*(#|(sources?|notes?)\b)", re.I)
+
+
+def read_rows(source: RowSource, options: Options, semicolons: bool = False) -> Sheet:
+    """Read a table from a source of rows, which is run through once or twice."""
+    above = 0 if options.header is None or isinstance(options.header, bool) else options.header
+
+    def rows() -> Iterator[Row]:
+        wanted = (row for row in source() if row.line >= above and row.line not in options.skip)
+        return (row for row in wanted if _FILLED.search(row.text))
+
+    sample = list(islice(rows(), _SAMPLE_ROWS))
+    if not sample:
+        raise ValueError(f"there is nothing from line {above} on" if above else "the file is empty")
+    check_size(1, sample[-1].text.count(BREAK) + 1)
+    header = find_header(sample, options.header)
+    mark = options.decimal or decimal_mark(
+        [r for r in sample if r.line >= header.start], semicolons
+    )
+    del sample
+    skipped: list[int] = []
+    numbers, lines, wordy = _numbers(_data(rows(), header, skipped), header.width, mark == ",")
+    names = header.names or [str(j + 1) for j in range(header.width)]
+    others = _words(_data(rows(), header, []), wordy) if wordy else {}
+    notes = header.notes
+    if skipped:
+        notes.append(f"Skipped remarks or repeated names on line {some(skipped)}.")
+    if mark == "," and not options.decimal:
+        notes.append("Read commas as decimal marks.")
+    return Sheet(names, numbers, others, np.array(lines), numbered=not header.names, notes=notes)
+
+
+def _data(rows: Iterable[Row], header: Header, skipped: list[int]) -> Iterator[Row]:
+    """Yield the rows of data, each with the right number of cells."""
+    names = header.names or [BREAK]
+    for row in rows:
+        if row.line < header.start:
+            continue
+        text = row.text
+        extra = text.count(BREAK) + 1 - header.width
+        unusual = extra or text.endswith(BREAK)
+        if (unusual and _is_remark(row, header.width)) or (
+            text.startswith(names[0]) and text.rstrip().endswith(names[-1]) and row.cells() == names
+        ):
+            skipped.append(row.line)
+        elif extra:
+            yield Row(row.line, _trimmed(row, header.width))
+        else:
+            yield row
+
+
+def _is_remark(row: Row, width: int) -> bool:
+    content, count = row.text.strip(), row.text.count(BREAK) + 1
+    if BREAK in content:
+        return count != width and bool(_REMARK.match(content))
+    alone = width > 2 or count != width
+    in_first_cell = not row.text.startswith(BREAK) or " " in content
+    is_number = resemble_numbers([content])[0] or content.lower() in MISSING_AMONG_NUMBERS
+    return alone and in_first_cell and not is_number
+
+
+def _trimmed(row: Row, width: int) -> str:
+    cells = row.cells()
+    if len(cells) < width or any(cells[width:]):
+        raise ValueError(
+            f"line {row.line} has {len(cells)} cells, starting {some(cells[:3])}, and the table "
+            f"has {width} columns; correct the line (quote any cell that holds the delimiter), "
+            f"leave it out with skip=[{row.line}], or pass delimiter= or header="
+        )
+    return BREAK.join(cells[:width])
+
+
+def _numbers(rows: Iterator[Row], width: int, commas: bool) -> tuple[Floats, list[int], list[int]]:
+    """Return the numbers, the line of each row, and the columns that hold other things."""
+    numbers, lines, wordy = np.empty((0, width)), list[int](), list[int]()
+    size = 1  # the first row alone finds most of the columns of words, and cheaply
+    while chunk := list(islice(rows, size)):
+        done, size = len(lines), max(1, _CHUNK_CELLS // width)
+        lines += [row.line for row in chunk]
+        check_size(len(lines), width)
+        text = BREAK.join([_blanked(row.text, wordy) for row in chunk])
+        values, stray = _parse(text.translate(_SWAP_MARKS) if commas else text)
+        wordy = sorted({*wordy, *(stray % width).tolist()})
+        numbers.resize((len(lines), width), refcheck=False)  # in place, so no second copy
+        numbers[done:] = values.reshape(-1, width)
+    if not lines:
+        raise ValueError("the file has names but no rows of data")
+    return numbers, lines, wordy
+
+
+def _blanked(text: str, columns: list[int]) -> str:
+    if not columns:
+        return text
+    cells = text.split(BREAK, columns[-1] + 1)
+    for j in columns:
+        cells[j] = ""
+    return BREAK.join(cells)
+
+
+def _parse(text: str) -> tuple[Floats, Ints]:
+    """Return the value of every cell, and the positions of those that are not numbers."""
+    try:
+        # As one long column, the cost is the same for a wide table as for a tall one.
+        column = pd.read_csv(
+            io.BytesIO(f"0{BREAK}{text}{BREAK}".encode()),
+            sep="\x1e",
+            lineterminator=BREAK,
+            header=None,
+            dtype=np.float64,
+            quoting=3,
+            na_values=_GAPS,
+            keep_default_na=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+            low_memory=False,
+        )[0]
+    except ValueError:
+        codes, cells = pd.factorize(np.array(text.split(BREAK), object))
+        values, stray = parse_numbers([cell.strip() for cell in cells])
+        return values[codes], np.flatnonzero(stray[codes])
+    return column.to_numpy()[1:], np.empty(0, np.intp)
+
+
+def _words(rows: Iterator[Row], columns: list[int]) -> dict[int, pd.Series]:
+    shared: dict[str, str] = {}  # one string for each distinct cell
+    table = []
+    for row in rows:
+        cells = row.text.split(BREAK, columns[-1] + 1)
+        table.append([shared.setdefault(cells[j], cells[j]) for j in columns])
+    grid = np.array(table, object)
+    return {j: pd.Series(grid[:, k], dtype=object) for k, j in enumerate(columns)}
