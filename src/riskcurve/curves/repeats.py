@@ -8,13 +8,16 @@ from numbers import Integral
 from typing import Any, TypeVar
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, effective_n_jobs
 from threadpoolctl import ThreadpoolController
 
 from riskcurve._types import Floats, Seed
 from riskcurve.learners.base import Learner
 
 Result = TypeVar("Result")
+
+COMMON = 2**32 - 1
+"""The first key of random streams that belong to no one repeat."""
 
 # Below about this many operations in a factorisation, BLAS threads cost more than they save.
 _THREADS_PAY_FROM = 2e9
@@ -49,6 +52,13 @@ def stream(seed: int, *key: int) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
 
 
+def worker_count(n_jobs: int | None, repeats: int) -> int:
+    """How many repeats will run at once, given `n_jobs` and any ``joblib.parallel_config``."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be a number of workers, or -1 for all, not {n_jobs!r}.")
+    return min(effective_n_jobs(n_jobs), repeats)
+
+
 def run_repeats(
     work: Callable[[int, np.random.Generator], Result],
     repeats: int,
@@ -61,15 +71,14 @@ def run_repeats(
 
     `shape` is that of the largest design, and decides whether a repeat gets one BLAS thread.
     """
-    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-        raise ValueError(f"n_jobs must be a number of workers, or -1 for all, not {n_jobs!r}.")
+    serial = worker_count(n_jobs, repeats) == 1
     small = min(shape) ** 2 * max(shape) < _THREADS_PAY_FROM
     report = _progress.get() or (lambda done, total: None)
     report(0, repeats)
     # The limit is the whole process's: held here, it outlasts the repeats of every thread.
     with _one_thread_if(small):
-        if repeats == 1:
-            results = iter([work(0, stream(seed, 0))])
+        if serial:
+            results = (work(index, stream(seed, index)) for index in range(repeats))
         else:
             calls = (delayed(_repeat)(work, index, seed, small) for index in range(repeats))
             results = Parallel(n_jobs, return_as="generator")(calls)

@@ -1,0 +1,202 @@
+"""`measure`: the error curve of a real table."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from riskcurve._types import Ints, Seed
+from riskcurve.curves.experiment import Experiment, Sample
+from riskcurve.curves.labels import label_curve
+from riskcurve.curves.repeats import seed_of
+from riskcurve.curves.result import RiskCurve
+from riskcurve.curves.sizes import SizeLike, Sizes, checked_count, parse_sizes
+from riskcurve.curves.splits import Splits, given_test, group_codes, held_out, rows_to_hold
+from riskcurve.curves.trials import run_experiment
+from riskcurve.learners.base import Learner
+from riskcurve.learners.filters import MinNorm
+from riskcurve.learners.sgd import SGD
+from riskcurve.problems.features import FeatureMap, FirstFeatures
+
+_MIN_NORM, _FIRST_FEATURES = MinNorm(), FirstFeatures()
+
+# The default repeats test this many rows in all, within these bounds.
+_TESTED_ROWS, _FEWEST_REPEATS, _MOST_REPEATS = 4000, 10, 200
+# Where each size needs its own fit, they also stop at about this many fits.
+_MOST_FITS, _MOST_REFITS = 10_000, 200
+
+
+def measure(
+    X: pd.DataFrame | ArrayLike,
+    y: pd.DataFrame | pd.Series | ArrayLike,
+    learner: Any = _MIN_NORM,
+    *,
+    n: SizeLike | None = None,
+    d: SizeLike | None = None,
+    features: FeatureMap = _FIRST_FEATURES,
+    test: float | tuple[Any, Any] | None = None,
+    groups: ArrayLike | None = None,
+    shuffle: bool = True,
+    intercept: bool = True,
+    standardize: bool = False,
+    repeats: int | None = None,
+    rng: Seed = None,
+    n_jobs: int | None = None,
+) -> RiskCurve:
+    """Measure train and test error on a real table, at every size asked for.
+
+    Parameters
+    ----------
+    X : array or DataFrame of shape (rows, columns)
+        An array must be finite. In a DataFrame, text becomes a 0/1 column for each level, and
+        missing numbers are filled with the mean of the training pool.
+    y : array, Series or DataFrame of shape (rows,) or (rows, targets)
+        Numbers, or class labels (text or categorical), which are fitted as one-hot targets.
+    learner : learner or scikit-learn regressor, default MinNorm()
+        A scikit-learn regressor is cloned and refitted at every point.
+    n, d : int, sequence of int or "all", optional
+        Training rows and features; a sequence or "all" makes an axis. By default, the whole
+        training pool and every encoded column.
+    features : feature map, default FirstFeatures()
+        How d features are made of the columns. A random map is drawn afresh in each repeat.
+    test : float, int or (X_test, y_test), optional
+        A share of the rows, a count of them, or a separate test set. By default, all rows that
+        the largest n leaves over, or a fifth of the rows if n is "all" or omitted.
+    groups : array of shape (rows,), optional
+        No group is on both sides of a split, nor of the folds that tune an "auto" learner.
+    shuffle : bool, default True
+        If False, train on the first n rows and test on the last, and tune in that order too.
+    intercept : bool, default True
+        Whether to fit an unpenalised intercept.
+    standardize : bool, default False
+        Whether to give columns zero mean and unit variance on each training pool.
+    repeats : int, optional
+        By default from 10 for large tables to 200 for small ones, and 1 if nothing is random.
+    rng : int or numpy.random.Generator, optional
+        The seed, which the result records even if none is given.
+    n_jobs : int, optional
+        Workers for the repeats, as in joblib. It does not change the result.
+
+    Returns
+    -------
+    RiskCurve
+        ``test``, ``train`` and ``rank``; over several repeats ``median``, ``low``, ``high``,
+        ``stderr`` and ``sampling_variance``; ``error_rate`` for labels; a tuned parameter's value.
+    """
+    _check_options(features, shuffle=shuffle, intercept=intercept, standardize=standardize)
+    if not isinstance(learner, Learner):
+        from riskcurve.curves.refitting import checked_intercept  # scikit-learn is slow to import
+
+        intercept = checked_intercept(learner, intercept)
+    seed = seed_of(rng)
+    table = Sample.of(X, y)
+    codes = None if groups is None else group_codes(groups, len(table))
+    tested, splits, rows = _split(table, test, n, codes, shuffle, seed)
+    columns = _feature_counts(d, table.columns.width, features)
+    experiment = Experiment(
+        table, tested, splits, codes, features, learner, rows.values, columns.values,
+        intercept, standardize, ordered=not shuffle,
+    )  # fmt: skip
+    count = _repeat_count(experiment, repeats)
+    return label_curve(
+        run_experiment(experiment, count, seed, n_jobs),
+        source="measurement",
+        learner=learner,
+        n=rows,
+        d=columns,
+        seed=seed,
+        repeats=count,
+        notes=_notes(experiment, repeats, count),
+        **_inputs(experiment),
+    )
+
+
+def _check_options(features: object, **flags: object) -> None:
+    if not isinstance(features, FeatureMap):
+        raise ValueError(
+            f"features must be a feature map such as RandomSubset(), not {features!r}."
+        )
+    for name, flag in flags.items():
+        if not isinstance(flag, bool | np.bool_):
+            raise ValueError(f"{name} must be True or False, not {flag!r}.")
+
+
+def _split(
+    table: Sample, test: object, n: SizeLike | None, groups: Ints | None, shuffle: bool, seed: int
+) -> tuple[Sample, Splits, Sizes]:
+    """The table that is tested, the splits, and the training sizes that they allow."""
+    listed = None if n is None or isinstance(n, str) else parse_sizes(n, "n")
+    if isinstance(test, tuple | list) and len(test) == 2:
+        tested = table.like(*test)
+        splits = given_test(len(table), len(tested), shuffle=shuffle)
+        limit = f"X has {len(table)} rows"
+    else:
+        tested, held = table, rows_to_hold(test, len(table), listed.largest if listed else None)
+        splits = held_out(len(table), held, groups, shuffle=shuffle, seed=seed)
+        whole = " (a group is tested whole)" if splits.pool + held < len(table) else ""
+        limit = f"X has {len(table)} rows, and testing takes {len(table) - splits.pool}{whole}"
+    sizes = listed or parse_sizes(n, "n", splits.pool)
+    if sizes.largest > splits.pool:
+        raise ValueError(
+            f"n = {sizes.largest} is too large: {limit}. Keep n to {splits.pool} or less."
+        )
+    return tested, splits, sizes
+
+
+def _feature_counts(d: SizeLike | None, width: int, features: FeatureMap) -> Sizes:
+    sizes = parse_sizes(d, "d", width)
+    if features.selects and sizes.largest > width:
+        raise ValueError(
+            f"d = {sizes.largest} is too large: X has {width} columns once encoded. Keep d to "
+            f"{width} or less, or make more features with RandomFeatures or GaussianSketch."
+        )
+    return sizes
+
+
+def _repeat_count(experiment: Experiment, asked: int | None) -> int:
+    splits, learner = experiment.splits, experiment.learner
+    varies = splits.vary(experiment.n) or experiment.features.is_random
+    if asked is not None:
+        asked = checked_count(asked, "repeats")
+        may_vary = varies or not isinstance(learner, Learner) or isinstance(learner, SGD)
+        return asked if may_vary or (learner.setting == "auto" and not experiment.ordered) else 1
+    if not varies:
+        return 1
+    wanted = _TESTED_ROWS / min(splits.held, int(experiment.n[-1]))
+    if not isinstance(learner, MinNorm):
+        fits = _MOST_FITS if isinstance(learner, Learner) else _MOST_REFITS
+        wanted = min(wanted, fits / (len(experiment.n) * len(experiment.d)))
+    count = min(max(math.ceil(wanted), _FEWEST_REPEATS), _MOST_REPEATS)
+    return count if splits.cycle > count else math.ceil(count / splits.cycle) * splits.cycle
+
+
+def _notes(experiment: Experiment, asked: int | None, repeats: int) -> Iterator[str]:
+    table, splits = experiment.table, experiment.splits
+    if asked not in (None, repeats):
+        yield f"Nothing in this job is random, so it made one pass and not {asked}."
+    if experiment.groups is None:
+        return
+    if experiment.tested is not table:
+        yield "With a separate test set, groups serve only to tune an 'auto' learner."
+    elif experiment.ordered and (unused := len(table) - splits.pool - splits.held):
+        yield f"Later rows left untested because their group was trained on: {unused}."
+
+
+def _inputs(experiment: Experiment) -> dict[str, Any]:
+    table = experiment.table
+    return {
+        "rows": len(table),
+        "columns": table.columns.width,
+        "targets": len(table.targets.names),
+        "target_variance": table.targets.values.var(axis=0).mean(),
+        "test_rows": experiment.splits.held,
+        "test_given": experiment.tested is not table,
+        "groups": None if experiment.groups is None else experiment.groups.max() + 1,
+        "features": experiment.features,
+        "shuffle": not experiment.ordered,
+        "intercept": experiment.intercept,
+        "standardize": experiment.standardize,
+    }
