@@ -1,0 +1,169 @@
+"""Stochastic gradient descent on the squared error."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import KW_ONLY, dataclass
+from numbers import Integral, Real
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from riskcurve._types import Floats, Ints
+from riskcurve.learners.base import Learner, Setting, check_step_size, log_grid
+from riskcurve.linalg.blas import gram, matmul, solve_upper
+
+_SCHEDULES: dict[str, Callable[[Floats, int], Floats]] = {
+    "constant": lambda done, steps: np.ones_like(done),
+    "linear": lambda done, steps: 1 - done / steps,
+    "cosine": lambda done, steps: (1 + np.cos(np.pi * done / steps)) / 2,
+    "geometric": lambda done, steps: 0.5 ** np.floor(done * np.log2(max(steps, 2)) / steps),
+    "inverse_sqrt": lambda done, steps: 1 / np.sqrt(1 + done),
+}
+_SAMPLINGS = ("epochs", "replacement", "distinct")
+MAX_ROWS_VISITED = 10**8
+_ROWS_AT_ONCE = 64
+_TUNING_PASSES = 100
+
+
+@dataclass(frozen=True)
+class SGD(Learner):
+    """From zero, take steps ``b -= step_size * mean(x * (x'b - y))`` over batches of rows.
+
+    Parameters
+    ----------
+    steps
+        When to stop: a number, a sequence, ``"auto"`` (by held-out folds, up to 100 passes) or
+        ``"best"``. By default one pass over the rows.
+    batch_size
+        The rows in a step.
+    step_size
+        By default a stable one. A step that would diverge is refused.
+    schedule
+        How the step falls over the run: ``"constant"``; ``"linear"`` or ``"cosine"``, to zero;
+        ``"geometric"``, halved log2(steps) times; or ``"inverse_sqrt"``.
+    average
+        The share of the last iterates that is averaged: 0 for the last alone, 1 for all.
+    sampling
+        ``"epochs"`` shuffles the rows for each pass. The others draw each batch afresh, with
+        ``"replacement"`` or as ``"distinct"`` rows.
+    """
+
+    steps: Setting | None = None
+    _: KW_ONLY
+    batch_size: int = 1
+    step_size: float | None = None
+    schedule: Literal["constant", "linear", "cosine", "geometric", "inverse_sqrt"] = "constant"
+    average: float = 0.0
+    sampling: Literal["epochs", "replacement", "distinct"] = "epochs"
+    parameter: ClassVar[str] = "steps"
+    counts: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_step_size(self.step_size)
+        if not (isinstance(self.batch_size, Integral) and self.batch_size >= 1):
+            raise ValueError(f"batch_size must be a whole number from 1, not {self.batch_size!r}.")
+        if not (isinstance(self.average, Real) and 0 <= self.average <= 1):
+            raise ValueError(f"average must be a share from 0 to 1, not {self.average!r}.")
+        for name, known in (("schedule", tuple(_SCHEDULES)), ("sampling", _SAMPLINGS)):
+            if getattr(self, name) not in known:
+                raise ValueError(f"{name} must be one of {known}, not {getattr(self, name)!r}.")
+        if self.values.max() * self.batch_size > MAX_ROWS_VISITED:
+            raise ValueError(
+                f"SGD visits at most {MAX_ROWS_VISITED:,} rows a run: lower steps or batch_size, "
+                "or use GradientDescent, for which any number of steps costs the same."
+            )
+
+    def candidates(self, top: float, n: int, d: int) -> Floats:
+        return log_grid(1, max(_TUNING_PASSES * n // self.batch_size, 2), per_decade=6, whole=True)
+
+    def lengths(self, n: int) -> Ints:
+        """The number of steps of each run on n rows."""
+        return np.array([n // self.batch_size]) if self.steps is None else self.values.astype(int)
+
+    def step_factors(self, steps: int) -> Floats:
+        """The schedule's multiplier on `step_size` at each step of a run."""
+        return _SCHEDULES[self.schedule](np.arange(float(steps)), max(steps, 1))
+
+    def tail(self, steps: int) -> int:
+        """How many of the last iterates of a run are averaged."""
+        return max(round(self.average * steps), 1)
+
+    def fit(
+        self, X: Floats, y: Floats, lengths: Ints, step_size: float, rng: np.random.Generator
+    ) -> Floats:
+        """The coefficients after runs of the given lengths, by run, column and target.
+
+        All runs visit the rows in the same order.
+        """
+        batches = self._batches(len(X), int(lengths.max()), rng)
+        shares_a_run = self.schedule in ("constant", "inverse_sqrt")
+        fits = []
+        for ends in [lengths] if shares_a_run else lengths[:, None]:
+            rates = step_size / self.batch_size * self.step_factors(int(ends.max()))
+            tails = np.array([self.tail(int(end)) for end in ends])
+            marks, place = np.unique(np.maximum([ends, ends - tails], 0), return_inverse=True)
+            iterates, sums = _descend(X, y, batches[: len(rates)], rates, marks)
+            last, before = place.reshape(2, -1)
+            averages = (sums[last] - sums[before]) / tails[:, None, None]
+            fits.append(averages if self.average else iterates[last])
+        return np.concatenate(fits)
+
+    def _batches(self, n: int, steps: int, rng: np.random.Generator) -> Ints:
+        """The rows of each step."""
+        size = self.batch_size
+        if self.sampling == "replacement":
+            return rng.integers(n, size=(steps, size))
+        size = min(size, n)
+        if self.sampling == "distinct":
+            return np.array([rng.choice(n, size, replace=False) for _ in range(steps)], int)
+        per_pass = n // size
+        orders = rng.permuted(np.tile(np.arange(n), (-(-steps // per_pass), 1)), axis=1)
+        return orders[:, : per_pass * size].reshape(-1, size)[:steps]
+
+
+def largest_stable_step(eigenvalues: Floats, counts: Floats, batch_size: int) -> float:
+    """The bound on a constant step for Gaussian rows whose covariance has this spectrum.
+
+    With ``a = step * eigenvalue``, the mean square is stable if and only if
+    ``sum(counts * a / (2 B - a (B + 1))) < 1``, with every denominator positive.
+    """
+    if not np.any(eigenvalues > 0):
+        return np.inf
+    low, high = 0.0, 2 * batch_size / ((batch_size + 1) * float(eigenvalues.max()))
+    high = min(high, 2 * batch_size / float(np.sum(counts * eigenvalues)))
+    for _ in range(48):
+        step = (low + high) / 2
+        scaled = step * eigenvalues
+        is_stable = np.sum(counts * scaled / (2 * batch_size - scaled * (batch_size + 1))) < 1
+        low, high = (step, high) if is_stable else (low, step)
+    return low
+
+
+def _descend(X: Floats, y: Floats, batches: Ints, rates: Floats, marks: Ints) -> tuple[Floats, Floats]:
+    """The iterate after each of the rising `marks` steps, and the sum of the iterates up to it."""
+    iterate, total = np.zeros((2, X.shape[1], y.shape[1]))
+    iterates, sums = np.zeros((2, len(marks), *iterate.shape))
+    for done, stop in _spans(len(rates), max(_ROWS_AT_ONCE // batches.shape[-1], 1) if len(rates) else 1):
+        visited = batches[done:stop].ravel()
+        rows, step = X[visited], np.arange(len(visited)) // batches.shape[1]
+        rate = rates[done + step, None]
+        residuals = y[visited] - matmul(rows, iterate)
+        if stop - done > 1:
+            # Each residual depends on those of the earlier steps: one triangular solve runs them.
+            coupling = gram(rows.T) * rate.T * (step < step[:, None])
+            np.fill_diagonal(coupling, 1)
+            residuals = solve_upper(coupling.T, residuals, transposed=True)
+        inside = slice(*np.searchsorted(marks, [done, stop], "right"))
+        taken = np.append(marks[inside], stop) - done
+        ages = np.maximum(taken - step[:, None], 0)
+        moves = np.hstack([ages > 0, ages])[:, :, None] * (rate * residuals)[:, None]
+        moved = matmul(rows.T, moves.reshape(len(rows), -1)).reshape(-1, 2, len(taken), y.shape[1])
+        reached = iterate + moved[:, 0].swapaxes(0, 1)
+        summed = total + taken[:, None, None] * iterate + moved[:, 1].swapaxes(0, 1)
+        iterates[inside], sums[inside] = reached[:-1], summed[:-1]
+        iterate, total = reached[-1], summed[-1]
+    return iterates, sums
+
+
+def _spans(count: int, width: int) -> Iterator[tuple[int, int]]:
+    return ((start, min(start + width, count)) for start in range(0, count, width))

@@ -1,0 +1,104 @@
+"""Matrix products and factorisations on SciPy's BLAS alone.
+
+NumPy and SciPy each bring a thread pool, and a loop that alternates between them is slower on
+two threads than on one. So hot paths multiply with `matmul` from here, not with ``@``.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from riskcurve._types import Floats
+
+EPS = float(np.finfo(float).eps)
+
+
+def _by_columns(a: Floats) -> tuple[Floats, bool]:
+    """`a` or its transpose, whichever BLAS reads without a copy, and whether it was transposed."""
+    return (a, False) if a.strides[0] <= a.strides[1] else (a.T, True)
+
+
+def matmul(a: Floats, b: Floats) -> Floats:
+    """``a @ b`` for matrices."""
+    if not (a.size and b.size):
+        return np.zeros((len(a), b.shape[1]))
+    left, flip_left = _by_columns(a)
+    if b.shape[1] == 1:
+        return blas.dgemv(1.0, left, b[:, 0], trans=flip_left)[:, None]
+    right, flip_right = _by_columns(b)
+    return blas.dgemm(1.0, left, right, trans_a=flip_left, trans_b=flip_right)
+
+
+def gram(a: Floats) -> Floats:
+    """The lower triangle of ``a.T @ a``."""
+    stored, flipped = _by_columns(a)
+    return blas.dsyrk(1.0, stored, trans=not flipped, lower=True)
+
+
+def solve_upper(R: Floats, b: Floats, *, transposed: bool = False, right: bool = False) -> Floats:
+    """Solve ``R x = b``, or ``x R = b`` if `right`, for upper triangular R or its transpose."""
+    if not b.size:
+        return np.zeros(b.shape)
+    stored, flipped = _by_columns(R)
+    return blas.dtrsm(1.0, stored, b, side=right, lower=flipped, trans_a=transposed != flipped)
+
+
+def column_squares(a: Floats) -> Floats:
+    """The squared length of each column."""
+    return np.einsum("ij,ij->j", a, a)
+
+
+def column_norms(a: Floats) -> Floats:
+    """The length of each column."""
+    return np.sqrt(column_squares(a))
+
+
+@dataclass(frozen=True)
+class Reflectors:
+    """A Householder QR factorisation, whose square Q is applied without being formed."""
+
+    packed: Floats
+    blocks: Floats
+
+    @classmethod
+    def of(cls, a: Floats, *, overwrite: bool = False) -> Self:
+        """Factorise `a`."""
+        size = min(a.shape)
+        block = min(size, 64 if size > 256 else 16)
+        packed, blocks, _ = lapack.dgeqrt(block, a, overwrite_a=overwrite)
+        return cls(packed, blocks)
+
+    def __len__(self) -> int:
+        return self.blocks.shape[1]
+
+    @property
+    def R(self) -> Floats:
+        """The triangular factor."""
+        return np.tril(self.packed[: len(self)].T).T
+
+    def first(self, count: int) -> Self:
+        """The factorisation of the first `count` columns."""
+        return type(self)(self.packed[:, :count], self.blocks[:count, :count])
+
+    def rotate(self, b: Floats, *, overwrite: bool = False) -> Floats:
+        """``Q.T @ b``."""
+        return self._apply(b, "T", overwrite)
+
+    def unrotate(self, b: Floats) -> Floats:
+        """``Q @ b``, where missing rows of `b` count as zero."""
+        padded = np.zeros((len(self.packed), b.shape[1]), order="F")
+        padded[: len(b)] = b
+        return self._apply(padded, "N", overwrite=True)
+
+    def _apply(self, b: Floats, trans: str, overwrite: bool) -> Floats:
+        if not b.size:
+            return b
+        vectors = self.packed[:, : len(self)]
+        return lapack.dgemqrt(vectors, self.blocks, b, trans=trans, overwrite_c=overwrite)[0]
+
+
+def absorb_rows(R: Floats, rows: Floats) -> tuple[Floats, Floats, Floats]:
+    """The triangular factor of `R` stacked on `rows`, and the vectors and blocks of its Q."""
+    return lapack.dtpqrt(0, min(len(R), 32 if len(R) > 200 else 16), R, rows)[:3]

@@ -1,0 +1,196 @@
+"""A design matrix with its intercept and weights taken out.
+
+An unpenalised intercept is one direction in the space of rows. Reflecting it away leaves n - 1
+rows and a problem with no intercept, whose rank can be full, as that of centred rows never is.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from riskcurve._types import Floats, Ints
+from riskcurve.linalg.blas import EPS, column_squares, gram, matmul
+
+
+@dataclass(frozen=True)
+class Centering:
+    """The map from n weighted rows to the rows that are left when the intercept is fitted."""
+
+    count: int
+    intercept: bool
+    weights: Floats | None = None
+
+    @property
+    def free(self) -> int:
+        """The number of reduced rows."""
+        return self.count - self.intercept
+
+    @cached_property
+    def roots(self) -> Floats:
+        """The square root of each row's weight."""
+        return np.ones(self.count) if self.weights is None else np.sqrt(self.weights)
+
+    @cached_property
+    def total(self) -> float:
+        """The sum of the weights."""
+        return float(self.count if self.weights is None else self.weights.sum())
+
+    @cached_property
+    def direction(self) -> Floats:
+        """The intercept's unit vector among the weighted rows; zero if there is none."""
+        return self.roots * (self.intercept / np.sqrt(self.total))
+
+    def reduce(self, values: Floats) -> tuple[Floats, Floats]:
+        """The reduced rows of a matrix, and its column means (zero without an intercept)."""
+        if not self.intercept:
+            weighted = values if self.weights is None else values * self.roots[:, None]
+            return weighted, np.zeros(values.shape[1])
+        # Subtracting a row is exact for large offsets, and leaves constant columns at zero.
+        reduced = values[1:] - values[0]
+        if self.weights is None:
+            offset = reduced.sum(axis=0) / self.total
+        else:
+            offset = np.einsum("i,ij->j", self.weights[1:], reduced) / self.total
+        reduced -= offset / (1 + self.direction[0])
+        if self.weights is not None:
+            reduced *= self.roots[1:, None]
+        return reduced, values[0] + offset
+
+    def expand(self, reduced: Floats) -> Floats:
+        """Vectors over the reduced rows, as vectors over the weighted rows."""
+        if not self.intercept:
+            return reduced
+        unit = self.direction
+        along = np.einsum("i,ij->j", unit[1:], reduced)
+        expanded = np.empty((self.count, reduced.shape[1]), order="F")
+        expanded[0] = -along
+        factors = unit[1:2, None] if self.weights is None else unit[1:, None]
+        np.subtract(reduced, factors * (along / (1 + unit[0])), out=expanded[1:])
+        return expanded
+
+
+class Design:
+    """The reduced rows of a dense X, with what the rank rule needs to know of X itself."""
+
+    def __init__(self, matrix: Floats, mean: Floats, centering: Centering) -> None:
+        self.matrix = matrix
+        self.mean = mean
+        self.centering = centering
+        self.shape = (centering.free, len(mean))
+
+    @staticmethod
+    def of(X: Any, intercept: bool, weights: Floats | None = None) -> "Design":
+        """Reduce a finite float64 matrix, dense or sparse, whose weights are all positive."""
+        centering = Centering(X.shape[0], intercept, weights)
+        if sparse.issparse(X):
+            return SparseDesign(sparse.csr_array(X), centering)
+        return Design(*centering.reduce(X), centering)
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether the Gram matrix of the rows is the smaller one."""
+        return self.shape[0] <= self.shape[1]
+
+    @property
+    def tolerance(self) -> float:
+        """The size below which a combination of unit-length columns counts as zero."""
+        return EPS * max(self.centering.count, self.shape[1])
+
+    @cached_property
+    def squares(self) -> Floats:
+        """The squared length of each column after centring."""
+        return column_squares(self.matrix)
+
+    @cached_property
+    def lengths(self) -> Floats:
+        """The length of each column before centring, which sets the size of its rounding errors."""
+        lengths = np.hypot(np.sqrt(self.squares), np.sqrt(self.centering.total) * self.mean)
+        if not np.isfinite(lengths).all():
+            raise ValueError("X holds values whose squares overflow: rescale it to below 1e150.")
+        return np.where(lengths > 0, lengths, lengths.max(initial=0) or 1.0)
+
+    @property
+    def cancelled(self) -> float:
+        """The size of what centring subtracts from the Gram matrix after it is formed."""
+        return 0.0
+
+    def gram(self) -> Floats:
+        """The smaller Gram matrix; only its lower triangle is to be read."""
+        return gram(self.matrix.T if self.is_wide else self.matrix)
+
+    def times(self, coefficients: Floats) -> Floats:
+        """The reduced rows times a matrix."""
+        return matmul(self.matrix, coefficients)
+
+    def transposed_times(self, vectors: Floats) -> Floats:
+        """The transpose of the reduced rows times a matrix."""
+        return matmul(self.matrix.T, vectors)
+
+    def predict(self, X: Any, coefficients: Floats) -> Floats:
+        """Other rows, centred as these were, times a matrix."""
+        return matmul(X - self.mean if self.centering.intercept else X, coefficients)
+
+    def kernel(self, X: Any) -> Floats:
+        """The inner products of other rows, centred as these were, with the reduced rows."""
+        return self.predict(X, self.matrix.T)
+
+
+class SparseDesign(Design):
+    """The same for a sparse X, whose reduced rows are never formed."""
+
+    def __init__(self, X: Any, centering: Centering) -> None:
+        self.X = X
+        self.centering = centering
+        self.mean = X.T @ (centering.roots**2 * (centering.intercept / centering.total))
+        self.shape = (centering.free, X.shape[1])
+
+    @cached_property
+    def squares(self) -> Floats:
+        raw = self.X.power(2).T @ self.centering.roots**2
+        return np.maximum(raw - self.centering.total * self.mean**2, 0)
+
+    @property
+    def cancelled(self) -> float:
+        return self.centering.total * float(self.mean @ self.mean)
+
+    def gram(self) -> Floats:
+        if self.is_wide:
+            return self.centering.reduce(self.kernel(self.X))[0]
+        weighted = sparse.diags_array(self.centering.roots) @ self.X
+        centre = self.centering.total * np.outer(self.mean, self.mean)
+        return (weighted.T @ weighted).toarray() - centre
+
+    def times(self, coefficients: Floats) -> Floats:
+        return self.centering.reduce(self.X @ coefficients)[0]
+
+    def transposed_times(self, vectors: Floats) -> Floats:
+        return self.X.T @ (self.centering.roots[:, None] * self.centering.expand(vectors))
+
+    def predict(self, X: Any, coefficients: Floats) -> Floats:
+        return X @ coefficients - self.mean @ coefficients
+
+    def kernel(self, X: Any) -> Floats:
+        products = (self.X @ X.T).toarray() - (self.X @ self.mean)[:, None]
+        return self.centering.reduce(products)[0].T
+
+    def centred_rows(self) -> Iterator[Floats]:
+        """The centred, weighted rows, a dense block at a time."""
+        for rows in chunks(self.centering.count, self.shape[1], least=self.shape[1]):
+            yield (self.X[rows].toarray() - self.mean) * self.centering.roots[rows, None]
+
+    def reduced_columns(self, order: Ints, divisors: Floats) -> Iterator[Floats]:
+        """The rescaled columns in the given order, a dense block at a time, each as a row."""
+        by_column = self.X.tocsc()
+        for part in chunks(len(order), self.shape[0], least=self.shape[0]):
+            columns = order[part]
+            yield self.centering.reduce(by_column[:, columns].toarray() / divisors[columns])[0].T
+
+
+def chunks(count: int, cells_each: int, *, cells: int = 2**19, least: int = 1) -> Iterator[slice]:
+    """Slices over `count` items that keep a temporary array near `cells` numbers."""
+    step = max(cells // max(cells_each, 1), least, 1)
+    return (slice(start, min(start + step, count)) for start in range(0, count, step))

@@ -1,0 +1,100 @@
+"""One minimum-norm least-squares fit."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import linalg
+from scipy.linalg import lapack
+
+from riskcurve._types import Floats, Ints
+from riskcurve.linalg.blas import Reflectors, matmul, solve_upper
+from riskcurve.linalg.design import Design
+from riskcurve.linalg.staircase import Staircase, staircase
+
+# Each round of refinement multiplies the error by about eps over the reciprocal condition.
+_LEAST_RECIPROCAL_CONDITION = 1e-11
+_SETTLED = 1e-8
+
+
+@dataclass(frozen=True)
+class RowSpace:
+    """A design as an orthonormal basis times `matrix`, which has as many rows as its rank.
+
+    The columns are taken longest first, in the given `order`. A dependent column then has no
+    rounding error along shorter ones, where a change of units would blow it up.
+    """
+
+    matrix: Floats
+    order: Ints
+    stairs: Staircase
+    mixing: Floats | None
+
+    @classmethod
+    def of(cls, matrix: Floats, design: Design) -> Self:
+        """Factorise `matrix`, which is the design's or any with the same Gram matrix."""
+        order = np.argsort(-design.squares, kind="stable")
+        lengths = design.lengths[order]
+        stairs = staircase(matrix[:, order], lengths, design.tolerance)
+        if not stairs.doubtful.any():
+            return cls(stairs.matrix, order, stairs, None)
+        vectors, values, _ = linalg.svd(stairs.matrix / lengths, full_matrices=False)
+        mixing = vectors[:, values > design.tolerance]
+        return cls(matmul(mixing.T, stairs.matrix), order, stairs, mixing)
+
+    def coordinates(self, vectors: Floats) -> Floats:
+        """The coordinates of vectors along the basis."""
+        along = self.stairs.rotate(vectors)[: len(self.stairs.matrix)]
+        return along if self.mixing is None else matmul(self.mixing.T, along)
+
+    def vectors(self, coordinates: Floats, rows: int) -> Floats:
+        """The vectors of `rows` entries that have these coordinates."""
+        along = coordinates if self.mixing is None else matmul(self.mixing, coordinates)
+        return self.stairs.unrotate(along, rows)
+
+
+def min_norm(design: Design, y: Floats) -> tuple[Floats, int]:
+    """The shortest coefficients that minimise the squared error, and the design's rank."""
+    targets = design.centering.reduce(y)[0]
+    if min(design.shape) > 16 and (solution := _by_cholesky(design, targets)) is not None:
+        return solution, min(design.shape)
+    space = RowSpace.of(design.matrix, design)
+    rank, width = space.matrix.shape
+    along = space.coordinates(targets)
+    coefficients = np.zeros((width, y.shape[1]))
+    if rank == width and space.mixing is None:
+        coefficients[space.order] = solve_upper(space.matrix, along)
+    elif rank:
+        reflectors = Reflectors.of(space.matrix.T)
+        shortest = solve_upper(reflectors.R, along, transposed=True)
+        coefficients[space.order] = reflectors.unrotate(shortest)
+    return coefficients, rank
+
+
+def _by_cholesky(design: Design, targets: Floats) -> Floats | None:
+    """Solve the normal equations and refine; None unless the rank is clearly full."""
+    lengths = design.lengths
+    scale = np.full(design.shape[0], lengths.max()) if design.is_wide else lengths
+    gram = design.gram()
+    gram /= scale
+    gram /= scale[:, None]
+    size = max(np.trace(gram), 1.0)
+    factor, failed = lapack.dpotrf(gram, lower=True, overwrite_a=True, clean=False)
+    if failed or lapack.dpocon(factor, size, uplo="L")[0] < _LEAST_RECIPROCAL_CONDITION / len(gram):
+        return None
+
+    def solve(b: Floats) -> Floats:
+        return lapack.dpotrs(factor, b / scale[:, None], lower=True)[0] / scale[:, None]
+
+    coefficients, residual = np.zeros((design.shape[1], targets.shape[1])), targets
+    for _ in range(4):
+        if design.is_wide:
+            change = design.transposed_times(solve(residual))
+        else:
+            change = solve(design.transposed_times(residual))
+        coefficients += change
+        moved, reached = (np.abs(b * lengths[:, None]).max(axis=0) for b in (change, coefficients))
+        if np.all(moved <= _SETTLED * reached):
+            return coefficients
+        residual = targets - design.times(coefficients)
+    return None

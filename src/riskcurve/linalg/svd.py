@@ -1,0 +1,192 @@
+"""The thin singular value decomposition of a design, by the fastest route that is accurate."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+from scipy.linalg import lapack
+
+from riskcurve._types import Floats
+from riskcurve.linalg.blas import absorb_rows, column_norms, matmul
+from riskcurve.linalg.design import Design, SparseDesign, chunks
+from riskcurve.linalg.solve import RowSpace
+
+# Eigenvalues of a Gram matrix have errors of eps times the largest. Those below this share of it
+# are found again from the design itself.
+_BLURRED = 1e-6
+# Singular values below this share of the largest are beyond that repair.
+_FAINT = 3e-7
+
+
+@dataclass(frozen=True)
+class Svd:
+    """``X = U diag(s) V'`` for a centred, weighted X, without the modes that the rank rule drops.
+
+    One side may be left out, and is then reached through the design: the long side costs more
+    than the rest of the decomposition, and is seldom needed.
+    """
+
+    design: Design
+    s: Floats
+    reduced_U: Floats | None
+    known_V: Floats | None
+
+    @cached_property
+    def U(self) -> Floats:
+        """The left vectors, with a row for each row of X."""
+        if self.reduced_U is None:
+            return self.design.centering.expand(self.design.times(self.V / self.s))
+        return self.design.centering.expand(self.reduced_U)
+
+    @cached_property
+    def V(self) -> Floats:
+        """The right vectors, with a row for each column of X."""
+        return self.combine(np.eye(len(self.s))) if self.known_V is None else self.known_V
+
+    def left_rows(self, rows: slice) -> Floats:
+        """Some rows of U. For a tall sparse design no others are formed."""
+        design = self.design
+        if isinstance(design, SparseDesign) and self.reduced_U is None:
+            return design.predict(design.X[rows], self.V / self.s) * design.centering.roots[rows, None]
+        return self.U[rows]
+
+    def project(self, reduced: Floats) -> Floats:
+        """The coordinates along U of vectors over the reduced rows."""
+        if self.reduced_U is None:
+            return matmul(self.V.T, self.design.transposed_times(reduced)) / self.s[:, None]
+        return matmul(self.reduced_U.T, reduced)
+
+    def remainder(self, reduced: Floats, coordinates: Floats) -> Floats:
+        """What is left of vectors over the reduced rows, given their coordinates along U."""
+        if self.reduced_U is None:
+            return reduced - self.design.times(matmul(self.V, coordinates / self.s[:, None]))
+        return reduced - matmul(self.reduced_U, coordinates)
+
+    def combine(self, weights: Floats) -> Floats:
+        """``V @ weights``."""
+        if self.known_V is not None:
+            return matmul(self.known_V, weights)
+        assert self.reduced_U is not None
+        return self.design.transposed_times(matmul(self.reduced_U, weights / self.s[:, None]))
+
+    def predictor(self, X: Any, fits: int) -> Callable[[Floats], Floats]:
+        """The map from weights on the modes to centred predictions, to be used on `fits` columns."""
+        design = self.design
+        is_sparse = isinstance(design, SparseDesign)
+        if self.known_V is not None and (is_sparse or fits < len(self.s)):
+            return partial(_predict_from_modes, _without_rows(design), X, self.known_V)
+        if self.known_V is not None:
+            return partial(matmul, design.predict(X, self.known_V))
+        assert self.reduced_U is not None
+        if not is_sparse and fits <= 8:
+            return lambda weights: design.predict(X, self.combine(weights))
+        return partial(matmul, matmul(design.kernel(X), self.reduced_U) / self.s)
+
+
+def _without_rows(design: Design) -> Design:
+    """A design that can still centre other rows, but keeps no dense matrix alive."""
+    if isinstance(design, SparseDesign):
+        return design
+    return Design(np.empty((0, design.shape[1])), design.mean, design.centering)
+
+
+def _predict_from_modes(design: Design, X: Any, V: Floats, weights: Floats) -> Floats:
+    return design.predict(X, matmul(V, weights))
+
+
+def thin_svd(design: Design) -> Svd:
+    """Decompose a design."""
+    rows, columns = design.shape
+    if not (rows and columns):
+        return Svd(design, np.zeros(0), np.zeros((rows, 0)), np.zeros((columns, 0)))
+    found = _from_gram(design)
+    if found is not None:
+        return found
+    if isinstance(design, SparseDesign):
+        return _from_blocks(design)
+    space = RowSpace.of(design.matrix, design)
+    U, s, V = _graded_svd(space.matrix)
+    return Svd(design, s, space.vectors(U, rows), V[np.argsort(space.order)])
+
+
+def _from_gram(design: Design) -> Svd | None:
+    """Decompose the smaller Gram matrix; None if that leaves any mode unclear."""
+    lengths = design.lengths
+    values, vectors = linalg.eigh(design.gram(), driver="evd", overwrite_a=True, check_finite=False)
+    top = max(values[-1], design.cancelled)
+    blurred = int(np.searchsorted(values, _BLURRED * top, "right"))
+    if blurred == len(values):
+        return None
+    s = np.sqrt(np.maximum(values, 0))
+    if blurred:
+        s[:blurred] = _sharpen(design, values, vectors, blurred)
+    clear = max(_FAINT * np.sqrt(top), 1e3 * design.tolerance * lengths.max())
+    faint = int(np.searchsorted(s, clear))
+    for part in chunks(faint, max(design.shape)):
+        null = vectors[:, part]
+        if design.is_wide:
+            size = column_norms(design.transposed_times(null) / lengths[:, None])
+        else:
+            size = column_norms(design.times(null)) / column_norms(null * lengths[:, None])
+        if np.any(size > design.tolerance):
+            return None
+    kept, s = np.asfortranarray(vectors[:, faint:][:, ::-1]), s[faint:][::-1].copy()
+    return Svd(design, s, kept, None) if design.is_wide else Svd(design, s, None, kept)
+
+
+def _sharpen(design: Design, values: Floats, vectors: Floats, count: int) -> Floats:
+    """Correct the first `count` eigenvectors in place, and return their rising singular values."""
+    there, back = design.times, design.transposed_times
+    if design.is_wide:
+        there, back = back, there
+    weak, strong = vectors[:, :count], vectors[:, count:]
+    # Two products with the design keep the digits that one with its Gram matrix has lost.
+    images = np.hstack([back(there(weak[:, part])) for part in chunks(count, max(design.shape))])
+    leak = matmul(strong.T, images) / values[count:, None]
+    corrected = weak - matmul(strong, leak)
+    strong += matmul(weak, leak.T)
+    _, s, turn = linalg.svd(there(corrected), full_matrices=False, check_finite=False)
+    weak[:] = matmul(corrected, turn[::-1].T)
+    return s[::-1]
+
+
+def _from_blocks(design: SparseDesign) -> Svd:
+    """Decompose the triangular factor of the long side, which is built a block at a time."""
+    if not design.is_wide:
+        space = RowSpace.of(triangular_factor(design.centred_rows(), design.shape[1]), design)
+        _, s, V = _graded_svd(space.matrix)
+        return Svd(design, s, None, V[np.argsort(space.order)])
+    order = np.argsort(-design.squares, kind="stable")
+    unit, given = (
+        triangular_factor(design.reduced_columns(order, divisors), design.shape[0])
+        for divisors in (design.lengths, np.ones(len(order)))
+    )
+    rank = int(np.sum(linalg.svdvals(unit) > design.tolerance))
+    U, s, _ = _graded_svd(given.T)
+    return Svd(design, s[:rank], U[:, :rank], None)
+
+
+def triangular_factor(blocks: Iterable[Floats], width: int) -> Floats:
+    """The R of a QR factorisation of the blocks, stacked."""
+    R = np.zeros((width, width), order="F")
+    for block in blocks:
+        R = absorb_rows(R, block)[0]
+    return R
+
+
+def _graded_svd(matrix: Floats) -> tuple[Floats, Floats, Floats]:
+    """U, s and V of a matrix of full row rank, whose columns may have very different lengths."""
+    if not len(matrix):
+        return np.zeros((0, 0)), np.zeros(0), matrix.T
+    V, s, Ut = linalg.svd(matrix.T, full_matrices=False, check_finite=False)
+    lengths = column_norms(matrix)
+    if s[-1] > 1e-6 * s[0] or lengths.max() < 1e3 * lengths[lengths > 0].min():
+        return Ut.T, s, V
+    # Jacobi's method, pivoted both ways, finds small singular values to full relative accuracy.
+    s, V, U, scaling, _, failed = lapack.dgejsv(matrix.T, joba=2, jobr=0, jobt=0, jobp=1)
+    if failed:
+        raise np.linalg.LinAlgError("The singular value decomposition did not converge.")
+    return U, s * (scaling[0] / scaling[1]), V
