@@ -146,3 +146,33 @@ class Spiked(Law):
     @property
     def head(self) -> int:
         return len(self.spikes)
+
+
+def power_sum(first: float, start: float, decay: float) -> float:
+    """The sum of ``first * (j / start) ** -decay`` from a large j = `start` (Euler-Maclaurin)."""
+    if first == 0:
+        return 0.0
+    return first * (start / (decay - 1) + 0.5 + decay / (12 * start)) if decay > 1 else math.inf
+
+
+def checked_moments(name: str, given: ArrayLike | Law, ndims: tuple[int, ...]) -> Law | Floats:
+    """`given`, if it can be variances or a covariance matrix."""
+    moments: Law | Floats
+    if isinstance(given, Law) and 1 in ndims:
+        if given.is_random:
+            raise ValueError(f"{name} must be fixed; {given!r} is a law for theta only.")
+        moments, values = given, given.at(np.arange(1.0, given.head + 2))
+    else:
+        moments = values = checked_array(name, given, ndims)  # type: ignore[arg-type]
+    slack = 0.0
+    if values.ndim == 2:
+        slack = 1e-10 * np.abs(values).max()
+        if values.shape[0] != values.shape[1] or np.abs(values - values.T).max() > slack:
+            raise ValueError(f"{name} must be square and symmetric; its shape is {values.shape}.")
+        values = np.linalg.eigvalsh(values).astype(float)
+    if values.min() < -slack or values.max() <= 0:
+        raise ValueError(
+            f"{name} must have no negative eigenvalue and a positive one, but they run from "
+            f"{values.min():g} to {values.max():g}."
+        )
+    return moments

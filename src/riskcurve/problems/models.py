@@ -17,6 +17,8 @@ from riskcurve.problems.laws import (
     Spiked,
     checked_array,
     checked_level,
+    checked_moments,
+    power_sum,
 )
 
 _MOST_FEATURES = 10_000_000
@@ -132,9 +134,13 @@ class Latent:
             raise ValueError("Give eigenvalues or covariance, not both.")
         if not isinstance(self.theta, Law):
             object.__setattr__(self, "theta", checked_array("theta", self.theta))
-        for name, ndims in (("eigenvalues", (1,)), ("covariance", (2,)), ("test_covariance", (1, 2))):
+        for name, ndims in (
+            ("eigenvalues", (1,)),
+            ("covariance", (2,)),
+            ("test_covariance", (1, 2)),
+        ):
             if (given := getattr(self, name)) is not None:
-                object.__setattr__(self, name, _checked_moments(name, given, ndims))
+                object.__setattr__(self, name, checked_moments(name, given, ndims))
         if self.size == math.inf:
             self._check_tails()
         _listable(self.head)
@@ -184,6 +190,15 @@ class Latent:
             return False
         variances = self.at(np.arange(1.0, min(self.head + 2, self.size) + 1))[1]
         return bool(0 < variances.min() == variances.max())
+
+    @cached_property
+    def trace(self) -> float:
+        """The summed variances of the latent features, which may be infinite."""
+        listed = float(self.coordinates(self.head).variances.sum())
+        if self.size < math.inf:
+            return listed
+        start = self.head + 1.0
+        return listed + power_sum(self.at(np.array([start]))[1][0], start, self.decays[1])
 
     @property
     def decays(self) -> tuple[float, float, float]:
@@ -252,13 +267,6 @@ def checked_problem(problem: object) -> Latent:
     return problem.as_latent()
 
 
-def power_sum(first: float, start: float, decay: float) -> float:
-    """The sum of ``first * (j / start) ** -decay`` from a large j = `start` (Euler-Maclaurin)."""
-    if first == 0:
-        return 0.0
-    return first * (start / (decay - 1) + 0.5 + decay / (12 * start)) if decay > 1 else math.inf
-
-
 def _listable(count: int) -> int:
     if count > _MOST_FEATURES:
         raise ValueError(
@@ -272,28 +280,6 @@ def _values(part: Law | Floats, index: Floats) -> Floats:
     if isinstance(part, Law):
         return part.at(index)
     return (part if part.ndim == 1 else part.diagonal())[index.astype(np.intp) - 1]
-
-
-def _checked_moments(name: str, given: ArrayLike | Law, ndims: tuple[int, ...]) -> Law | Floats:
-    moments: Law | Floats
-    if isinstance(given, Law) and 1 in ndims:
-        if given.is_random:
-            raise ValueError(f"{name} must be fixed; {given!r} is a law for theta only.")
-        moments, values = given, given.at(np.arange(1.0, given.head + 2))
-    else:
-        moments = values = checked_array(name, given, ndims)  # type: ignore[arg-type]
-    slack = 0.0
-    if values.ndim == 2:
-        slack = 1e-10 * np.abs(values).max()
-        if values.shape[0] != values.shape[1] or np.abs(values - values.T).max() > slack:
-            raise ValueError(f"{name} must be square and symmetric; its shape is {values.shape}.")
-        values = np.linalg.eigvalsh(values)
-    if values.min() < -slack or values.max() <= 0:
-        raise ValueError(
-            f"{name} must have no negative eigenvalue and a positive one, but they run from "
-            f"{values.min():g} to {values.max():g}."
-        )
-    return moments
 
 
 def _call(problem: Problem, always: tuple[str, ...]) -> str:

@@ -1,0 +1,79 @@
+"""Risk curves from formulas."""
+
+import numpy as np
+
+from riskcurve.curves.labels import label_curve
+from riskcurve.curves.memory import require_memory
+from riskcurve.curves.problem_sizes import checked_arguments
+from riskcurve.curves.result import RiskCurve
+from riskcurve.curves.sizes import SizeLike
+from riskcurve.formulas.risks import LEVELS, Points
+from riskcurve.formulas.table import predict
+from riskcurve.learners.base import Learner
+from riskcurve.problems.models import Problem
+from riskcurve.problems.ranks import rank_range
+
+
+def theory(
+    problem: Problem, learner: Learner | None = None, *, n: SizeLike, d: SizeLike | None = None
+) -> RiskCurve:
+    """The errors of `learner` on `problem`: exact where known, else a deterministic equivalent.
+
+    Parameters
+    ----------
+    problem
+        An `Isotropic` or `Latent` problem.
+    learner
+        `MinNorm()` by default. A parameter of ``"best"`` is optimised at each size.
+    n, d
+        Rows and features; a sequence makes an axis. Left out, d is the number of latent features,
+        which may be infinite.
+
+    Returns
+    -------
+    RiskCurve
+        ``test = noise + excess`` and ``excess = bias + variance``, split over the noise given the
+        design; ``sampling_bias + sampling_variance`` splits the excess over whole training sets.
+        ``train`` and the quantiles ``low``, ``median`` and ``high`` are there where known.
+        ``attrs["method"]`` is "exact" if every point is, and ``exact`` says which points are.
+
+    Raises
+    ------
+    ValueError
+        If no formula covers the combination. `simulate` covers them all.
+
+    Examples
+    --------
+    >>> round(float(theory(Isotropic(signal=2.0, noise=1.0), n=100, d=50).test), 6)
+    2.020408
+    """
+    latent, learner, rows, widths = checked_arguments(problem, learner, n, d)
+    shape = (len(rows), len(widths), len(learner.values))
+    require_memory({"the number of sizes and parameter values": 40.0 * np.prod(shape, dtype=float)})
+    grid = np.meshgrid(rows.values, widths.values, learner.values, indexing="ij")
+    found, values = predict(latent, learner, Points(*(axis.ravel().astype(float) for axis in grid)))
+    found, noise = found.reshape(shape), latent.noise**2
+    excess = found["bias"] + found["variance"]
+    fields = {
+        "chosen": values.reshape(shape) if learner.setting == "best" else None,
+        "test": noise + excess,
+        "excess": excess,
+        "noise": noise,
+        **{name: found[name] for name in ("train", "bias", "variance", "sampling_bias", *LEVELS)},
+        "sampling_variance": np.maximum(excess - found["sampling_bias"], 0),
+        "rank": np.minimum(rows.values[:, None], rank_range(latent, widths.values)[1]).astype(int),
+        "exact": found["exact"],
+    }
+    exact, notes = found["exact"].sum(), []
+    if 0 < exact < found.size:
+        notes.append(f"{exact} of the {found.size} points are exact; the field 'exact' marks them.")
+    return label_curve(
+        {name: x for name, x in fields.items() if x is not None and not np.isnan(x).all()},
+        source="theory",
+        method="exact" if exact == found.size else "equivalent",
+        learner=learner,
+        n=rows,
+        d=widths,
+        notes=notes,
+        problem=problem,
+    )

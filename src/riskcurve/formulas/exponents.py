@@ -1,0 +1,87 @@
+"""The rates at which the error of a power-law problem falls."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from riskcurve.problems.laws import Law
+from riskcurve.problems.models import Problem, checked_problem
+
+
+@dataclass(frozen=True)
+class ScalingExponents:
+    """Asymptotic rates for variances ``j ** -capacity`` and signal powers ``j ** -source``.
+
+    A rate r means that the error falls like the size to the power -r. It is None where its
+    condition fails, or on the border between two regimes, where logarithms enter.
+
+    Attributes
+    ----------
+    ridgeless_bias
+        In n, for the minimum-norm fit to all features.
+    ridgeless_variance
+        No rate, but the level at which that fit's variance stays.
+    tuned_ridge
+        In n, for the excess error at the best penalty, given noise.
+    sketch_bias
+        In d for a Gaussian sketch with n unlimited, and in n for a ridgeless one with d/n fixed.
+    flow_bias, flow_variance
+        In the time t of gradient flow, while ``t << n ** capacity``. The variance grows, like
+        ``t ** flow_variance / n``.
+    best_time, tuned_flow
+        Given noise, the best time grows like ``n ** best_time``; the rate in n of the error there.
+    sgd_features, sgd_rows
+        In d and in n, up to logarithms, for one pass of SGD with a decaying step on a sketch.
+    """
+
+    capacity: float
+    source: float
+    ridgeless_bias: float | None
+    ridgeless_variance: float
+    tuned_ridge: float | None
+    sketch_bias: float | None
+    flow_bias: float | None
+    flow_variance: float | None
+    best_time: float | None
+    tuned_flow: float | None
+    sgd_features: float | None
+    sgd_rows: float | None
+
+
+def scaling_exponents(problem: Problem) -> ScalingExponents:
+    """The scaling exponents of a `Latent` problem whose `eigenvalues` follow a `PowerLaw`.
+
+    With finitely many latent features they hold while n and d are far below that number.
+    """
+    latent = checked_problem(problem)
+    of_theta, a, _ = latent.decays
+    s = 2 * of_theta + a
+    endless_signal = isinstance(latent.theta, Law) and latent.theta.at(
+        np.array([latent.head + 1.0])
+    )
+    if not endless_signal or a <= 1 or latent.test_covariance is not None:
+        raise ValueError(
+            "Scaling exponents need eigenvalues=PowerLaw(a) with a > 1, a PowerLaw or Gaussian "
+            "theta that is not 0, and no test_covariance."
+        )
+    ridgeless = _least(s - 1, 2 * a)
+    noisy, flows, one_pass = latent.noise > 0, s < a + 1, s <= a
+    return ScalingExponents(
+        capacity=a,
+        source=s,
+        ridgeless_bias=ridgeless,
+        ridgeless_variance=latent.noise**2 * (a - 1),
+        tuned_ridge=ridgeless / (ridgeless + 1) if noisy and ridgeless else None,
+        sketch_bias=_least(s - 1, a),
+        flow_bias=(s - 1) / a if flows else None,
+        flow_variance=1 / a if flows else None,
+        best_time=a / s if flows and noisy else None,
+        tuned_flow=(s - 1) / s if flows and noisy else None,
+        sgd_features=s - 1 if one_pass else None,
+        sgd_rows=(s - 1) / a if one_pass else None,
+    )
+
+
+def _least(first: float, second: float) -> float | None:
+    return None if math.isclose(first, second) else min(first, second)
