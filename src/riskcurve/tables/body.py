@@ -1,5 +1,6 @@
 """Parse rows of cells: the numbers in bulk, and then the few columns that hold anything else."""
 
+import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
@@ -16,6 +17,7 @@ from riskcurve.tables.sheet import BREAK, Options, Row, RowSource, Sheet, check_
 
 _CHUNK_CELLS = 1 << 18
 _SAMPLE_ROWS = 100
+_SAMPLE_CHARACTERS = 1 << 23
 _SWAP_MARKS = str.maketrans(",.", ".,")
 _GAPS = sorted({"NaN", *(f(w) for w in MISSING_AMONG_NUMBERS for f in (str, str.upper, str.title))})
 _FILLED = re.compile(r"\S")  # BREAK counts as white space
@@ -30,7 +32,7 @@ def read_rows(source: RowSource, options: Options, semicolons: bool = False) -> 
         wanted = (row for row in source() if row.line >= above and row.line not in options.skip)
         return (row for row in wanted if _FILLED.search(row.text))
 
-    sample = list(islice(rows(), _SAMPLE_ROWS))
+    sample = _sample(rows())
     if not sample:
         raise ValueError(f"there is nothing from line {above} on" if above else "the file is empty")
     check_size(1, sample[-1].text.count(BREAK) + 1)
@@ -48,26 +50,52 @@ def read_rows(source: RowSource, options: Options, semicolons: bool = False) -> 
         notes.append(f"Skipped remarks or repeated names on line {some(skipped)}.")
     if mark == "," and not options.decimal:
         notes.append("Read commas as decimal marks.")
-    return Sheet(names, numbers, others, np.array(lines), numbered=not header.names, notes=notes)
+    return Sheet(
+        names,
+        numbers,
+        others,
+        np.array(lines),
+        numbered=not header.names,
+        decimal=mark,
+        notes=notes,
+    )
+
+
+def _sample(rows: Iterator[Row]) -> list[Row]:
+    """Take the first rows: fewer of them if they are long."""
+    sample, size = [], 0
+    for row in islice(rows, _SAMPLE_ROWS):
+        sample.append(row)
+        size += len(row.text)
+        if size > _SAMPLE_CHARACTERS and len(sample) > 15:
+            break
+    return sample
 
 
 def _data(rows: Iterable[Row], header: Header, skipped: list[int]) -> Iterator[Row]:
     """Yield the rows of data, each with the right number of cells."""
-    names = header.names or [BREAK]
     for row in rows:
         if row.line < header.start:
             continue
-        text = row.text
-        extra = text.count(BREAK) + 1 - header.width
-        unusual = extra or text.endswith(BREAK)
-        if (unusual and _is_remark(row, header.width)) or (
-            text.startswith(names[0]) and text.rstrip().endswith(names[-1]) and row.cells() == names
-        ):
+        extra = row.text.count(BREAK) + 1 - header.width
+        unusual = extra or row.text.endswith(BREAK)
+        if (unusual and _is_remark(row, header.width)) or _repeats(row, header.names):
             skipped.append(row.line)
         elif extra:
             yield Row(row.line, _trimmed(row, header.width))
         else:
             yield row
+
+
+def _repeats(row: Row, names: list[str] | None) -> bool:
+    """Say whether a row is the header again, as where two files were joined."""
+    if not names or names[-1] not in row.text[-len(names[-1]) - 8 :]:
+        return False
+    return (
+        row.text.lstrip(" ").startswith(names[0])
+        and row.cells() == names
+        and bool(parse_numbers(names)[1].any())
+    )
 
 
 def _is_remark(row: Row, width: int) -> bool:
@@ -102,8 +130,10 @@ def _numbers(rows: Iterator[Row], width: int, commas: bool) -> tuple[Floats, lis
         text = BREAK.join([_blanked(row.text, wordy) for row in chunk])
         values, stray = _parse(text.translate(_SWAP_MARKS) if commas else text)
         wordy = sorted({*wordy, *(stray % width).tolist()})
-        numbers.resize((len(lines), width), refcheck=False)  # in place, so no second copy
-        numbers[done:] = values.reshape(-1, width)
+        if len(lines) > len(numbers):  # in place, so that there is no second copy
+            numbers.resize((len(lines) * 5 // 4, width), refcheck=False)
+        numbers[done : len(lines)] = values.reshape(-1, width)
+    numbers.resize((len(lines), width), refcheck=False)
     if not lines:
         raise ValueError("the file has names but no rows of data")
     return numbers, lines, wordy
@@ -128,7 +158,7 @@ def _parse(text: str) -> tuple[Floats, Ints]:
             lineterminator=BREAK,
             header=None,
             dtype=np.float64,
-            quoting=3,
+            quoting=csv.QUOTE_NONE,
             na_values=_GAPS,
             keep_default_na=False,
             skip_blank_lines=False,

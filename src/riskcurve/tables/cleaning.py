@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,11 @@ from riskcurve.tables.sheet import Options, Sheet, some
 _FLAGS = {"true": 1.0, "false": 0.0, "": np.nan}
 _TOTAL = re.compile(r"(grand |sub-? ?)?(totals?|sum|summe|gesamt)( ?:| \(.*\))?", re.I)
 _AVERAGE = re.compile(r"(mean|average|avg|mittelwert):?", re.I)
+_STATISTIC = re.compile(
+    r"(total|sum|count|mean|average|avg|median|min(imum)?|max(imum)?|sd|se|sem|st(an)?d(ard)?"
+    r"\.? ?(dev(iation)?)?|stdev|var(iance)?)[.:]?",
+    re.I,
+)
 _INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)?|\.\.\.1|__index_level_\d+__")
 _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(u?u?id|identifier)|id[\W_].*|pid|order|index|idx|key|#|n[or]\.?"
@@ -35,9 +41,10 @@ def blank_missing(sheet: Sheet, markers: tuple[str, ...]) -> None:
 
 def drop_totals(sheet: Sheet, levels: Collection[int]) -> None:
     """Leave out last rows that sum up the others, and refuse a subtotal elsewhere."""
-    while len(sheet.lines) > 2 and _ends_in_summary(sheet, levels):
-        sheet.notes.append(f"Left out {sheet.unit} {sheet.lines[-1]}, which sums up the others.")
-        sheet.keep_rows(slice(-1))
+    while len(sheet.lines) > 2 and (count := _summary_rows(sheet, levels)):
+        lines = some(sheet.lines[-count:].tolist())
+        sheet.notes.append(f"Left out as a summary of the rows above: {sheet.unit} {lines}.")
+        sheet.keep_rows(slice(-count))
     for j in sheet.others.keys() - set(levels):
         if sheet.others[j].dtype == object and j == min(sheet.others):
             codes, cells = parsing.distinct_cells(sheet.others[j])
@@ -49,6 +56,17 @@ def drop_totals(sheet: Sheet, levels: Collection[int]) -> None:
                     f"leave it out with skip=[{sheet.lines[row]}] or, if it is a level, name the "
                     "column in categorical="
                 )
+
+
+def _summary_rows(sheet: Sheet, levels: Collection[int]) -> int:
+    """Count the last rows that are a block such as "Mean" and "SD", or else one summary."""
+    if sheet.others and min(sheet.others) not in levels:
+        column = sheet.others[min(sheet.others)]
+        labels = [str(cell).strip() for cell in column.iloc[:-12:-1]]
+        block = list(takewhile(_STATISTIC.fullmatch, labels))
+        if 1 < len(block) == column.isin(block).sum() < len(column):
+            return len(block)
+    return int(_ends_in_summary(sheet, levels))
 
 
 def _ends_in_summary(sheet: Sheet, levels: Collection[int]) -> bool:
@@ -97,7 +115,7 @@ def settle(sheet: Sheet, j: int, options: Options) -> None:
                 sheet.others[j] = pd.Series(numerals.read_dates(filled)[codes])
                 return
             elif hold_numbers(cells, np.bincount(codes, minlength=len(cells))):
-                numbers = numerals.read_numbers(cells, options.decimal)[codes]
+                numbers = numerals.read_numbers(cells, options.decimal, sheet.decimal)[codes]
             else:
                 sheet.others[j] = as_levels(column)
                 return

@@ -29,13 +29,14 @@ def read_delimited(path: Path, options: Options) -> Sheet:
     check_bytes(path.stat().st_size)
     encoding = options.encoding or _encoding(path)
     try:
-        head = list(islice(filter(str.strip, _lines(path, encoding)), 100))
+        head = list(
+            islice((line[: 1 << 16] for line in _lines(path, encoding) if line.strip()), 100)
+        )
     except LookupError as error:
         raise ValueError(f"encoding={encoding!r} is not the name of a text encoding") from error
     if not head:
         raise ValueError("the file is empty")
     delimiter, quote = _dialect(head, options.delimiter)
-    del head
     sheet = read_rows(partial(_rows, path, encoding, delimiter, quote), options, delimiter == ";")
     if encoding == "cp1252" and not options.encoding:
         sheet.notes.insert(0, "Read as Windows-1252 text; if names look wrong, pass encoding=.")
@@ -62,21 +63,23 @@ def _encoding(path: Path) -> str:
     return fitting[0]
 
 
-def _not_text() -> ValueError:
+def _not_text(reason: str = "") -> ValueError:
     return ValueError(
-        "the file is not delimited text, xlsx, Parquet or npz; save it as one of those or, if it "
-        'is text, name its encoding, as in encoding="utf-16-le" or encoding="cp1251"'
+        f"{reason}the file is not delimited text, xlsx, Parquet or npz; save it as one of those "
+        'or, if it is text, name its encoding, as in encoding="utf-16-le" or encoding="cp1251"'
     )
 
 
 def _lines(path: Path, encoding: str) -> Iterator[str]:
     with _open(path) as raw, io.TextIOWrapper(raw, encoding) as file:
         try:
-            for line in iter(partial(file.readline, _MAX_LINE), ""):
+            for number, line in enumerate(iter(partial(file.readline, _MAX_LINE), ""), 1):
                 if "\0" in line or BREAK in line or "\x1e" in line:
-                    raise _not_text()
+                    raise _not_text(f"line {number} has control characters, so ")
                 if len(line) == _MAX_LINE:
-                    raise ValueError(f"a line is longer than the limit of {_MAX_LINE >> 20} MB")
+                    raise ValueError(
+                        f"line {number} is longer than the limit of {_MAX_LINE >> 20} MB"
+                    )
                 yield line.lstrip("\ufeff").removesuffix("\x1a")
         except UnicodeError as error:
             raise ValueError(

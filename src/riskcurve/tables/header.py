@@ -34,7 +34,7 @@ class _Sample:
         later = widths[len(rows) // 3 :]
         self.width = max(Counter(later).items(), key=lambda item: (item[0] * item[1], item[0]))[0]
         self.fits = np.abs(np.array(widths) - self.width) <= 1
-        self.cells = [self._ends(row.cells()) for row in rows]
+        self.cells = [self._ends(row.text) for row in rows]
         flat = [cell for cells in self.cells for cell in cells]
         shape = len(rows), -1
         self.filled = np.reshape([bool(cell) for cell in flat], shape)
@@ -44,9 +44,13 @@ class _Sample:
         below = slice(max(len(rows) // 2, 1), None)
         self.numeric: Bools = self.number[below].sum(axis=0) > self.word[below].sum(axis=0)
 
-    def _ends(self, cells: list[str]) -> list[str]:
-        cells = (cells + [""] * self.width)[: self.width]
-        return cells if self.width <= 2 * _JUDGED else cells[:_JUDGED] + cells[-_JUDGED:]
+    def _ends(self, text: str) -> list[str]:
+        if self.width <= 2 * _JUDGED:
+            cells = text.split(BREAK, self.width)[: self.width]
+        else:
+            cells = text.split(BREAK, _JUDGED)[:_JUDGED]
+            cells += text.rsplit(BREAK, _JUDGED)[-_JUDGED:] if len(cells) == _JUDGED else []
+        return [cell.strip() for cell in cells] + [""] * (min(self.width, 2 * _JUDGED) - len(cells))
 
     def is_title(self, i: int) -> bool:
         """Say whether a row is too bare or too long to be either the names or data."""
@@ -120,22 +124,22 @@ def _holds_names(sample: _Sample, i: int, notes: list[str]) -> bool:
 
 def _is_scale(values: Floats, data: Floats, beside_names: bool) -> bool:
     """Say whether numbers run in order as wavelengths, years or positions do, and data do not."""
-
-    def ordered(row: Floats) -> bool:
-        return len(row) > 1 and bool((np.diff(row) > 0).all() or (np.diff(row) < 0).all())
-
-    if beside_names:
-        return ordered(values) or (len(values) == 1 and values[0] == 0)
-    if not ordered(values):
+    if not len(values) or not _is_ordered(values):
         return False
-    steps = np.diff(values)
-    if len(values) >= 10 and not ordered(data):
-        return True
-    whole = (values % 1 == 0).all() and (steps == steps[0]).all()
-    if whole and len(values) >= 10 and np.ptp(np.diff(data)) > 0:
-        return True
-    counting = values[0] == 0 and steps[0] == 1
-    return bool(whole and (counting or len(values) > 2) and (data % 1 != 0).all())
+    whole = bool((values % 1 == 0).all())
+    even = whole and len(set(np.diff(values))) < 2
+    if len(values) >= (5 if beside_names else 10):
+        return beside_names or not _is_ordered(data) or (even and len(set(np.diff(data))) > 1)
+    above_fractions = even and bool((data % 1 != 0).any())
+    if beside_names:
+        far_above = np.abs(values).min() / 10 > np.abs(data).max(initial=0)
+        return bool(far_above or (above_fractions and (len(values) > 1 or values[0] == 0)))
+    counts = len(values) > 2 or values.tolist() == [0, 1]
+    return above_fractions and counts and bool((data % 1 != 0).all())
+
+
+def _is_ordered(values: Floats) -> bool:
+    return bool((values[1:] > values[:-1]).all() or (values[1:] < values[:-1]).all())
 
 
 def _holds_units(sample: _Sample, i: int) -> bool:

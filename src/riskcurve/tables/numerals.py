@@ -18,10 +18,9 @@ _GROUPED = {
     for mark, other in (".,", ",.")
 }
 _DATE = re.compile(
-    r"(\d{4}-\d\d|\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[- ][A-Za-z]{3,9}[- ]\d{2,4}"
-    r"|[A-Za-z]{3,9} \d{1,2},? \d{4})(?P<time>[T ]\d.*)?"
+    r"(\d{4}-\d\d|\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?"
+    r"|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Za-z]{3,9} \d{1,2},? \d{4})([T ]\d.*)?"
 )
-_YEAR_FIRST = re.compile(r"\d{4}")
 _DAY_AND_MONTH = re.compile(r"(\d{1,2})[-/.](\d{1,2})[-/.]")
 
 
@@ -57,11 +56,11 @@ def _two_readings(cell: str) -> str:
     return f'which could be {whole} or {fraction}; pass decimal="." or decimal=","'
 
 
-def read_numbers(cells: Sequence[str], decimal: str | None) -> Floats:
-    """Read a column's distinct cells as numbers, under one decimal mark."""
+def read_numbers(cells: Sequence[str], decimal: str | None, usual: str) -> Floats:
+    """Read a column's distinct cells under one mark: the user's, its own, or the file's."""
     cells = [cell.replace("\u2212", "-") for cell in cells]
     commas, points = (sum(_proves(mark, cell) for cell in cells) for mark in ",.")
-    mark = decimal or ("," if commas > points else ".")
+    mark = decimal or (usual if commas == points else "," if commas > points else ".")
     values, stray = parse_numbers([_plain(cell, mark) for cell in cells])
     if stray.any():
         raise CellError(
@@ -97,14 +96,13 @@ def read_dates(cells: Sequence[str]) -> pd.DatetimeIndex:
     month_first = [i for i, (_, second) in pairs.items() if int(second) > 12]
     if pairs and bool(day_first) == bool(month_first):
         raise CellError((month_first or list(pairs))[0], f"where day and month are unclear; {fix}")
+    # Year-first dates among day-first ones would have day and month swapped.
+    fitting = [
+        cell if _DATE.fullmatch(cell) and (i in pairs or not day_first) else ""
+        for i, cell in enumerate(cells)
+    ]
     dates = pd.to_datetime(
-        [cell if _DATE.fullmatch(cell) else "" for cell in cells],
-        format="mixed"
-        if pairs or not all(map(_YEAR_FIRST.match, filter(None, cells)))
-        else "ISO8601",
-        dayfirst=bool(day_first),
-        errors="coerce",
-        utc=True,
+        fitting, format="mixed", dayfirst=bool(day_first), errors="coerce", utc=True
     )
     stray = dates.isna() & np.array([bool(cell) for cell in cells])
     if stray.any():

@@ -39,7 +39,7 @@ class Options:
 
     header: int | bool | None = None
     skip: frozenset[int] = frozenset()
-    decimal: Literal[".", ","] | None = None
+    decimal: str | None = None
     delimiter: str | None = None
     encoding: str | None = None
     sheet: str | int | None = None
@@ -70,6 +70,8 @@ class Sheet:
         The word for an entry of `lines`.
     numbered
         Whether the file has no header, so that the names are "1", "2" and so on.
+    decimal
+        The decimal mark that the file's first rows use.
     """
 
     names: list[str]
@@ -78,6 +80,7 @@ class Sheet:
     lines: Ints
     unit: Literal["line", "row"] = "line"
     numbered: bool = False
+    decimal: str = "."
     notes: list[str] = field(default_factory=list)
 
     def column(self, j: int) -> pd.Series:

@@ -11,6 +11,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from riskcurve.tables import sheet as limits
 from riskcurve.tables.body import read_rows
+from riskcurve.tables.numerals import decimal_mark
 from riskcurve.tables.sheet import BREAK, Options, Row, Sheet, check_bytes, check_size, some
 
 _ERROR_CELL = re.compile(rb'<c ([^>]*\bt="e"[^>]*)>(?:<f[^>]*/>|<f[^<]*</f>)?<v>([^<]*)')
@@ -36,12 +37,16 @@ def read_workbook(path: Path, archive: ZipFile, options: Options) -> Sheet:
     if len(tables) != 1:
         raise ValueError(f"several sheets hold tables: choose from {some(tables)} with sheet=")
 
-    def rows() -> Iterator[Row]:
-        for line, cells in enumerate(grids[tables[0]], 1):
-            yield Row(line, BREAK.join(_spell(cell, options.decimal) for cell in cells))
+    grid = grids[tables[0]]
+    # Only numbers that were typed as text have a decimal mark; the others are spelt to match.
+    typed = [BREAK.join(cell for cell in row if isinstance(cell, str)) for row in grid[:100]]
+    mark = options.decimal or decimal_mark([Row(0, text) for text in typed], semicolons=False)
 
-    # Number cells have no decimal mark to find. Text cells are judged column by column.
-    sheet = read_rows(rows, replace(options, decimal=options.decimal or "."))
+    def rows() -> Iterator[Row]:
+        for line, cells in enumerate(grid, 1):
+            yield Row(line, BREAK.join(_spell(cell, mark) for cell in cells))
+
+    sheet = read_rows(rows, replace(options, decimal=mark))
     if len(grids) > 1:
         sheet.notes.insert(0, f"Read the sheet {tables[0]!r}, the only one with a table.")
     return replace(sheet, unit="row")
@@ -71,7 +76,7 @@ def _wanted(names: list[str], given: str | int | None) -> list[str]:
 def _grid(book: CalamineWorkbook, name: str, xml: bytes) -> list[list[object]]:
     if extent := _EXTENT.search(xml, 0, 4096):
         check_size(int(extent[2]), _position(extent[1]) + 1, limits.MAX_WORKBOOK_CELLS)
-    cells = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+    cells = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
     grid: list[list[object]] = [list(row) for row in cells]
     # calamine gives "#DIV/0!" as an empty cell, which would be filled in without a word.
     for attributes, error in _ERROR_CELL.findall(xml) if b't="e"' in xml else []:
@@ -89,7 +94,7 @@ def _is_table(grid: list[list[object]]) -> bool:
     return sum(len(row) - row.count("") > 1 for row in rows) > 1
 
 
-def _spell(cell: object, decimal: str | None) -> str:
+def _spell(cell: object, mark: str) -> str:
     if isinstance(cell, float):
-        return repr(cell).removesuffix(".0").replace(".", decimal or ".")
+        return repr(cell).removesuffix(".0").replace(".", mark)
     return str(cell).replace(BREAK, " ").replace("\x1e", " ")
