@@ -58,6 +58,8 @@ def label_curve(
         if not np.isnan(learner.values[0]):
             values = learner.values.astype(np.int64 if learner.counts else float)
             axes[parameter] = (values, learner.is_swept)
+        elif learner.counts and fields.get("chosen") is not None:
+            fields = {**fields, "chosen": np.rint(np.asarray(fields["chosen"])).astype(np.int64)}
     dims = tuple(name for name, (_, is_axis) in axes.items() if is_axis)
     grid = (*(len(values) for values, _ in axes.values()), 1)[:3]
     shape = tuple(len(axes[name][0]) for name in dims)

@@ -71,14 +71,14 @@ def run_repeats(
 
     `shape` is that of the largest design, and decides whether a repeat gets one BLAS thread.
     """
-    serial = worker_count(n_jobs, repeats) == 1
+    worker_count(n_jobs, repeats)  # checks n_jobs
     small = min(shape) ** 2 * max(shape) < _THREADS_PAY_FROM
     report = _progress.get() or (lambda done, total: None)
     report(0, repeats)
     # The limit is the whole process's: held here, it outlasts the repeats of every thread.
     with _one_thread_if(small):
-        if serial:
-            results = (work(index, stream(seed, index)) for index in range(repeats))
+        if repeats == 1:
+            results = iter([work(0, stream(seed, 0))])
         else:
             calls = (delayed(_repeat)(work, index, seed, small) for index in range(repeats))
             results = Parallel(n_jobs, return_as="generator")(calls)

@@ -31,10 +31,10 @@ _DAMAGE = (
 
 def columns(dataset: xr.Dataset) -> dict[str, np.ndarray]:
     """The coordinates and then the fields, each flattened to a value a point."""
-    sizes = dataset["test"].sizes
+    test = dataset["test"]
     first = [name for name in ("n", "d") if name in dataset.coords]
     return {
-        str(name): dataset.variables[name].set_dims(sizes).values.flatten()
+        str(name): _spread(dataset.variables[name], test).flatten()
         for name in dict.fromkeys([*first, *dataset.coords, *dataset.data_vars])
     }
 
@@ -91,6 +91,13 @@ def load(path: Path, *, kind: str) -> xr.Dataset:
                 f"Cannot load {path}: it is damaged, or {kind}.save did not write it ({error})."
             ) from error
     raise ValueError(f"Cannot load {path}: {objection}.")
+
+
+def _spread(variable: xr.Variable, like: xr.DataArray) -> np.ndarray:
+    shape = [variable.sizes.get(axis, 1) for axis in like.dims]
+    return np.broadcast_to(
+        variable.transpose(*like.dims, missing_dims="ignore").values.reshape(shape), like.shape
+    )
 
 
 def _objection(header: dict[str, Any], kind: str) -> str | None:

@@ -94,7 +94,7 @@ def _require_room(experiment: Experiment, repeats: int, workers: int) -> None:
     targets, points = len(experiment.table.targets.names), math.prod(_grid(experiment))
     # The split's copy of the table, any map's weights, and the solver's working copies.
     encoded = (splits.pool + splits.held + (0 if experiment.features.selects else d)) * width
-    fitting = 4 * (n + splits.held) * (d + targets)
+    fitting = (4 if experiment.features.selects else 5) * (n + splits.held) * (d + targets)
     scores = workers * targets * (2 + len(experiment.watch))
     results = points * (3 * repeats + 20 + scores + 3 * targets * len(experiment.watch))
     jobs = ", or n_jobs" if workers > 1 else ""

@@ -39,7 +39,7 @@ def summary(
     if attrs.get("seed") is not None:
         setup.append(f"seed {attrs['seed']}")
     lines = [label(attrs), "; ".join(setup)]
-    tuned = [name for name in [attrs.get("parameter")] if name in dataset.data_vars]
+    tuned = [str(name) for name in [attrs.get("parameter")] if name in dataset.data_vars]
     if not axes:
         lines.append(f"Result: {_errors(best)}" + (f" at {_place(best, tuned)}" if tuned else ""))
     else:
