@@ -1,0 +1,128 @@
+"""Words for axes, and for what curves share and how they differ."""
+
+import ast
+import textwrap
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
+
+from riskcurve.curves.result import RiskCurve
+
+Facts: TypeAlias = dict[str, str]
+"""A phrase for each thing that is known of a curve."""
+
+_QUANTITIES = {
+    "n": "Training rows, n",
+    "d": "Features, d",
+    "alpha": "Ridge penalty, alpha",
+    "steps": "Steps",
+    "time": "Training time",
+    "components": "Components",
+    "test": "Mean test error",
+    "median": "Median test error",
+    "low": "5% quantile of test error",
+    "high": "95% quantile of test error",
+    "train": "Training error",
+    "excess": "Excess error",
+    "bias": "Squared bias",
+    "stderr": "Standard error",
+}
+_NOT_INPUTS = {"source", "method", "learner", "parameter", "oracle", "notes", "target_variance"}
+_INCIDENTAL = ("repeats", "seed")
+_LONGEST_PHRASE = 60
+
+
+def quantity(name: str) -> str:
+    """What to call an axis or a field."""
+    return _QUANTITIES.get(name, name.replace("_", " ").capitalize())
+
+
+def facts_of(curve: RiskCurve) -> Facts:
+    """The learner, the source, the sizes that are fixed, and each recorded input."""
+    learner, source = curve.label.rsplit(", ", 1)
+    fixed = {name: value.item() for name, value in curve.dataset.coords.items() if not value.ndim}
+    facts = {"learner": learner.replace("(...)", ""), "source": source}
+    parameter = curve.attrs.get("parameter")
+    if parameter in fixed and "..." not in learner:
+        del fixed[parameter]
+    facts["learner"] = facts["learner"].replace(f"({parameter}=...)", "")
+    facts |= {str(name): f"{name} = {_value(value)}" for name, value in fixed.items()}
+    for name, value in curve.attrs.items():
+        if name not in _NOT_INPUTS and value is not None:
+            facts |= _input_facts(name, value)
+    return facts
+
+
+def shared(all_facts: Sequence[Facts], names: Sequence[str]) -> str:
+    """Those of the named facts that are true of every curve, as a title."""
+    first = all_facts[0]
+    same = [name for name in names if all(name in f and f[name] == first[name] for f in all_facts)]
+    return ", ".join(first[name] for name in same)
+
+
+def title(all_facts: Sequence[Facts], curve: RiskCurve) -> str:
+    """The learner, source and sizes that all the curves share."""
+    text = shared(all_facts, ["learner", "source", "n", "d", curve.attrs.get("parameter") or ""])
+    return text[0].upper() + text[1:] if text.partition(" ")[0].rstrip(",")[1:].islower() else text
+
+
+def differences(all_facts: Sequence[Facts]) -> list[str]:
+    """For each curve, the fewest facts that tell it from the others."""
+    names = list(dict.fromkeys(name for facts in all_facts for name in facts))
+    names.sort(key=lambda name: name in _INCIDENTAL)
+    chosen: list[str] = []
+    for name in names:
+        headline = name in ("learner", "source", "n", "d") and _kinds(all_facts, [name]) > 1
+        if headline or _kinds(all_facts, [*chosen, name]) > _kinds(all_facts, chosen):
+            chosen.append(name)
+    labels = [
+        ", ".join(_shorten(facts[name]) for name in chosen if name in facts) for facts in all_facts
+    ]
+    return [
+        label if labels.count(label) == 1 and (label or len(labels) == 1) else _nth(label, index)
+        for index, label in enumerate(labels)
+    ]
+
+
+def essentials(facts: Facts, others: Sequence[Facts]) -> Facts:
+    """What a formula and its simulation have in common: the inputs that all sources record."""
+    return {
+        name: phrase
+        for name, phrase in facts.items()
+        if name not in ("source", *_INCIDENTAL) and not _is_one_sided(name, others)
+    }
+
+
+def _is_one_sided(name: str, all_facts: Sequence[Facts]) -> bool:
+    """Whether only one kind of source records this, as a simulation does its law of rows."""
+    sources = {facts["source"] == "simulation" for facts in all_facts if name in facts}
+    return len(sources) == 1 and len({facts[name] for facts in all_facts if name in facts}) == 1
+
+
+def _kinds(all_facts: Sequence[Facts], names: Sequence[str]) -> int:
+    return len({tuple(facts.get(name) for name in names) for facts in all_facts})
+
+
+def _input_facts(name: str, value: object) -> Mapping[str, str]:
+    """Split a record such as ``Isotropic(signal=2.0, noise=1.0)`` into a fact an argument."""
+    try:
+        call = ast.parse(str(value), mode="eval").body
+    except (SyntaxError, ValueError):
+        call = None
+    if not isinstance(call, ast.Call) or call.args:
+        return {name: f"{name.replace('_', ' ')} = {_value(value)}"}
+    return {name: ast.unparse(call.func)} | {
+        f"{name}.{word.arg}": f"{word.arg} = {ast.unparse(word.value).removesuffix('()')}"
+        for word in call.keywords
+    }
+
+
+def _value(value: object) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def _shorten(phrase: str) -> str:
+    return textwrap.shorten(phrase, _LONGEST_PHRASE, placeholder="...")
+
+
+def _nth(label: str, index: int) -> str:
+    return f"{label} ({index + 1})" if label else f"curve {index + 1}"
