@@ -1,9 +1,14 @@
+import functools
 from pathlib import Path
 
 import matplotlib
+import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import settings
 from threadpoolctl import threadpool_limits
+
+import riskcurve as rc
 
 matplotlib.use("Agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -26,3 +31,32 @@ def _one_thread():
 
     with threadpool_limits(1):
         yield
+
+
+PUBLIC_TABLES = {
+    "wheat": ("wheat/wheat.csv", "yield_env1", ["yield_env2", "yield_env4", "yield_env5"]),
+    "gasoline": ("gasoline/gasoline.csv", "octane", []),
+    "riboflavin": ("riboflavin/riboflavin.csv.gz", "y", []),
+    "ames": ("ames/AmesHousing.csv", "SalePrice", []),
+    "who": ("who_life_expectancy/Life Expectancy Data.csv", "Life expectancy", []),
+    "communities": ("communities_crime/communities.data", "128", ["1", "2", "3", "4", "5"]),
+}
+
+
+@pytest.fixture(scope="session")
+def public_arrays(shared_data):
+    """A function from a public table's name to X (one-hot, filled in, in raw units) and y."""
+
+    @functools.cache
+    def load(name):
+        file, target, drop = PUBLIC_TABLES[name]
+        table = rc.read_table(shared_data / file, target=target, drop=drop)
+        X = pd.get_dummies(table.X, dtype=float)
+        return X.fillna(X.mean()).to_numpy(float), np.asarray(table.y, float)[:, None]
+
+    return load
+
+
+@pytest.fixture(params=PUBLIC_TABLES)
+def public_table(request, public_arrays):
+    return public_arrays(request.param)

@@ -75,7 +75,7 @@ class Learner(ABC):
         return tuple(map(kind_of, np.unique(values))) if values.ndim else kind_of(values)
 
 
-def log_grid(low: float, high: float, *, per_decade: int = 10, whole: bool = False) -> Floats:
+def log_grid(low: float, high: float, *, per_decade: float = 10, whole: bool = False) -> Floats:
     """Zero, then values from `low` to `high` that are evenly spaced in their logarithm."""
     count = max(round(per_decade * np.log10(high / low)), 1) + 1
     grid = np.append(0.0, low * (high / low) ** (np.arange(count) / (count - 1)))
@@ -84,5 +84,7 @@ def log_grid(low: float, high: float, *, per_decade: int = 10, whole: bool = Fal
 
 def check_step_size(step_size: object) -> None:
     """Refuse a step size that is neither None nor a positive number."""
-    if step_size is not None and not (isinstance(step_size, Real) and 0 < float(step_size) < np.inf):
+    if step_size is not None and not (
+        isinstance(step_size, Real) and 0 < float(step_size) < np.inf
+    ):
         raise ValueError(f"step_size must be a positive number or None, not {step_size!r}.")

@@ -14,7 +14,7 @@ from riskcurve.learners.base import Learner, Setting, check_step_size, log_grid
 class Filter(Learner):
     """A fit ``b = V diag(g / s) U' y``, for ``X = U diag(s) V'`` and gains g."""
 
-    def gains(self, squares: Floats, n: int) -> tuple[Floats, Floats]:
+    def gains(self, squares: Floats, n: float) -> tuple[Floats, Floats]:
         """g and 1 - g, each to full precision, by value of the parameter and by mode.
 
         `squares` are the squared singular values, largest first, of a design with n rows.
@@ -22,14 +22,15 @@ class Filter(Learner):
         return self.gains_at(self.values[:, None], squares, n)
 
     @abstractmethod
-    def gains_at(self, values: Floats, squares: Floats, n: int) -> tuple[Floats, Floats]:
+    def gains_at(self, values: Floats, squares: Floats, n: float) -> tuple[Floats, Floats]:
         """The same for a column of values."""
 
-    def settled(self, top: float, n: int, step_size: float | None = None) -> Self:
+    def settled(self, top: float, n: float, step_size: float | None = None) -> Self:
         """The learner with its defaults fixed for a design whose largest square is `top`."""
         return self
 
-    def is_smooth(self, top: float, n: int) -> bool:
+    @property
+    def is_smooth(self) -> bool:
         """Whether the gains are analytic in the logarithm of the parameter."""
         return False
 
@@ -43,7 +44,7 @@ class Filter(Learner):
 class MinNorm(Filter):
     """Least squares; where many coefficient vectors fit equally well, the shortest."""
 
-    def gains_at(self, values: Floats, squares: Floats, n: int) -> tuple[Floats, Floats]:
+    def gains_at(self, values: Floats, squares: Floats, n: float) -> tuple[Floats, Floats]:
         return np.ones((1, len(squares))), np.zeros((1, len(squares)))
 
     def candidates(self, top: float, n: int, d: int) -> Floats:
@@ -68,14 +69,15 @@ class Ridge(Filter):
     alpha: Setting
     parameter: ClassVar[str] = "alpha"
 
-    def gains_at(self, values: Floats, squares: Floats, n: int) -> tuple[Floats, Floats]:
+    def gains_at(self, values: Floats, squares: Floats, n: float) -> tuple[Floats, Floats]:
         total = squares + values
         return squares / total, values / total
 
     def candidates(self, top: float, n: int, d: int) -> Floats:
         return log_grid(1e-10 * top, 1e4 * top)
 
-    def is_smooth(self, top: float, n: int) -> bool:
+    @property
+    def is_smooth(self) -> bool:
         return True
 
     @property
@@ -96,14 +98,15 @@ class GradientFlow(Filter):
     time: Setting
     parameter: ClassVar[str] = "time"
 
-    def gains_at(self, values: Floats, squares: Floats, n: int) -> tuple[Floats, Floats]:
+    def gains_at(self, values: Floats, squares: Floats, n: float) -> tuple[Floats, Floats]:
         exponent = values * (-squares / n)
         return -np.expm1(exponent), np.exp(exponent)
 
     def candidates(self, top: float, n: int, d: int) -> Floats:
         return log_grid(1e-3 * n / top, 1e10 * n / top)
 
-    def is_smooth(self, top: float, n: int) -> bool:
+    @property
+    def is_smooth(self) -> bool:
         return True
 
 
@@ -132,35 +135,37 @@ class GradientDescent(Filter):
         super().__post_init__()
         check_step_size(self.step_size)
 
-    def gains_at(self, values: Floats, squares: Floats, n: int) -> tuple[Floats, Floats]:
+    def gains_at(self, values: Floats, squares: Floats, n: float) -> tuple[Floats, Floats]:
         shares = squares * (self._step(squares.max(initial=0), n) / n)
         exponent = values * np.log1p(-np.where(shares < 1, shares, 0))
         gain, rest = -np.expm1(exponent), np.exp(exponent)
         overshoots = shares >= 1
-        rest[:, overshoots] = (1 - shares[overshoots]) ** values
+        rest[:, overshoots] = (1 - shares[overshoots]) ** np.ceil(values)
         gain[:, overshoots] = 1 - rest[:, overshoots]
         return gain, rest
 
     def candidates(self, top: float, n: int, d: int) -> Floats:
         return log_grid(1, 1e10 * n / (top * (self.step_size or n / top)), whole=True)
 
-    def settled(self, top: float, n: int, step_size: float | None = None) -> Self:
+    def settled(self, top: float, n: float, step_size: float | None = None) -> Self:
         if self.step_size is not None:
             return self
         # A step chosen for a population is held back on the rare design where it would diverge.
         own = self._step(top, n)
         return replace(self, step_size=own if step_size is None else min(step_size, 1.99 * own))
 
-    def is_smooth(self, top: float, n: int) -> bool:
-        return self._step(top, n) * top <= n * (1 + 1e-12)
+    @property
+    def is_smooth(self) -> bool:
+        # A longer step overshoots the top modes, whose gains then alternate.
+        return self.step_size is None
 
-    def _step(self, top: float, n: int) -> float:
+    def _step(self, top: float, n: float) -> float:
         if self.step_size is None:
             return float(n / top) if top else 1.0
         if self.step_size * top >= 2 * n:
             raise ValueError(
                 f"Gradient descent diverges with step_size={self.step_size:g}: the largest stable "
-                f"step at n = {n} is just below {2 * n / top:.6g}. Lower it, or leave it out."
+                f"step at n = {n:g} is just below {2 * n / top:.6g}. Lower it, or leave it out."
             )
         return self.step_size
 
@@ -180,7 +185,7 @@ class PCR(Filter):
     parameter: ClassVar[str] = "components"
     counts: ClassVar[bool] = True
 
-    def gains_at(self, values: Floats, squares: Floats, n: int) -> tuple[Floats, Floats]:
+    def gains_at(self, values: Floats, squares: Floats, n: float) -> tuple[Floats, Floats]:
         kept = (np.arange(len(squares)) < values).astype(float)
         return kept, 1 - kept
 

@@ -76,10 +76,6 @@ class SGD(Learner):
     def candidates(self, top: float, n: int, d: int) -> Floats:
         return log_grid(1, max(_TUNING_PASSES * n // self.batch_size, 2), per_decade=6, whole=True)
 
-    def lengths(self, n: int) -> Ints:
-        """The number of steps of each run on n rows."""
-        return np.array([n // self.batch_size]) if self.steps is None else self.values.astype(int)
-
     def step_factors(self, steps: int) -> Floats:
         """The schedule's multiplier on `step_size` at each step of a run."""
         return _SCHEDULES[self.schedule](np.arange(float(steps)), max(steps, 1))
@@ -139,11 +135,15 @@ def largest_stable_step(eigenvalues: Floats, counts: Floats, batch_size: int) ->
     return low
 
 
-def _descend(X: Floats, y: Floats, batches: Ints, rates: Floats, marks: Ints) -> tuple[Floats, Floats]:
+def _descend(
+    X: Floats, y: Floats, batches: Ints, rates: Floats, marks: Ints
+) -> tuple[Floats, Floats]:
     """The iterate after each of the rising `marks` steps, and the sum of the iterates up to it."""
     iterate, total = np.zeros((2, X.shape[1], y.shape[1]))
     iterates, sums = np.zeros((2, len(marks), *iterate.shape))
-    for done, stop in _spans(len(rates), max(_ROWS_AT_ONCE // batches.shape[-1], 1) if len(rates) else 1):
+    for done, stop in _spans(
+        len(rates), max(_ROWS_AT_ONCE // batches.shape[-1], 1) if len(rates) else 1
+    ):
         visited = batches[done:stop].ravel()
         rows, step = X[visited], np.arange(len(visited)) // batches.shape[1]
         rate = rates[done + step, None]

@@ -23,10 +23,13 @@ _NOTHING = 1e-19
 
 
 class LeaveOneOut:
-    """Held-out residuals of ridge on one design, for targets `y` with a column each."""
+    """Held-out residuals of ridge on one design, for targets `y` with a column each.
 
-    def __init__(self, svd: Svd, y: Floats) -> None:
-        self.svd = svd
+    If `generalized`, each row's leverage is replaced by the mean leverage, which gives GCV.
+    """
+
+    def __init__(self, svd: Svd, y: Floats, *, generalized: bool = False) -> None:
+        self.svd, self.generalized = svd, generalized
         self.centering = centering = svd.design.centering
         reduced = centering.reduce(y)[0]
         self.along = svd.project(reduced)
@@ -50,26 +53,23 @@ class LeaveOneOut:
             for rows in chunks(self.centering.count, max(rank, weights.shape[1]), least=256):
                 U = self.svd.left_rows(rows)
                 top = matmul(weights.T, U.T).T.reshape(len(U), len(beyond), targets)
-                bottom = matmul(filters.T, np.square(U).T).T.reshape(len(U), *beyond.shape)
                 if self.spare:
                     top += self.unexplained[rows, None] * beyond
-                    bottom += self.outside[rows, None, None] * beyond
-                bottom *= self.centering.roots[rows, None, None]
-                top /= bottom
+                top /= self._diagonal(U, rows, filters, beyond)
                 yield rows, part, top
 
-    def generalized(self, alphas: Floats) -> Iterator[tuple[slice, slice, Floats]]:
-        """As `residuals`, with each row's leverage replaced by the mean leverage, as in GCV."""
-        rank, targets = self.along.shape
-        count = self.centering.count
-        for part in chunks(len(alphas), rank * targets, cells=2**21):
-            filters, beyond = self._inverses(alphas[part])
-            trace = filters.sum(axis=0) + self.spare * beyond
-            weights = (filters * self.along[:, None]).reshape(rank, len(beyond) * targets)
-            for rows in chunks(count, max(rank, weights.shape[1]), least=256):
-                top = matmul(self.svd.left_rows(rows), weights).reshape(-1, len(beyond), targets)
-                top += self.unexplained[rows, None] * beyond
-                yield rows, part, top * (count / trace) / self.centering.roots[rows, None, None]
+    def _diagonal(self, U: Floats, rows: slice, filters: Floats, beyond: Floats) -> Floats:
+        """G_ii for some rows, times the factor that takes their residuals out of the weights."""
+        roots = self.centering.roots[rows, None, None]
+        if self.generalized:
+            trace = filters.sum(axis=0).reshape(beyond.shape) + self.spare * beyond
+            return trace / self.centering.count * roots
+        diagonal = matmul(filters.T, np.square(U).T).T.reshape(len(U), *beyond.shape)
+        if self.spare:
+            diagonal += self.outside[rows, None, None] * beyond
+        if self.centering.weights is not None:
+            diagonal *= roots
+        return diagonal
 
     def _inverses(self, alphas: Floats) -> tuple[Floats, Floats]:
         """G on the modes and on their complement, up to a factor that cancels."""

@@ -46,7 +46,9 @@ class Increments:
     def part(self, rows: slice = slice(None), columns: slice = slice(None)) -> "Increments":
         """The same for some rows and columns."""
         cells = rows, columns
-        return Increments(self.start[cells], self.left[rows], self.right[:, columns], self.end[cells])
+        return Increments(
+            self.start[cells], self.left[rows], self.right[:, columns], self.end[cells]
+        )
 
     def at(self, counts: Ints) -> Iterator[tuple[slice, Floats]]:
         """The matrices at rising `counts`, which end at the last, stacked a few at a time."""
@@ -161,12 +163,15 @@ def blocks(
     below `cutoff` are dropped, one size at a time, until there are none.
     """
     R, W = np.zeros((0, 0)), np.zeros((len(left), 0))
-    if sizes[0] == 0:
+    if 0 in sizes[:1]:
         yield Block(0, stairs.steps[:0], sizes[:1], R, W, W, R), None
     done, in_doubt, width = 0, False, _block_width(len(stairs.matrix))
-    while done < sizes[-1]:
+    last = sizes.max(initial=0)
+    while done < last:
         stop = _next_stop(stairs, sizes, done, width, in_doubt)
-        inside = sizes[np.searchsorted(sizes, done, "right") : np.searchsorted(sizes, stop, "right")]
+        inside = sizes[
+            np.searchsorted(sizes, done, "right") : np.searchsorted(sizes, stop, "right")
+        ]
         block = _advance(stairs, left, R, W, slice(done, stop), inside)
         if block is None:
             width = (stop - done) // 2
@@ -175,7 +180,9 @@ def blocks(
         in_doubt = in_doubt or bool(stairs.doubtful[done:stop].any())
         if in_doubt and len(inside):
             along_V, values, directions = linalg.svd(block.R, check_finite=False)
-            truncation = Truncation(int(np.sum(values > cutoff)), along_V, values, directions[:, ::-1])
+            truncation = Truncation(
+                int(np.sum(values > cutoff)), along_V, values, directions[:, ::-1]
+            )
             in_doubt = truncation.kept < len(values)
         yield block, truncation
         R, W, done = block.R, block.W, stop

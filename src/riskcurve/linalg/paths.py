@@ -47,7 +47,7 @@ def over_columns(
     need separate fits.
     """
     stairs = staircase(design.matrix, design.lengths, design.tolerance)
-    sizes = _trusted(sizes, stairs, design.lengths)
+    sizes = _trusted(sizes, stairs, design.lengths, alpha)
     targets, y_mean = design.centering.reduce(y)
     rotated, ranks, rank = stairs.rotate(targets), stairs.ranks, len(stairs.matrix)
     beyond = np.cumsum(np.vstack([np.square(rotated), np.zeros_like(y[:1])])[::-1], axis=0)[::-1]
@@ -56,11 +56,13 @@ def over_columns(
     if alpha:
         # The weights of the virtual columns are the training residuals.
         stairs, ridge = _with_ridge(stairs, alpha), np.sqrt(alpha) * np.eye(rank)
-        left = np.block([[np.zeros((tests, rank)), left], [ridge, np.zeros((rank, len(ranks) - 1))]])
+        left = np.block(
+            [[np.zeros((tests, rank)), left], [ridge, np.zeros((rank, len(ranks) - 1))]]
+        )
     right = np.hstack([rotated[:rank], np.eye(rank)]) if gains else rotated[:rank]
     cutoff = design.tolerance * design.lengths.max()
 
-    for block, truncation in blocks(stairs, left, sizes + virtual, cutoff) if len(sizes) else ():
+    for block, truncation in blocks(stairs, left, sizes + virtual, cutoff):
         if not len(block.sizes):
             continue
         counts, reached = block.sizes - block.first, stairs.ranks[block.sizes]
@@ -84,13 +86,23 @@ def over_columns(
 
 
 def over_rows(
-    X: Floats, y: Floats, X_test: Floats, sizes: Ints, *, intercept: bool, gains: bool = False
+    X: Floats,
+    y: Floats,
+    X_test: Floats,
+    sizes: Ints,
+    *,
+    intercept: bool,
+    alpha: float = 0,
+    gains: bool = False,
 ) -> Iterator[Fits]:
-    """Fit the first n rows, for each n of the rising `sizes`; they end early as `over_columns`."""
+    """Fit the first n rows, for each n of the rising `sizes`; they end early as `over_columns`.
+
+    `gains` are available without a penalty only.
+    """
     rows, targets = (_helmert(X), _helmert(y)) if intercept else (X, y)
     design = Design(rows, X.mean(axis=0) * intercept, Centering(len(X), intercept))
     stairs, order = _row_staircase(design)
-    sizes = _trusted(sizes - intercept, stairs, design.lengths)
+    sizes = _trusted(sizes - intercept, stairs, design.lengths, alpha)
     tests = X_test - X[0] if intercept else X_test
     right = stairs.rotate(tests[:, order].T)[: len(stairs.matrix)]
     # The mean of the first n rows is the first row plus this combination of Helmert rows.
@@ -98,16 +110,24 @@ def over_rows(
     left = np.vstack([targets.T, intercept / np.sqrt(place * (place + 1))])
     cutoff = design.tolerance * design.lengths.max()
     ranks, carried = stairs.ranks, np.zeros((2, y.shape[1]))
+    virtual = len(right) if alpha else 0
+    if alpha:
+        # The virtual rows' residuals are no training error: predict them, to take them out.
+        stairs = _with_ridge(stairs, alpha)
+        left = np.hstack([np.zeros((len(left), virtual)), left])
+        right = np.hstack([right, np.sqrt(alpha) * np.eye(virtual)])
 
-    for block, truncation in blocks(stairs, left, sizes, cutoff) if len(sizes) else ():
+    for block, truncation in blocks(stairs, left, sizes + virtual, cutoff):
         running = carried + _residual_products(block.null)
         carried = running[-1]
         if not len(block.sizes):
             continue
-        counts, reached = block.sizes - block.first, ranks[block.sizes]
-        sums = running[counts - (reached - ranks[block.first])]
+        counts, reached = block.sizes - block.first, ranks[block.sizes - virtual]
+        sums = running[np.append(0, np.cumsum(~block.steps))[counts]]
         if truncation:
-            sums += _residual_products(matmul(block.W, truncation.along_V[:, truncation.kept :]))[-1]
+            sums += _residual_products(matmul(block.W, truncation.along_V[:, truncation.kept :]))[
+                -1
+            ]
             reached = np.array([truncation.kept])
         test_gain = train_gain = None
         if gains:
@@ -117,9 +137,11 @@ def over_rows(
             train_gain = (block.sizes - reached).astype(float)
         product = _product(block, truncation, right, block.W[:-1], block.null[:-1])
         for part, stack in product.transposed().at(counts):
+            predictions, penalties = stack[:, : len(X_test)], np.square(stack[:, len(X_test) :])
             if intercept:
-                stack += (y[0] + sums[part, 1])[:, None]
-            yield _with_gains(Fits(stack, sums[part, 0], reached[part]), test_gain, train_gain, part)
+                predictions += (y[0] + sums[part, 1])[:, None]
+            fits = Fits(predictions, np.maximum(sums[part, 0] - penalties.sum(1), 0), reached[part])
+            yield _with_gains(fits, test_gain, train_gain, part)
 
 
 def shorten_test(X: Floats, y: Floats) -> tuple[Floats, Floats]:
@@ -146,9 +168,9 @@ def _is_even(lengths: Floats) -> bool:
     return bool(lengths.max() <= _EVEN * lengths.min())
 
 
-def _trusted(sizes: Ints, stairs: Staircase, lengths: Floats) -> Ints:
+def _trusted(sizes: Ints, stairs: Staircase, lengths: Floats, alpha: float) -> Ints:
     """The sizes at which singular values in the user's units can settle any doubt on the rank."""
-    if _is_even(lengths) or not stairs.doubtful.any():
+    if (_is_even(lengths) and not alpha) or not stairs.doubtful.any():
         return sizes
     return sizes[sizes <= stairs.doubtful.argmax()]
 
@@ -157,7 +179,9 @@ def _with_ridge(stairs: Staircase, alpha: float) -> Staircase:
     """Ridge is the minimum-norm fit with sqrt(alpha) times the identity as its first columns."""
     rank, columns = stairs.matrix.shape
     steps = np.arange(rank + columns) < rank
-    return Staircase(np.hstack([np.sqrt(alpha) * np.eye(rank), stairs.matrix]), steps, steps & False)
+    return Staircase(
+        np.hstack([np.sqrt(alpha) * np.eye(rank), stairs.matrix]), steps, steps & False
+    )
 
 
 def _helmert(values: Floats) -> Floats:

@@ -34,6 +34,11 @@ class Svd:
     reduced_U: Floats | None
     known_V: Floats | None
 
+    @property
+    def top(self) -> float:
+        """The largest squared singular value, or 1 if there is none."""
+        return float(self.s[0] ** 2) if len(self.s) else 1.0
+
     @cached_property
     def U(self) -> Floats:
         """The left vectors, with a row for each row of X."""
@@ -50,7 +55,9 @@ class Svd:
         """Some rows of U. For a tall sparse design no others are formed."""
         design = self.design
         if isinstance(design, SparseDesign) and self.reduced_U is None:
-            return design.predict(design.X[rows], self.V / self.s) * design.centering.roots[rows, None]
+            return (
+                design.predict(design.X[rows], self.V / self.s) * design.centering.roots[rows, None]
+            )
         return self.U[rows]
 
     def project(self, reduced: Floats) -> Floats:

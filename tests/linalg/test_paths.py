@@ -1,0 +1,177 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from oracles import awkward_table, exact_fit, svd_fit
+
+import riskcurve as rc
+from riskcurve.learners.evaluate import evaluate
+from riskcurve.learners.task import Task
+from riskcurve.linalg.design import Design
+from riskcurve.linalg.paths import over_columns, over_rows, shorten_test
+from riskcurve.linalg.staircase import staircase
+
+
+def walk(axis, X, y, X_test, sizes, intercept=True, **options):
+    """All fits of a path, field by field."""
+    if axis == "d":
+        fits = list(over_columns(Design.of(X, intercept), y, X_test, sizes, **options))
+    else:
+        fits = list(over_rows(X, y, X_test, sizes, intercept=intercept, **options))
+    fields = [name for name, value in vars(fits[0]).items() if value is not None]
+    return {name: np.concatenate([getattr(some, name) for some in fits]) for name in fields}
+
+
+def assert_like_svd(axis, X, y, X_test, checked=None, sizes=None, intercept=True, alpha=0.0):
+    """Compare with an SVD fit at each size whose rank is clear, and return how many were."""
+    sizes = np.arange(1, X.shape[axis == "d"] + 1) if sizes is None else sizes
+    path = walk(axis, X, y, X_test, sizes, intercept, alpha=alpha)
+    assert len(path["rank"]) == len(sizes), "the fits left the nested path"
+    compared = 0
+    for place, size in enumerate(sizes):
+        if checked is not None and size not in checked:
+            continue
+        rows, columns = (slice(None), slice(size)) if axis == "d" else (slice(size), slice(None))
+        part, targets = X[rows, columns], y[rows]
+        slopes, offset, s = svd_fit(part, targets, intercept, alpha, cutoff=1e-13)
+        if len(s) and s[-1] < 1e-6 * s[0]:
+            continue
+        expected = X_test[:, columns] @ slopes + offset
+        assert path["rank"][place] == len(s), size
+        error = np.abs(path["predictions"][place] - expected).max()
+        assert error <= 1e-8 * max(np.abs(expected).max(), np.abs(y).max()), size
+        residual = np.square(part @ slopes + offset - targets).sum(0)
+        np.testing.assert_allclose(path["residual"][place], residual, 1e-8, 1e-12 * np.sum(y**2))
+        compared += 1
+    return compared
+
+
+@given(
+    seed=st.integers(0, 10**6),
+    n=st.integers(2, 40),
+    d=st.integers(1, 90),
+    axis=st.sampled_from("nd"),
+    intercept=st.booleans(),
+    share=st.sampled_from([0, 0.3, 0.9]),
+    alpha=st.sampled_from([0, 0, 0.5]),
+    thinning=st.sampled_from([1, 0.5, 0.1]),
+)
+def test_any_table_at_any_sizes(seed, n, d, axis, intercept, share, alpha, thinning):
+    rng = np.random.default_rng(seed)
+    if axis == "n":
+        n, d = d + 1, n
+    X, y, X_test = awkward_table(rng, n, d, share), rng.normal(size=(n, 2)), rng.normal(size=(5, d))
+    last = X.shape[axis == "d"]
+    sizes = np.append(1 + np.flatnonzero(rng.random(last - 1) < thinning), last)
+    assert assert_like_svd(axis, X, y, X_test, None, sizes, intercept, alpha) >= 0.9 * len(sizes)
+
+
+@pytest.mark.parametrize("axis", "nd")
+@pytest.mark.parametrize("share", [0, 0.4])
+@pytest.mark.parametrize("targets", [1, 300])
+def test_many_blocks(axis, share, targets):
+    rng = np.random.default_rng(1)
+    n, d = (130, 450) if axis == "d" else (450, 130)
+    X, y = awkward_table(rng, n, d, share), rng.normal(size=(n, targets))
+    checked = {*range(1, 451, 23), *range(126, 134), 450}
+    assert assert_like_svd(axis, X, y, rng.normal(size=(20, d)), checked) == len(checked)
+
+
+def legendre():
+    x = np.random.default_rng(0).uniform(-1, 1, 130)
+    return np.polynomial.legendre.legvander(x, 600)[:, 1:], np.sin(4 * x)
+
+
+def fourier():
+    rng = np.random.default_rng(0)
+    points = rng.uniform(-1, 1, (130, 2))
+    return np.cos(points @ rng.normal(0, 4, (2, 300)) + rng.uniform(0, 7, 300)), points.prod(1)
+
+
+@pytest.mark.parametrize("axis", "nd")
+@pytest.mark.parametrize("make", [legendre, fourier])
+def test_ill_conditioned_features(make, axis):
+    X, y = make()
+    y = (y + np.random.default_rng(1).normal(0, 0.1, len(y)))[:, None]
+    checked = {*range(1, 120, 2), *range(120, 601, 15)}
+    assert assert_like_svd(axis, X[:100], y[:100], X[100:], checked) >= 30
+
+
+@pytest.mark.parametrize("axis", "nd")
+def test_gasoline_with_repeated_rows(shared_data, axis):
+    data = np.loadtxt(shared_data / "gasoline/gasoline.csv", delimiter=",", skiprows=1)
+    rng = np.random.default_rng(0)
+    rows = rng.permutation([*range(50), *range(5)])
+    X, y = data[rows, 1:], data[rows, :1] + (rng.random((55, 1)) < 0.5)
+    assert assert_like_svd(axis, X, y, data[50:, 1:]) >= 0.95 * X.shape[axis == "d"]
+
+
+@pytest.mark.parametrize("axis", "nd")
+def test_every_public_table(public_table, axis):
+    X, y = public_table
+    order = np.random.default_rng(0).permutation(len(X))
+    X, y = ((X - X.mean(0)) / np.where(np.ptp(X, axis=0) > 0, X.std(0), 1))[order], y[order]
+    if axis == "d":
+        train = slice(min(len(X) - 10, X.shape[1] // 3, 250))
+    else:
+        train, X = slice(min(len(X) - 10, 600)), X[:, : min(len(X) // 2, 200)]
+    sizes = np.arange(1, X[train].shape[axis == "d"] + 1)
+    path = walk(axis, X[train], y[train], X[-10:], sizes)
+    peak = sizes[np.square(path["predictions"] - y[-10:]).sum((1, 2)).argmax()]
+    checked = {*np.linspace(1, sizes[-1], 14).astype(int), *range(peak - 3, peak + 4)}
+    assert assert_like_svd(axis, X[train], y[train], X[-10:], checked) >= 14
+
+
+@pytest.mark.parametrize("axis", "nd")
+def test_columns_in_wildly_different_units(axis):
+    rng = np.random.default_rng(2)
+    X = rng.normal(size=(20, 9)) * [1e-4, 1, 1, 1e8, 1e-3, 1e5, 1, 1e9, 1e-6]
+    X[:, 2] = X[:, 1] * 2
+    y, sizes = rng.normal(size=(16, 1)), np.arange(2, 10 if axis == "d" else 17)
+    path = walk(axis, X[:16], y, X[16:], sizes)
+    for size, predictions in zip(sizes, path["predictions"], strict=True):
+        n, d = (16, size) if axis == "d" else (size, 9)
+        slopes, offset = exact_fit(X[:n, :d], y[:n, 0])
+        np.testing.assert_allclose(predictions[:, 0], X[16:, :d] @ slopes + offset, rtol=1e-8)
+
+
+def test_doubtful_rank_in_uneven_units_falls_back_on_separate_fits():
+    X, y = legendre()
+    X, y = X * np.where(np.arange(600) == 3, 1e4, 1), y[:, None]
+    task, d = Task(X[:100], y[:100], X[100:], y[100:], intercept=True), np.arange(20, 601, 20)
+    assert len(walk("d", task.X, task.y, task.X_test, d)["rank"]) < len(d)
+    scores = evaluate(rc.MinNorm(), task, np.array([100]), d, np.random.default_rng(0))
+    slopes, offset, _ = svd_fit(task.X, task.y)
+    expected = np.mean(np.square(task.X_test @ slopes + offset - task.y_test))
+    assert scores.test[0, -1, 0, 0] == pytest.approx(expected, rel=1e-7)
+
+
+@pytest.mark.parametrize(("axis", "alpha"), [("n", 0), ("d", 0), ("d", 2.0)])
+def test_noise_gains_are_the_errors_of_unit_targets(axis, alpha):
+    rng = np.random.default_rng(3)
+    n, d = (20, 150) if axis == "d" else (150, 20)
+    X, X_test, sizes = awkward_table(rng, n, d), rng.normal(size=(7, d)), np.arange(1, 151)
+    gains = walk(axis, X, np.ones((n, 1)), X_test, sizes, False, alpha=alpha, gains=True)
+    units = walk(axis, X, np.eye(n), X_test, sizes, False, alpha=alpha)
+    np.testing.assert_allclose(gains["test_gain"], np.sum(units["predictions"] ** 2, (1, 2)), 1e-8)
+    np.testing.assert_allclose(gains["train_gain"], units["residual"].sum(1), 1e-8, 1e-12)
+
+
+def test_shortened_test_rows_score_alike():
+    rng = np.random.default_rng(4)
+    X, y, slopes = rng.normal(5, 1, (200, 6)), rng.normal(size=(200, 2)), rng.normal(size=(6, 2))
+    X_short, y_short = shorten_test(X, y)
+    assert len(X_short) == 9
+    np.testing.assert_allclose(
+        np.mean((X_short @ slopes + 3 - y_short) ** 2, 0), np.mean((X @ slopes + 3 - y) ** 2, 0)
+    )
+
+
+@given(seed=st.integers(0, 10**6), n=st.integers(2, 30), d=st.integers(1, 50))
+def test_units_play_no_part_in_the_rank(seed, n, d):
+    rng = np.random.default_rng(seed)
+    X = awkward_table(rng, n, d)
+    design = Design.of(X * 10.0 ** rng.uniform(-9, 9, d), intercept=True)
+    ranks = staircase(design.matrix, design.lengths, design.tolerance).ranks
+    expected = [np.linalg.matrix_rank(X[:, :j] - X[0, :j], 1e-9) for j in range(1, d + 1)]
+    assert list(ranks[1:]) == expected
