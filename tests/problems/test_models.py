@@ -7,7 +7,7 @@ import riskcurve as rc
 from riskcurve.learners.sgd import largest_stable_step
 from riskcurve.problems.laws import DISTRIBUTIONS, Gaussian, Spiked
 from riskcurve.problems.population import Population
-from riskcurve.problems.steps import default_step
+from riskcurve.problems.steps import step_rule
 
 
 @pytest.mark.parametrize(
@@ -79,6 +79,6 @@ def test_the_stand_in_test_rows_have_the_moments_of_real_ones(features):
 def test_the_default_sgd_step_is_at_most_half_the_limit(batch):
     for exponent, least in ((0, 0.5), (1, 0.3)):
         problem = rc.Latent(np.ones(40), noise=1, eigenvalues=rc.PowerLaw(exponent, scale=3))
-        step = default_step(problem, rc.SGD(batch_size=batch), 40)(100, 30)
+        step = step_rule(problem, rc.SGD(batch_size=batch), 40)(100, 30)
         limit = largest_stable_step(problem.coordinates(30).variances, np.ones(30), batch)
         assert least - 1e-9 < step / limit < 0.5 + 1e-9

@@ -11,7 +11,7 @@ from riskcurve.formulas.risks import Points, Risks, ratio, risks
 from riskcurve.formulas.spectrum import spectrum_of
 from riskcurve.learners.filters import Filter, GradientDescent
 from riskcurve.problems.models import Latent
-from riskcurve.problems.steps import default_step, largest_descent_step
+from riskcurve.problems.steps import largest_descent_step, step_rule
 
 
 def ridge(problem: Latent, learner: Filter, at: Points) -> Risks:
@@ -52,7 +52,7 @@ def filtered(problem: Latent, learner: Filter, at: Points) -> Risks:
         bias=omitted * (1 + gain) + signal * (unseen + lost) / at.d,
         variance=noise * gain,
         train=(signal * lost_signal / at.d + (noise + omitted) * (lost + unused)) / at.n,
-        sampling_bias=omitted + signal * ((unseen + missed) / at.d) ** 2,
+        sampling_bias=spectrum.sampling_bias(((unseen + missed) / at.d)[:, None]),
     )
 
 
@@ -64,7 +64,7 @@ def _with_step(problem: Latent, learner: Filter, level: float, n: int, d: int) -
     if not isinstance(learner, GradientDescent):
         return learner
     if learner.step_size is None:
-        step = default_step(problem, learner, d)
+        step = step_rule(problem, learner, d)
         assert step is not None
         return replace(learner, step_size=step(n, d))
     if learner.step_size >= (limit := largest_descent_step(n, level, level * d)):

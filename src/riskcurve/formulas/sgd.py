@@ -5,9 +5,9 @@ import numpy as np
 from riskcurve._types import Floats, Ints
 from riskcurve.formulas.risks import Points, Risks, risks
 from riskcurve.formulas.spectrum import Spectrum, spectrum_of
-from riskcurve.learners.sgd import SGD, largest_stable_step
+from riskcurve.learners.sgd import SGD
 from riskcurve.problems.models import Latent
-from riskcurve.problems.steps import default_step
+from riskcurve.problems.steps import step_rule
 
 _MOST_STEPS = 1_000_000
 _MOST_UPDATES = 2e9
@@ -24,7 +24,7 @@ def one_pass(problem: Latent, learner: SGD, at: Points) -> Risks:
         )
     order = np.argsort(-steps, kind="stable")
     spectrum, steps = spectrum[order], steps[order]
-    step = _step_sizes(problem, learner, spectrum, at[order])
+    step = _step_sizes(problem, learner, at[order])
     (kept, from_signal, from_noise), mean = _run(spectrum, learner, steps, step)
     result = risks(len(steps))
     result[order] = risks(
@@ -34,27 +34,15 @@ def one_pass(problem: Latent, learner: SGD, at: Points) -> Risks:
         + np.vecdot(spectrum.test_power, kept)
         + np.vecdot(spectrum.test_counts, from_signal),
         variance=problem.noise**2 * np.vecdot(spectrum.test_counts, from_noise),
-        sampling_bias=spectrum.test_omitted + np.vecdot(spectrum.test_power, mean**2),
+        sampling_bias=spectrum.sampling_bias(mean),
     )
     return result
 
 
-def _step_sizes(problem: Latent, learner: SGD, spectrum: Spectrum, at: Points) -> Floats:
-    if learner.step_size is None:
-        rule = default_step(problem, learner, at.d.max())
-        assert rule is not None
-        return np.array([rule(n, d) for n, d in zip(at.n, at.d, strict=True)])
-    # More features can only lower the limit.
-    counts = spectrum.counts.max(axis=0)
-    used = counts > 0
-    if used.any():
-        limit = largest_stable_step(spectrum.eigenvalues[used], counts[used], learner.batch_size)
-        if learner.step_size >= limit:
-            raise ValueError(
-                f"step_size={learner.step_size:g} makes SGD diverge at d = {at.d.max():g}. The "
-                f"largest stable step is {limit:.4g}; use a smaller one, or leave step_size out."
-            )
-    return np.full(len(at.n), learner.step_size)
+def _step_sizes(problem: Latent, learner: SGD, at: Points) -> Floats:
+    rule = step_rule(problem, learner, at.d.max())
+    assert rule is not None
+    return np.array([rule(n, d) for n, d in zip(at.n, at.d, strict=True)])
 
 
 def _run(spectrum: Spectrum, learner: SGD, steps: Ints, step: Floats) -> tuple[Floats, Floats]:

@@ -56,7 +56,7 @@ def min_norm(problem: Latent, spectrum: Spectrum, n: Floats) -> Risks:
         bias=spectrum.test_omitted + signal * unseen + ratio(omitted * load, room),
         variance=ratio(noise * load, room),
         train=(noise + omitted) * np.maximum(1 - rank / n, 0),
-        sampling_bias=spectrum.test_omitted + signal * unseen**2,
+        sampling_bias=spectrum.sampling_bias(np.outer(unseen, np.ones_like(spectrum.eigenvalues))),
     )
     is_fixed = not (problem.is_random or problem.features.is_random)
     if is_fixed and problem.noise_law == "gaussian" and problem.test_covariance is None:
@@ -120,5 +120,5 @@ def _mixture(
         bias=mixed(direct + ratio(residual * load, gap)),
         variance=mixed(ratio(noise * load, gap)),
         train=mixed(ratio(spare[..., None] * spare[:, None] * n * (noise + residual), gap)),
-        sampling_bias=mixed(direct),
+        sampling_bias=spectrum.sampling_bias((weights @ missed).real),
     )

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from riskcurve._types import Floats, Ints
 from riskcurve.formulas.numerics import panels
+from riskcurve.formulas.risks import ratio
 from riskcurve.problems.features import RandomSubset
 from riskcurve.problems.models import Latent
 
@@ -37,6 +38,8 @@ class Spectrum:
     coupling
         For correlated features, the matrix Q such that a model which misses the shares o of the
         atoms' coefficients has the excess test error ``[o, 1] @ Q @ [o, 1]``.
+    is_subset
+        Whether each training set sees another random subset of the features.
     """
 
     eigenvalues: Floats
@@ -48,6 +51,18 @@ class Spectrum:
     omitted: Floats
     test_omitted: Floats
     coupling: Floats | None = None
+    is_subset: bool = False
+
+    def sampling_bias(self, missed: Floats) -> Floats:
+        """The excess error of the mean fit, which misses these shares of the atoms' signal."""
+        if self.is_subset:
+            # Over all subsets, every coefficient loses the same share.
+            lost = self.omitted + np.vecdot(self.power, missed)
+            return ratio(lost**2, self.omitted + self.power.sum(axis=1))
+        if self.coupling is None:
+            return self.test_omitted + np.vecdot(self.test_power, missed**2)
+        padded = np.pad(missed, [(0, 0), (0, 1)], constant_values=1)
+        return np.maximum(np.vecdot(padded @ self.coupling, padded), 0)
 
     def __getitem__(self, points: NDArray[Any] | slice) -> "Spectrum":
         if len(self.rank) == 1:
@@ -101,7 +116,7 @@ def _leading(problem: Latent, ends: Ints) -> tuple[Floats, Floats, Floats]:
 
 
 def _isotropic(problem: Latent, d: Floats) -> Spectrum:
-    if isinstance(problem.features, RandomSubset):
+    if is_subset := isinstance(problem.features, RandomSubset):
         total = problem.coordinates(0).omitted
         power, omitted = total * d / problem.size, total * (1 - d / problem.size)
     elif d[-1] > problem.head and not problem.coordinates(problem.head).omitted:
@@ -113,7 +128,8 @@ def _isotropic(problem: Latent, d: Floats) -> Spectrum:
         _, weights, (omitted, _) = _leading(problem, ends)
         power = _running(weights[1])[ends]
     counts, power = d[:, None], power[:, None]
-    return Spectrum(problem.at(np.ones(1))[1], counts, power, counts, power, d, omitted, omitted)
+    level = problem.at(np.ones(1))[1]
+    return Spectrum(level, counts, power, counts, power, d, omitted, omitted, is_subset=is_subset)
 
 
 def _endless(problem: Latent) -> tuple[Floats, Floats]:

@@ -8,28 +8,33 @@ import numpy as np
 
 from riskcurve._types import Floats
 from riskcurve.learners.base import Learner
-from riskcurve.learners.sgd import SGD
+from riskcurve.learners.filters import GradientDescent
+from riskcurve.learners.sgd import SGD, largest_stable_step
 from riskcurve.problems.features import FirstFeatures
 from riskcurve.problems.models import Latent
+
+Stepper = SGD | GradientDescent
 
 EDGE_MARGIN = 8.0
 """A Gaussian matrix has a singular value this far past its bulk less than once in 1e13 draws."""
 
 
-def default_step(
-    problem: Latent, learner: Learner, d: float
-) -> Callable[[int, float], float] | None:
-    """The step at each n and each size up to `d`: half of one that is sure to be stable.
+def step_rule(problem: Latent, learner: Learner, d: float) -> Callable[[int, float], float] | None:
+    """The step at each n and each size up to `d`: by default, half of one sure to be stable.
 
-    None where the features' covariance is itself random, so that each design must set its own.
+    None if the learner takes no steps, or if the features' covariance is itself random, so that
+    each design must set and check its own.
     """
-    fixed = isinstance(problem.features, FirstFeatures)
-    if not fixed and not (problem.features.selects and problem.is_isotropic):
+    is_fixed = isinstance(problem.features, FirstFeatures) or (
+        problem.features.selects and problem.is_isotropic
+    )
+    if not is_fixed or not isinstance(learner, Stepper):
         return None
+    if isinstance(learner, SGD) and learner.step_size is not None:
+        _check_sgd(problem, learner.step_size, learner.batch_size, d)
     if problem.is_isotropic:
-        level = float(problem.at(np.ones(1))[1][0])
-        return partial(_isotropic_step, learner, level)
-    variances = problem.coordinates(problem.head if d == math.inf else int(d)).variances
+        return partial(_isotropic_step, learner, float(problem.at(np.ones(1))[1][0]))
+    variances = _variances(problem, d)
     if problem.is_diagonal:
         tops = np.maximum.accumulate(variances)
     else:
@@ -45,17 +50,43 @@ def largest_descent_step(n: float, top: float, trace: float) -> float:
     return 2 * n / (math.sqrt(top) * (math.sqrt(n) + EDGE_MARGIN) + math.sqrt(trace)) ** 2
 
 
-def _isotropic_step(learner: Learner, level: float, n: int, d: float) -> float:
-    return _half_stable(learner, n, level, level * d)
+def _variances(problem: Latent, d: float) -> Floats:
+    return problem.coordinates(problem.head if d == math.inf else int(d)).variances
 
 
-def _step(learner: Learner, tops: Floats, traces: Floats, whole: float, n: int, d: float) -> float:
+def _check_sgd(problem: Latent, step: float, batch: int, d: float) -> None:
+    """More features can only lower the limit, so the largest d decides."""
+    if problem.is_isotropic:
+        eigenvalues, counts = problem.at(np.ones(1))[1], np.array([float(d)])
+    else:
+        eigenvalues = _variances(problem, d)
+        if not problem.is_diagonal:
+            eigenvalues = np.linalg.eigvalsh(problem.matrices()[0][: int(d), : int(d)]).astype(
+                float
+            )
+        counts = np.ones_like(eigenvalues)
+        if d == math.inf and eigenvalues[-1] > 0:
+            counts[-1] += max(problem.trace - eigenvalues.sum(), 0) / eigenvalues[-1]
+    if step >= (limit := largest_stable_step(eigenvalues, counts, batch)):
+        raise ValueError(
+            f"step_size={step:g} makes SGD diverge at d = {d:g}. The largest stable step is "
+            f"{limit:.4g}; use a smaller one, or leave step_size out."
+        )
+
+
+def _isotropic_step(learner: Stepper, level: float, n: int, d: float) -> float:
+    return _given_or_safe(learner, n, level, level * d)
+
+
+def _step(learner: Stepper, tops: Floats, traces: Floats, whole: float, n: int, d: float) -> float:
     if d == math.inf:
-        return _half_stable(learner, n, tops[-1], whole)
-    return _half_stable(learner, n, tops[int(d) - 1], traces[int(d) - 1])
+        return _given_or_safe(learner, n, tops[-1], whole)
+    return _given_or_safe(learner, n, tops[int(d) - 1], traces[int(d) - 1])
 
 
-def _half_stable(learner: Learner, n: int, top: float, trace: float) -> float:
+def _given_or_safe(learner: Stepper, n: int, top: float, trace: float) -> float:
+    if learner.step_size is not None:
+        return learner.step_size
     if top == 0:
         return 1.0  # nothing varies, so no step moves
     if isinstance(learner, SGD):
