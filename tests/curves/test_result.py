@@ -15,7 +15,7 @@ from riskcurve.curves import storage
 from riskcurve.curves.labels import label_curve
 from riskcurve.curves.result import RiskCurve
 from riskcurve.curves.sizes import parse_sizes
-from riskcurve.learners.filters import MinNorm, Ridge
+from riskcurve.learners.filters import GradientDescent, MinNorm, Ridge
 
 
 def labelled(fields, n, d, learner=None, **inputs):
@@ -123,6 +123,15 @@ def test_an_oracle_is_labelled():
     assert curve.attrs["oracle"]
     assert "oracle" in curve.label
     assert curve.alpha == 0.25
+
+
+def test_a_label_leaves_out_defaults_and_swept_values():
+    assert (
+        labelled({"test": 1.0}, 3, 4, GradientDescent(5)).label
+        == "GradientDescent(steps=5), theory"
+    )
+    swept = labelled({"test": 1.0}, 3, 4, GradientDescent([5, 6], step_size=0.1))
+    assert swept.attrs["learner"] == "GradientDescent(steps=..., step_size=0.1)"
 
 
 def test_text_stays_text(curve):

@@ -1,5 +1,6 @@
 """Attach labels to bare arrays: the one way in which every source makes a `RiskCurve`."""
 
+import dataclasses
 from collections.abc import Iterable, Mapping
 from typing import Literal, TypeAlias
 
@@ -90,11 +91,17 @@ def _on_grid(values: ArrayLike | None, grid: tuple[int, ...]) -> np.ndarray:
 
 
 def _describe(learner: object) -> str:
-    """The learner's repr on one line, without the values of its axis."""
-    text = " ".join(repr(learner).split())
-    if isinstance(learner, Learner) and learner.is_swept:
-        return text.replace(repr(learner.setting), "...", 1)
-    return text
+    """The learner on one line, without its defaults or the values of its axis."""
+    if not isinstance(learner, Learner):
+        return " ".join(repr(learner).split())
+    settings = {
+        field.name: repr(getattr(learner, field.name))
+        for field in dataclasses.fields(learner)
+        if getattr(learner, field.name) != field.default
+    }
+    if learner.is_swept:
+        settings[str(learner.parameter)] = "..."
+    return f"{type(learner).__name__}({', '.join(map('='.join, settings.items()))})"
 
 
 def _plain(value: object) -> object:

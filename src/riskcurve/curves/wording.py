@@ -46,7 +46,9 @@ def summary(
         if peak is None:
             lines.append("Peak: none inside this range")
         else:
-            lines.append(f"Peak: {_place(peak, axes)}, {_errors(peak, typical=True)}")
+            deficient = peak.get("rank", np.inf) < min(peak["d"], peak["n"] - 1)
+            rank = f" (rank {peak['rank']})" if deficient else ""
+            lines.append(f"Peak: {_place(peak, axes)}{rank}, {_errors(peak, typical=True)}")
         if threshold is not None:
             size = "d" if "d" in axes else "n"
             lines.append(
