@@ -95,6 +95,18 @@ def test_several_pairs_get_one_key_each(exact, simulated):
     assert len({artist.get_color() for artist in marked(ax, "curve") + marked(ax, "points")}) == 2
 
 
+def test_a_simulation_of_another_problem_is_not_passed_off_as_the_formulas(exact):
+    other = rc.simulate(rc.Isotropic(2.0, rows="uniform"), n=20, d=[5, 40], repeats=3, rng=0)
+    ax = axes_of(exact, other)
+    assert marked(ax, "points")[0].get_color() != marked(ax, "curve")[0].get_color()
+    assert "rows = 'uniform'" in legend_of(ax)[1]
+
+
+def test_one_point_with_infinitely_many_features_is_drawn_against_n():
+    problem = rc.Latent(rc.PowerLaw(1), noise=1, eigenvalues=rc.PowerLaw(2))
+    assert axes_of(rc.theory(problem, n=10)).get_xticks().tolist() == [10]
+
+
 @pytest.mark.parametrize(
     ("changed", "expected"),
     [
@@ -122,6 +134,12 @@ def test_a_huge_peak_is_cut_off_and_its_height_given():
     ax = axes_of(made([1, 1.2, 2, 3e12, 2, 1.5, 1.1, 0.9, 0.8]))
     assert ax.get_ylim()[1] < 1e3
     assert legend_of(ax) == ["off the scale, up to 3e12"]
+
+
+def test_a_peak_away_from_the_threshold_is_named(exact):
+    (note,) = marked(axes_of(made([1, 1.2, 2, 30, 2, 1.5, 1.1])), "peak")
+    assert (note.get_text(), note.xy) == ("peak at d = 4", (4, 30))
+    assert not marked(axes_of(exact), "peak")
 
 
 def test_a_zero_training_error_is_in_view(exact):

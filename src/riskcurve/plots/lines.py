@@ -21,7 +21,7 @@ def draw_lines(ax: Axes, series: Sequence[Series], labels: Sequence[str] | None)
     """Draw series that share an axis. `labels` name the results that they came from."""
     facts = [line.facts for line in series]
     paired = {"theory", "simulation"} <= {line.source for line in series}
-    identities = [naming.essentials(f, facts) for f in facts] if paired else facts
+    identities = list(map(naming.essentials, facts)) if paired else facts
     groups = _group(series, identities, paired)
     looks = [Look.numbered(group) for group in groups]
     dotted = [paired and line.source == "simulation" for line in series]
@@ -37,6 +37,8 @@ def draw_lines(ax: Axes, series: Sequence[Series], labels: Sequence[str] | None)
         extras += keys
     extras += _draw_bands(ax, [(series[k], *band, looks[k].color) for k, band in bands.items()])
     extras += marks.mark_thresholds(ax, series, [look.color for look in looks])
+    if len(series) == 1:
+        marks.mark_peak(ax, series[0])
     solid = zip(series, looks, dotted, strict=True)
     extras += marks.mark_overflow(ax, [(s.x, s.y, look.color) for s, look, dot in solid if not dot])
 
@@ -82,6 +84,8 @@ def _set_scales(ax: Axes, series: Sequence[Series], bands: Sequence[tuple[Floats
     scales.scale_sweep(ax, "x", x, thresholds)
     ax.update_datalim([(x.min(), 1), (x.max(), 1)], updatey=False)
     ax.set_xmargin(0.02)
+    if x.min() == x.max():
+        ax.set_xticks(x[:1])
     ax.autoscale_view(scaley=False)
     edges = np.concatenate([[], *(edge for band in bands for edge in band)])
     scales.scale_errors(ax, np.concatenate([line.y for line in series]), edges)

@@ -36,6 +36,26 @@ def mark_thresholds(ax: Axes, series: Sequence[Series], colors: Sequence[str]) -
     ]
 
 
+def mark_peak(ax: Axes, line: Series) -> None:
+    """Say where the peak is, unless it is off the scale or at the threshold, which are marked."""
+    peak = line.curve.peak if line.field in ("test", "median") else None
+    if peak is None or peak[line.axis] == line.threshold or peak[line.field] > ax.get_ylim()[1]:
+        return
+    at = peak[line.axis]
+    # Keep clear of the threshold's line and of the nearer edge.
+    across = _across(ax, np.array([at]))[0]
+    to_left = across > 0.7 or (across > 0.3 and (line.threshold or 0) > at)
+    ax.annotate(
+        f"peak at {line.axis} = {at:g}",
+        (at, peak[line.field]),
+        xytext=(-4 if to_left else 4, 0),
+        textcoords="offset points",
+        horizontalalignment="right" if to_left else "left",
+        fontsize="small",
+        gid="peak",
+    )
+
+
 def mark_overflow(ax: Axes, curves: Iterable[tuple[Floats, Floats, str]]) -> list[Key]:
     """Put a triangle on the top edge where a curve (x, y, colour) is infinite or off the scale."""
     top = ax.get_ylim()[1]

@@ -40,11 +40,11 @@ def facts_of(curve: RiskCurve) -> Facts:
     """The learner, the source, the sizes that are fixed, and each recorded input."""
     learner, source = curve.label.rsplit(", ", 1)
     fixed = {name: value.item() for name, value in curve.dataset.coords.items() if not value.ndim}
-    facts = {"learner": learner.replace("(...)", ""), "source": source}
-    parameter = curve.attrs.get("parameter")
-    if parameter in fixed and "..." not in learner:
-        del fixed[parameter]
-    facts["learner"] = facts["learner"].replace(f"({parameter}=...)", "")
+    # The learner's name holds its parameter already, or "..." if that was swept.
+    parameter = curve.attrs.get("parameter") or ""
+    if f"{parameter}=..." not in learner:
+        fixed.pop(parameter, None)
+    facts = {"learner": learner.replace(f"({parameter}=...)", ""), "source": source}
     facts |= {str(name): f"{name} = {_value(value)}" for name, value in fixed.items()}
     for name, value in curve.attrs.items():
         if name not in _NOT_INPUTS and value is not None:
@@ -61,8 +61,8 @@ def shared(all_facts: Sequence[Facts], names: Sequence[str]) -> str:
 
 def title(all_facts: Sequence[Facts], curve: RiskCurve) -> str:
     """The learner, source and sizes that all the curves share."""
-    text = shared(all_facts, ["learner", "source", "n", "d", curve.attrs.get("parameter") or ""])
-    return text[0].upper() + text[1:] if text.partition(" ")[0].rstrip(",")[1:].islower() else text
+    parameter = curve.attrs.get("parameter") or ""
+    return shared(all_facts, ["learner", "source", "n", "d", parameter])
 
 
 def differences(all_facts: Sequence[Facts]) -> list[str]:
@@ -71,31 +71,25 @@ def differences(all_facts: Sequence[Facts]) -> list[str]:
     names.sort(key=lambda name: name in _INCIDENTAL)
     chosen: list[str] = []
     for name in names:
-        headline = name in ("learner", "source", "n", "d") and _kinds(all_facts, [name]) > 1
-        if headline or _kinds(all_facts, [*chosen, name]) > _kinds(all_facts, chosen):
+        # Whatever else tells them apart, the reader needs to know of these differences.
+        vital = name.startswith(("learner", "source", "problem")) or name in ("n", "d")
+        known = [] if vital else chosen
+        if _kinds(all_facts, [*known, name]) > _kinds(all_facts, known):
             chosen.append(name)
     labels = [
         ", ".join(_shorten(facts[name]) for name in chosen if name in facts) for facts in all_facts
     ]
+    if len(labels) == 1:
+        return labels
     return [
-        label if labels.count(label) == 1 and (label or len(labels) == 1) else _nth(label, index)
-        for index, label in enumerate(labels)
+        (label or facts["learner"]) if labels.count(label) == 1 else _nth(label, index)
+        for index, (label, facts) in enumerate(zip(labels, all_facts, strict=True))
     ]
 
 
-def essentials(facts: Facts, others: Sequence[Facts]) -> Facts:
-    """What a formula and its simulation have in common: the inputs that all sources record."""
-    return {
-        name: phrase
-        for name, phrase in facts.items()
-        if name not in ("source", *_INCIDENTAL) and not _is_one_sided(name, others)
-    }
-
-
-def _is_one_sided(name: str, all_facts: Sequence[Facts]) -> bool:
-    """Whether only one kind of source records this, as a simulation does its law of rows."""
-    sources = {facts["source"] == "simulation" for facts in all_facts if name in facts}
-    return len(sources) == 1 and len({facts[name] for facts in all_facts if name in facts}) == 1
+def essentials(facts: Facts) -> Facts:
+    """What a formula and its simulation have in common."""
+    return {name: text for name, text in facts.items() if name not in ("source", *_INCIDENTAL)}
 
 
 def _kinds(all_facts: Sequence[Facts], names: Sequence[str]) -> int:

@@ -11,8 +11,8 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormat
 
 from riskcurve._types import Floats
 
-# A peak may stand this many times above the upper quartile before it is cut off.
-_HEADROOM = 200
+# A peak is cut off this many times above the upper quartile, unless that saves little room.
+_HEADROOM, _WORTH_CUTTING = 200, 10
 _LOG_FROM_RATIO = 6
 # Errors below this share of the upper quartile are zero but for rounding.
 _ROUNDING = 1e-14
@@ -32,7 +32,7 @@ def bulk(values: Floats) -> float:
     return float(np.quantile(positive, 0.75, method="lower")) if positive.size else 1.0
 
 
-def readable_range(values: Floats, headroom: float = _HEADROOM) -> tuple[float, float]:
+def readable_range(values: Floats, headroom: float) -> tuple[float, float]:
     """The least value that is not zero, and the greatest that is worth showing."""
     finite = values[np.isfinite(values)]
     level = bulk(finite[finite > _ROUNDING**1.5 * finite.max(initial=0)])
@@ -44,16 +44,16 @@ def readable_range(values: Floats, headroom: float = _HEADROOM) -> tuple[float, 
 
 def scale_errors(ax: Axes, values: Floats, bands: Floats) -> None:
     """Set the y axis for curves through `values`, with room for their bands where that is cheap."""
-    least, most = readable_range(values)
-    has_zero = bool(np.any(values < least))
-    typical = np.median(values[values >= least]) if np.any(values >= least) else least
-    edges = bands[np.isfinite(bands)]
+    finite, edges = values[np.isfinite(values)], bands[np.isfinite(bands)]
+    least, most = readable_range(finite, _HEADROOM)
+    tallest = finite.max(initial=most)
+    most = tallest if tallest < _WORTH_CUTTING * most else most
+    nonzero = finite[finite >= least]
+    has_zero, has_infinite = len(nonzero) < len(finite), np.isinf(values).any()
     low = max(edges.min(initial=least), least / 3)
-    high = min(edges.max(initial=most), most * 3)
-    if np.isinf(values).any():
-        high *= 1.5
-    if has_zero and most > _LOG_FROM_RATIO * typical:
-        linear_below = 10 ** math.floor(math.log10(np.quantile(values[values >= least], 0.1)))
+    high = min(edges.max(initial=most), most * 3) * (1.5 if has_infinite else 1)
+    if has_zero and nonzero.size and (has_infinite or most > _LOG_FROM_RATIO * np.median(nonzero)):
+        linear_below = 10 ** math.floor(math.log10(np.quantile(nonzero, 0.1)))
         ax.set_yscale("symlog", linthresh=linear_below, linscale=0.6)
         ax.set_ylim(-0.1 * linear_below, 1.4 * high)
         ax.yaxis.set_major_formatter(FuncFormatter(_tick))

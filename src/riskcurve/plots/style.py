@@ -107,7 +107,7 @@ def _span(labels: Sequence[str], columns: int) -> int:
 
 def _characters_across(ax: Axes, size: str) -> int:
     points = 72 * ax.bbox.width / ax.figure.dpi
-    return max(24, round(1.15 * points / (_CHARACTER * FontProperties(size=size).get_size())))
+    return max(24, round(1.1 * points / (_CHARACTER * FontProperties(size=size).get_size())))
 
 
 def _printable(text: str) -> str:

@@ -11,10 +11,10 @@ from matplotlib.patheffects import withStroke
 from riskcurve._types import Floats
 from riskcurve.curves.result import RiskCurve
 from riskcurve.plots import naming, scales
-from riskcurve.plots.style import Key, add_legend, set_labels, set_title
+from riskcurve.plots.style import GREY, Key, add_legend, set_labels, set_title
 
-# Darker than the top of the colour scale, which surrounds it, so that it shows in grey too.
-_INFINITE = "#B2182B"
+# The colours brighten as the error grows, so in grey too white reads as past the top.
+_COLORS, _INFINITE, _UNKNOWN = "viridis", "white", "0.6"
 _HEADROOM = 20
 _THRESHOLD_POINTS = 80
 
@@ -32,8 +32,8 @@ def draw_heatmap(ax: Axes, curve: RiskCurve, x: str, field: str) -> None:
     if np.isinf(values).any():
         infinite = np.ma.masked_where(~np.isinf(values), np.ones(values.shape))
         colors = ListedColormap([_INFINITE])
-        ax.pcolormesh(*edges, infinite, cmap=colors, rasterized=True, zorder=3, gid="infinite")
-        keys.append(Key(Patch(color=_INFINITE), "infinite"))
+        ax.pcolormesh(*edges, infinite, cmap=colors, rasterized=True, gid="infinite")
+        keys.append(Key(Patch(facecolor=_INFINITE, edgecolor=GREY, linewidth=0.6), "infinite"))
     keys += _mark_threshold(ax, curve, x, y)
     ax.set(xlim=edges[0][[0, -1]], ylim=edges[1][[0, -1]])
     add_legend(ax, keys)
@@ -46,8 +46,9 @@ def _draw_finite(ax: Axes, edges: tuple[Floats, Floats], values: Floats, name: s
     finite = values[np.isfinite(values)]
     is_log = most > 6 * least and not np.any(finite < least)
     norm = LogNorm(least, most) if is_log else Normalize(finite.min(initial=least), most)
+    colors = colormaps[_COLORS].with_extremes(bad=_UNKNOWN)
     mesh = ax.pcolormesh(
-        *edges, np.ma.masked_invalid(values), norm=norm, cmap=colormaps["viridis"], rasterized=True
+        *edges, np.ma.masked_invalid(values), norm=norm, cmap=colors, rasterized=True
     )
     bar = ax.figure.colorbar(mesh, ax=ax, extend="max" if np.any(finite > most) else "neither")
     bar.set_label(name)
