@@ -1,0 +1,57 @@
+"""The command line: parse, call, print.
+
+Modules here import the numerical libraries inside their functions, so that ``--help`` is quick
+and each command loads only what it uses.
+"""
+
+import os
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from riskcurve.cli import demo, measure, simulate, terminal, theory
+
+COMMANDS: Sequence[Callable[..., None]] = (
+    demo.demo,
+    measure.measure,
+    theory.theory,
+    simulate.simulate,
+)
+
+# The last two are what a shell reports for SIGINT and SIGPIPE.
+_BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command in `arguments`, by default the program's own, and return its exit code."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: terminal.note(str(message), "warning")
+            _run(sys.argv[1:] if arguments is None else arguments)
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes the stream once more as it exits, and would complain then.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    except MemoryError:
+        terminal.note("Out of memory. Reduce --n, --d, --repeats or --jobs.", "error")
+        return _BAD_INPUT
+    except (CycloptsError, ValueError, OSError) as error:
+        terminal.note(str(error), "error")
+        return _BAD_INPUT
+    return 0
+
+
+def _run(arguments: Sequence[str]) -> None:
+    app = App(
+        name="riskcurve",
+        help="How a regression's test error moves with rows, features, penalty and training time.",
+        default_parameter=Parameter(negative=()),
+    )
+    for order, command in enumerate(COMMANDS):
+        app.command(command, sort_key=order)
+    command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
+    command(*bound.args, **bound.kwargs)

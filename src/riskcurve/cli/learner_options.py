@@ -1,0 +1,97 @@
+"""The options that choose a learner."""
+
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any, Literal
+
+from cyclopts import Group, Parameter
+
+import riskcurve as rc
+from riskcurve.cli.sizes import parse_numbers
+
+if TYPE_CHECKING:
+    from riskcurve.learners.base import Learner
+
+# An option implies the first of these that takes it.
+_LEARNERS = {
+    "min-norm": "MinNorm",
+    "ridge": "Ridge",
+    "gradient-descent": "GradientDescent",
+    "gradient-flow": "GradientFlow",
+    "pcr": "PCR",
+    "sgd": "SGD",
+}
+
+
+@Parameter(name="*", group=Group("Learner", sort_key=3))
+@dataclass(frozen=True, kw_only=True)
+class LearnerOptions:
+    """Options named as the learners' arguments are.
+
+    Parameters
+    ----------
+    learner
+        By default, the first of these that takes the options given.
+    alpha
+        Ridge's penalty. This and the next three take a number, a list or range, "auto" (tuned on
+        the training rows) or "best" (an oracle, which sees the test error).
+    steps
+        Steps of gradient descent or SGD.
+    time
+        Training time of gradient flow.
+    components
+        Principal components kept by PCR.
+    step_size
+        For gradient descent and SGD. The default is stable.
+    batch_size
+        Rows in each step of SGD.
+    schedule
+        How SGD's step size falls.
+    average
+        The last share of SGD's steps that is averaged.
+    sampling
+        How SGD draws its batches.
+    """
+
+    learner: (
+        Literal["min-norm", "ridge", "gradient-descent", "gradient-flow", "pcr", "sgd"] | None
+    ) = None
+    alpha: str | None = None
+    steps: str | None = None
+    time: str | None = None
+    components: str | None = None
+    step_size: float | None = None
+    batch_size: int | None = None
+    schedule: Literal["constant", "linear", "cosine", "geometric", "inverse_sqrt"] | None = None
+    average: float | None = None
+    sampling: Literal["epochs", "replacement", "distinct"] | None = None
+
+    def build(self, tuning: Literal["auto", "best"] = "auto") -> "Learner":
+        """The learner. If it needs a parameter and none was given, `tuning` sets that."""
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        name = given.pop("learner", None) or _implied(given)
+        kind = getattr(rc, _LEARNERS[name])
+        if foreign := [option for option in given if option not in _arguments(name)]:
+            raise ValueError(
+                f"{_flags(foreign)} does not apply to --learner {name}, which takes "
+                f"{_flags(_arguments(name)) or 'no options'}."
+            )
+        if (text := given.get(kind.parameter)) not in (None, "auto", "best"):
+            given[kind.parameter] = parse_numbers(text, f"--{kind.parameter}", whole=kind.counts)
+        elif kind.parameter and name != "sgd":
+            given.setdefault(kind.parameter, tuning)
+        return kind(**given)
+
+
+def _implied(given: dict[str, Any]) -> str:
+    for name in _LEARNERS:
+        if given.keys() <= set(_arguments(name)):
+            return name
+    raise ValueError(f"No learner takes all of {_flags(list(given))}. Leave some out.")
+
+
+def _arguments(name: str) -> list[str]:
+    return [field.name for field in fields(getattr(rc, _LEARNERS[name]))]
+
+
+def _flags(names: list[str]) -> str:
+    return ", ".join(f"--{name.replace('_', '-')}" for name in names)

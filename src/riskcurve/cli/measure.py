@@ -1,0 +1,104 @@
+"""``riskcurve measure``."""
+
+# ruff: noqa: B008  (the option groups are frozen)
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Group, Parameter
+
+import riskcurve as rc
+from riskcurve.cli import terminal
+from riskcurve.cli.learner_options import LearnerOptions
+from riskcurve.cli.output import CurveOutput
+from riskcurve.cli.sweep_options import RepeatOptions, SizeOptions
+from riskcurve.cli.table_options import FormatOptions, TableOptions, read
+
+_STANDARDISED = (
+    "Each feature is standardised on the training pool of each split; --raw turns that off."
+)
+_NEED_TRUTH = frozenset({"excess", "bias", "variance", "noise", "sampling_bias"})
+_ONE_POINT = "This is one point. For a curve, add --d all or --n all."
+
+
+@Parameter(name="*", group=Group("Splitting and fitting", sort_key=3.5))
+@dataclass(frozen=True, kw_only=True)
+class SplitOptions:
+    """Which rows are tested, and how the features are prepared.
+
+    Parameters
+    ----------
+    test
+        The share of rows (below 1) or the number of rows to test on. By default, all that the
+        largest --n leaves, or a fifth.
+    test_file
+        A second table to test on, with the same columns.
+    in_order
+        Train on the first rows and test on the last, with no shuffling.
+    raw
+        Do not standardise the features.
+    no_intercept
+        Fit no intercept.
+    """
+
+    test: float | None = None
+    test_file: Path | None = None
+    in_order: Annotated[bool, Parameter(show_default=False)] = False
+    raw: Annotated[bool, Parameter(show_default=False)] = False
+    no_intercept: Annotated[bool, Parameter(show_default=False)] = False
+
+
+def measure(
+    file: Path,
+    /,
+    *,
+    columns: TableOptions,
+    sweep: SizeOptions = SizeOptions(),
+    fit: LearnerOptions = LearnerOptions(),
+    split: SplitOptions = SplitOptions(),
+    draws: RepeatOptions = RepeatOptions(),
+    out: CurveOutput = CurveOutput(),
+    layout: FormatOptions = FormatOptions(),
+) -> None:
+    """Measure a table's test error at each number of rows or features.
+
+    For example: riskcurve measure table.csv --target y --n 400 --d all -o curve.png
+
+    Parameters
+    ----------
+    file
+        Delimited text (gzipped or not), xlsx, Parquet or npz.
+    """
+    out.check([file, split.test_file or file])
+    if out.kind == "stack" or _NEED_TRUTH.intersection(out.field):
+        raise ValueError(
+            "Noise, bias and variance need the truth, which a real table hides. Use theory or "
+            "simulate, or draw --field sampling_variance."
+        )
+    if split.test is not None and split.test_file is not None:
+        raise ValueError("Give --test or --test-file, not both.")
+    sizes, learner, features, repeats = (
+        sweep.sizes(), fit.build(), sweep.feature_map(), draws.arguments()
+    )  # fmt: skip
+    out.check_picture(sizes, learner.is_swept)
+    table = read(file, columns, layout)
+    test: Any = int(split.test) if split.test and split.test.is_integer() else split.test
+    if split.test_file is not None:
+        held = read(split.test_file, columns, layout)
+        test = held.X, held.y
+    notes = [] if split.raw else [_STANDARDISED]
+    for note in notes:
+        terminal.note(note)
+    with terminal.progress("Measuring"):
+        curve = rc.measure(
+            table.X, table.y, learner, **sizes, **repeats, features=features, test=test,
+            groups=table.groups, shuffle=not split.in_order, intercept=not split.no_intercept,
+            standardize=not split.raw,
+        )  # fmt: skip
+    if not curve.axes:
+        terminal.note(_ONE_POINT)
+    target = ", ".join(columns.target)
+    out.deliver_curve(
+        curve, [*table.notes, *notes], subject=f"Target {target}", file=file.name, target=target
+    )
