@@ -1,3 +1,5 @@
+from .analysis.causes import peak_causes as peak_causes
+from .analysis.decomposition import Decomposition as Decomposition
 from .analysis.modes import decompose as decompose
 from .curves.measure import measure as measure
 from .curves.result import RiskCurve as RiskCurve
@@ -7,6 +9,11 @@ from .estimators.early_stopping import EarlyStoppingRegressor as EarlyStoppingRe
 from .estimators.min_norm import MinNormRegressor as MinNormRegressor
 from .estimators.ridge import TunedRidge as TunedRidge
 from .estimators.ridge import TunedRidgeClassifier as TunedRidgeClassifier
+from .estimators.transformers import GaussianSketchTransformer as GaussianSketchTransformer
+from .estimators.transformers import RandomFeaturesTransformer as RandomFeaturesTransformer
+from .estimators.transformers import RandomSubsetTransformer as RandomSubsetTransformer
+from .formulas.exponents import ScalingExponents as ScalingExponents
+from .formulas.exponents import scaling_exponents as scaling_exponents
 from .learners.filters import PCR as PCR
 from .learners.filters import GradientDescent as GradientDescent
 from .learners.filters import GradientFlow as GradientFlow
@@ -18,7 +25,9 @@ from .problems.features import FirstFeatures as FirstFeatures
 from .problems.features import GaussianSketch as GaussianSketch
 from .problems.features import RandomFeatures as RandomFeatures
 from .problems.features import RandomSubset as RandomSubset
+from .problems.laws import Gaussian as Gaussian
 from .problems.laws import PowerLaw as PowerLaw
+from .problems.laws import Spiked as Spiked
 from .problems.models import Isotropic as Isotropic
 from .problems.models import Latent as Latent
 from .tables.reader import Table as Table

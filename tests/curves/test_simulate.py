@@ -64,8 +64,7 @@ def test_the_oracle_finds_the_best_penalty_and_auto_comes_close():
     assert np.all(np.abs(best.test - exact.test) < 4 * best.stderr)
     assert np.all(np.abs(np.log(best.alpha / exact.alpha)) < np.log(2))
     assert np.all(auto.test > exact.test - 4 * auto.stderr)
-    # At n = d, leave-one-out now and then picks almost no penalty, which dominates the mean.
-    assert np.all(auto["median"] < 1.25 * exact.test)
+    assert np.all(auto.test < 1.25 * exact.test)
     assert best.attrs["oracle"]
     assert "bias" not in auto
 

@@ -1,7 +1,5 @@
 """``riskcurve demo``."""
 
-# ruff: noqa: B008  (the option groups are frozen)
-
 import os
 from dataclasses import replace
 from itertools import chain, count

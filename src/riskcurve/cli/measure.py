@@ -1,7 +1,5 @@
 """``riskcurve measure``."""
 
-# ruff: noqa: B008  (the option groups are frozen)
-
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any

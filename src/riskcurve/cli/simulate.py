@@ -1,7 +1,5 @@
 """``riskcurve simulate``."""
 
-# ruff: noqa: B008  (the option groups are frozen)
-
 import riskcurve as rc
 from riskcurve.cli import terminal
 from riskcurve.cli.learner_options import LearnerOptions

@@ -1,7 +1,5 @@
 """``riskcurve theory``."""
 
-# ruff: noqa: B008  (the option groups are frozen)
-
 import riskcurve as rc
 from riskcurve.cli.learner_options import LearnerOptions
 from riskcurve.cli.output import CurveOutput

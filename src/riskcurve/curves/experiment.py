@@ -67,6 +67,11 @@ class Experiment:
         """The largest n and d."""
         return int(self.n[-1]), int(self.d[-1])
 
+    @property
+    def tunes_in_order(self) -> bool:
+        """Whether the test rows are the table's later ones, so that tuning must look ahead too."""
+        return self.ordered and self.tested is self.table
+
     def __call__(self, index: int, rng: np.random.Generator) -> tuple[Scores, Ints]:
         """The scores of one repeat, and the rows that its predictions are for."""
         task, watched = self.task(index, rng)
@@ -95,7 +100,7 @@ class Experiment:
             intercept=self.intercept,
             scale=None if self.features.selects else self.features.scale,
             groups=None if self.groups is None else self.groups[first],
-            ordered=self.ordered,
+            ordered=self.tunes_in_order,
             labels=self.table.targets.classes is not None,
             watch=watch,
         )

@@ -69,6 +69,7 @@ def measure(
         No group is on both sides of a split, nor of the folds that tune an "auto" learner.
     shuffle : bool, default True
         If False, train on the first n rows and test on the last, and tune in that order too.
+        With a separate test set it only keeps the rows in their order.
     intercept : bool, default True
         Whether to fit an unpenalised intercept.
     standardize : bool, default False

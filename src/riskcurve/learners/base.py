@@ -26,14 +26,16 @@ class Learner(ABC):
     """Whether the parameter takes whole numbers only."""
 
     def __post_init__(self) -> None:
-        if self.parameter is not None and self.setting not in (None, "auto", "best"):
-            object.__setattr__(self, self.parameter, self._checked(self.setting))
+        setting = self.setting
+        is_word = isinstance(setting, str) and setting in ("auto", "best")
+        is_default = setting is None and getattr(type(self), self.parameter or "", 0) is None
+        if self.parameter and not (is_word or is_default):
+            object.__setattr__(self, self.parameter, self._checked(setting))
 
     @property
     def setting(self) -> object:
         """The parameter as given; a sequence is held as a tuple."""
-        given = getattr(self, self.parameter) if self.parameter else None
-        return tuple(given.tolist()) if isinstance(given, np.ndarray) and given.ndim else given
+        return getattr(self, self.parameter) if self.parameter else None
 
     @property
     def values(self) -> Floats:
@@ -52,7 +54,7 @@ class Learner(ABC):
         return replace(self, **{str(self.parameter): setting})
 
     @abstractmethod
-    def candidates(self, top: float, n: int, d: int) -> Floats:
+    def candidates(self, top: float, n: float, d: int) -> Floats:
         """Values that span all useful fits, where X'X has no eigenvalue much above `top`."""
 
     def _checked(self, setting: object) -> float | tuple[float, ...]:

@@ -47,7 +47,7 @@ class MinNorm(Filter):
     def gains_at(self, values: Floats, squares: Floats, n: float) -> tuple[Floats, Floats]:
         return np.ones((1, len(squares))), np.zeros((1, len(squares)))
 
-    def candidates(self, top: float, n: int, d: int) -> Floats:
+    def candidates(self, top: float, n: float, d: int) -> Floats:
         return self.values
 
     @property
@@ -73,7 +73,7 @@ class Ridge(Filter):
         total = squares + values
         return squares / total, values / total
 
-    def candidates(self, top: float, n: int, d: int) -> Floats:
+    def candidates(self, top: float, n: float, d: int) -> Floats:
         return log_grid(1e-10 * top, 1e4 * top)
 
     @property
@@ -102,7 +102,7 @@ class GradientFlow(Filter):
         exponent = values * (-squares / n)
         return -np.expm1(exponent), np.exp(exponent)
 
-    def candidates(self, top: float, n: int, d: int) -> Floats:
+    def candidates(self, top: float, n: float, d: int) -> Floats:
         return log_grid(1e-3 * n / top, 1e10 * n / top)
 
     @property
@@ -144,7 +144,7 @@ class GradientDescent(Filter):
         gain[:, overshoots] = 1 - rest[:, overshoots]
         return gain, rest
 
-    def candidates(self, top: float, n: int, d: int) -> Floats:
+    def candidates(self, top: float, n: float, d: int) -> Floats:
         return log_grid(1, 1e10 * n / (top * (self.step_size or n / top)), whole=True)
 
     def settled(self, top: float, n: float, step_size: float | None = None) -> Self:
@@ -189,5 +189,5 @@ class PCR(Filter):
         kept = (np.arange(len(squares)) < values).astype(float)
         return kept, 1 - kept
 
-    def candidates(self, top: float, n: int, d: int) -> Floats:
+    def candidates(self, top: float, n: float, d: int) -> Floats:
         return np.arange(min(n, d) + 1.0)

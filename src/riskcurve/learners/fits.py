@@ -28,6 +28,9 @@ class Path(Protocol):
     def learner(self) -> Learner:
         """The learner, with its step size fixed."""
 
+    def candidates(self) -> Floats:
+        """The values among which tuning chooses."""
+
     def on_part(self, design: Design, y: Floats) -> "Path":
         """The same training on some of the rows, for validation."""
 
@@ -70,6 +73,9 @@ class FilterPath:
         self.reduced, self.y_mean = design.centering.reduce(y)
         self.along = self.svd.project(self.reduced)
 
+    def candidates(self) -> Floats:
+        return self.learner.candidates(self.svd.top, self.n, len(self.svd.s))
+
     def on_part(self, design: Design, y: Floats) -> "FilterPath":
         return FilterPath(self.learner, design, y, n=self.n)
 
@@ -87,8 +93,8 @@ class FilterPath:
     def residual(self, values: Floats) -> Floats:
         rest = _gains(self.learner, values, self.svd.s, self.n)[1]
         if values.shape[1] == 1:
-            return matmul(np.square(rest[:, 0]), np.square(self.along)) + self._unexplained
-        return np.square(rest * self.along.T).sum(axis=2) + self._unexplained
+            return matmul(np.square(rest[:, 0]), np.square(self.along)) + self.unexplained
+        return np.square(rest * self.along.T).sum(axis=2) + self.unexplained
 
     def coefficients(self, values: Floats) -> tuple[Floats, Floats]:
         """The coefficients (a column a target) and intercepts of one fit."""
@@ -108,7 +114,8 @@ class FilterPath:
         return np.einsum("pr,r->p", np.square(gain / s), reach), column_squares(rest.T) + spare
 
     @cached_property
-    def _unexplained(self) -> Floats:
+    def unexplained(self) -> Floats:
+        """The summed squared residual of least squares, for each target."""
         if len(self.svd.s) == len(self.reduced):
             return np.zeros(len(self.y_mean))
         return column_squares(self.svd.remainder(self.reduced, self.along))
@@ -151,6 +158,9 @@ class SgdPath:
         self.learner = learner
         self._last: tuple[bytes, Floats] | None = None
 
+    def candidates(self) -> Floats:
+        return self.learner.candidates(self.svd.top, *self.rows.shape)
+
     def on_part(self, design: Design, y: Floats) -> "SgdPath":
         return SgdPath(self.learner, design, y, self.rng, None, whole=self)
 
@@ -178,7 +188,7 @@ class SgdPath:
     def _safe_step(self, batch_size: int) -> float:
         """The inverse of a bound on the curvature that a batch sees."""
         longest, top = column_squares(self.rows.T).max(), self.svd.top / len(self.rows)
-        return float(1 / (longest / batch_size + top * (1 - 1 / batch_size)))
+        return 1 / (float(longest / batch_size + top * (1 - 1 / batch_size)) or 1.0)
 
     def _check_step(self, learner: SGD) -> None:
         spectrum = np.square(self.svd.s) / len(self.rows)

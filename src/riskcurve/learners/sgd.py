@@ -73,7 +73,7 @@ class SGD(Learner):
                 "or use GradientDescent, for which any number of steps costs the same."
             )
 
-    def candidates(self, top: float, n: int, d: int) -> Floats:
+    def candidates(self, top: float, n: float, d: int) -> Floats:
         return log_grid(1, max(_TUNING_PASSES * n // self.batch_size, 2), per_decade=6, whole=True)
 
     def step_factors(self, steps: int) -> Floats:

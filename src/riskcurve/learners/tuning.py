@@ -5,7 +5,7 @@ import numpy as np
 from riskcurve._types import Floats, Ints
 from riskcurve.learners.base import log_grid
 from riskcurve.learners.filters import Ridge
-from riskcurve.learners.fits import Path
+from riskcurve.learners.fits import FilterPath, Path
 from riskcurve.learners.validation import (
     Folds,
     RidgeShortcut,
@@ -16,6 +16,7 @@ from riskcurve.learners.validation import (
 from riskcurve.linalg.svd import Svd
 
 _MOST_PENALTIES = 40
+_FEW_RESIDUALS = 10
 _ZOOM = np.array([-0.75, -0.5, -0.25, 0.25, 0.5, 0.75])[:, None]
 
 
@@ -24,17 +25,19 @@ def tune(
 ) -> Floats:
     """The value, as a 1 x 1 matrix, that ``"auto"`` stands for on these rows."""
     is_ridge = isinstance(path.learner, Ridge)
+    validator: Validator
     if is_ridge and groups is None and not ordered and len(X) > 1:
-        return least_error(search_penalty(RidgeShortcut(path.svd, y), path.svd)).values
-    splits = default_splits(len(X), groups, ordered, rng)
-    if not splits:  # one row or one group: with nothing to hold out, fit as little as possible
+        validator = RidgeShortcut(path.svd, y)
+    elif splits := default_splits(len(X), groups, ordered, rng):
+        validator = Folds(path, X, y, splits)
+    else:  # one row or one group: with nothing to hold out, fit as little as possible
         return penalty_grid(path.svd)[-1:, None] if is_ridge else np.zeros((1, 1))
-    folds = Folds(path, X, y, splits)
     if is_ridge:
-        return least_error(search_penalty(folds, path.svd)).values
-    return least_error(
-        folds.validate(path.learner.candidates(path.svd.top, *X.shape)[:, None])
-    ).values
+        curve = search_penalty(validator, path.svd)
+    else:
+        curve = validator.validate(path.candidates()[:, None])
+    chosen = least_error(curve)
+    return (steadied(chosen, curve, path) if isinstance(path, FilterPath) else chosen).values
 
 
 def penalty_grid(svd: Svd) -> Floats:
@@ -62,6 +65,40 @@ def within_one_stderr(curve: Validation) -> Validation:
     least = least_error(curve)
     close = curve.error <= least.error + np.nan_to_num(least.stderr)
     return curve.at(np.where(close, curve.values, -np.inf).argmax(axis=0))
+
+
+def steadied(chosen: Validation, curve: Validation, path: FilterPath) -> Validation:
+    """The chosen point, unless it is a fluke of a nearly interpolating fit.
+
+    With about as many modes as rows, such a fit leaves its residual in a few weak modes. Its
+    held-out error is then the square of a few numbers, which is now and then small by luck, and
+    the true error is the peak's. So where fewer than ten modes carry the residual, the fit gets no
+    more degrees of freedom than ridge at the penalty of greatest marginal likelihood.
+    """
+    centering, squares = path.svd.design.centering, np.square(path.svd.s)
+    rows = (centering.represents or centering.count) - centering.intercept
+    spare, few = rows - len(squares), min(_FEW_RESIDUALS, rows / 3)
+    if spare >= few or not len(squares):
+        return chosen
+    alphas = np.append(squares[-1] * 0.001 ** np.arange(10, 1, -1), penalty_grid(path.svd)[1:])
+    alphas = alphas[:, None]
+    rest = alphas / (squares + alphas)
+    carrying = (np.sum(rest**2, axis=1) + spare) ** 2 / (np.sum(rest**4, axis=1) + spare)
+    ridge_freedom, freedom = (1 - rest).sum(axis=1), path.degrees_of_freedom(chosen.values)[0]
+    is_shaky = np.interp(freedom, ridge_freedom[::-1], carrying[::-1]) < few
+    if not is_shaky.any():
+        return chosen
+
+    penalised = rest @ np.square(path.along) + path.unexplained
+    if curve.error.shape[1] == 1:
+        penalised = penalised.sum(axis=1, keepdims=True)
+    deviance = rows * np.log(penalised + 1e-300) - np.log(rest).sum(axis=1, keepdims=True)
+    limit = ridge_freedom[deviance.argmin(axis=0)] * (1 + 1e-12)
+    limit = np.where(is_shaky & (freedom > limit), limit, freedom)
+    freedoms = path.degrees_of_freedom(curve.values)
+    errors = np.where(freedoms <= limit, curve.error, np.inf)
+    kept = (curve.values == chosen.values).argmax(axis=0)
+    return curve.at(np.where(limit < freedom, errors.argmin(axis=0), kept))
 
 
 def _vertex(curve: Validation) -> Floats:

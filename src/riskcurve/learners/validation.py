@@ -114,10 +114,11 @@ class Folds(Validator):
         self, path: Path, X: Any, y: Floats, splits: Iterable[Split], weights: Floats | None = None
     ) -> None:
         super().__init__(y, weights)
-        intercept = path.svd.design.centering.intercept
+        whole = path.svd.design.centering
         self.folds = []
         for train, test in splits:
-            design = Design.of(X[train], intercept, None if weights is None else weights[train])
+            shares = None if weights is None else weights[train]
+            design = Design.of(X[train], whole.intercept, shares, whole.represents)
             self.folds.append((test, path.on_part(design, y[train]).predictor(X[test], fits=100)))
 
     def residuals(self, values: Floats) -> Iterator[tuple[Ints | slice, slice, Floats]]:

@@ -18,11 +18,15 @@ from riskcurve.linalg.blas import EPS, column_squares, gram, matmul
 
 @dataclass(frozen=True)
 class Centering:
-    """The map from n weighted rows to the rows that are left when the intercept is fitted."""
+    """The map from n weighted rows to the rows that are left when the intercept is fitted.
+
+    If the rows are stand-ins for a taller table, `represents` is its height.
+    """
 
     count: int
     intercept: bool
     weights: Floats | None = None
+    represents: int | None = None
 
     @property
     def free(self) -> int:
@@ -76,19 +80,22 @@ class Centering:
 class Design:
     """The reduced rows of a dense X, with what the rank rule needs to know of X itself."""
 
-    def __init__(self, matrix: Floats, mean: Floats, centering: Centering) -> None:
+    def __init__(self, matrix: Floats, mean: Floats, centering: Centering, X: Any = None) -> None:
+        self.X = X
         self.matrix = matrix
         self.mean = mean
         self.centering = centering
         self.shape = (centering.free, len(mean))
 
     @staticmethod
-    def of(X: Any, intercept: bool, weights: Floats | None = None) -> "Design":
+    def of(
+        X: Any, intercept: bool, weights: Floats | None = None, represents: int | None = None
+    ) -> "Design":
         """Reduce a finite float64 matrix, dense or sparse, whose weights are all positive."""
-        centering = Centering(X.shape[0], intercept, weights)
+        centering = Centering(X.shape[0], intercept, weights, represents)
         if sparse.issparse(X):
             return SparseDesign(sparse.csr_array(X), centering)
-        return Design(*centering.reduce(X), centering)
+        return Design(*centering.reduce(X), centering, X)
 
     @property
     def is_wide(self) -> bool:
@@ -98,7 +105,7 @@ class Design:
     @property
     def tolerance(self) -> float:
         """The size below which a combination of unit-length columns counts as zero."""
-        return EPS * max(self.centering.count, self.shape[1])
+        return EPS * max(self.centering.represents or self.centering.count, self.shape[1])
 
     @cached_property
     def squares(self) -> Floats:

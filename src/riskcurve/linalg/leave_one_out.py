@@ -62,8 +62,9 @@ class LeaveOneOut:
         """G_ii for some rows, times the factor that takes their residuals out of the weights."""
         roots = self.centering.roots[rows, None, None]
         if self.generalized:
-            trace = filters.sum(axis=0).reshape(beyond.shape) + self.spare * beyond
-            return trace / self.centering.count * roots
+            count = self.centering.represents or self.centering.count
+            spare = self.spare + count - self.centering.count
+            return (filters.sum(axis=0).reshape(beyond.shape) + spare * beyond) / count * roots
         diagonal = matmul(filters.T, np.square(U).T).T.reshape(len(U), *beyond.shape)
         if self.spare:
             diagonal += self.outside[rows, None, None] * beyond

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from riskcurve._types import Floats, Ints
-from riskcurve.linalg.blas import Reflectors, column_squares, matmul
+from riskcurve.linalg.blas import column_squares, matmul
 from riskcurve.linalg.design import Centering, Design
 from riskcurve.linalg.nested import Block, Increments, Truncation, blocks
+from riskcurve.linalg.row_factor import RowFactor
 from riskcurve.linalg.staircase import Staircase, staircase, staircase_like
 
 # Columns whose lengths are within this factor are taken to share their units.
@@ -146,9 +147,7 @@ def over_rows(
 
 def shorten_test(X: Floats, y: Floats) -> tuple[Floats, Floats]:
     """At most d + k + 1 rows on which each affine predictor has the same mean squared error."""
-    reduced, mean = Centering(len(X), intercept=True).reduce(np.hstack([X, y]))
-    R = Reflectors.of(reduced).R
-    rows = Centering(len(R) + 1, intercept=True).expand(R) * np.sqrt((len(R) + 1) / len(X)) + mean
+    rows = RowFactor.of(X, y).stand_ins()
     return rows[:, : X.shape[1]], rows[:, X.shape[1] :]
 
 

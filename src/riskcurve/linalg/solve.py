@@ -15,6 +15,7 @@ from riskcurve.linalg.staircase import Staircase, staircase
 # Each round of refinement multiplies the error by about eps over the reciprocal condition.
 _LEAST_RECIPROCAL_CONDITION = 1e-11
 _SETTLED = 1e-8
+_WORTH_POLISHING = 0.2
 
 
 @dataclass(frozen=True)
@@ -63,11 +64,17 @@ def min_norm(design: Design, y: Floats) -> tuple[Floats, int]:
     along = space.coordinates(targets)
     coefficients = np.zeros((width, y.shape[1]))
     if rank == width and space.mixing is None:
-        coefficients[space.order] = solve_upper(space.matrix, along)
+        R, order = space.matrix, space.order
+        coefficients[order] = solve_upper(R, along)
+        if np.any(np.abs(np.diagonal(R)) < _WORTH_POLISHING * design.lengths[order]):
+            slope = _exact_slope(design, targets - design.times(coefficients))[order]
+            coefficients[order] += solve_upper(R, solve_upper(R, slope, transposed=True))
     elif rank:
-        reflectors = Reflectors.of(space.matrix.T)
+        # With the steps first, no reflection swaps a long column with a short one.
+        places = np.argsort(~space.stairs.steps & (space.mixing is None), kind="stable")
+        reflectors = Reflectors.of(space.matrix[:, places].T, overwrite=True)
         shortest = solve_upper(reflectors.R, along, transposed=True)
-        coefficients[space.order] = reflectors.unrotate(shortest)
+        coefficients[space.order[places]] = reflectors.unrotate(shortest)
     return coefficients, rank
 
 
@@ -98,3 +105,24 @@ def _by_cholesky(design: Design, targets: Floats) -> Floats | None:
             return coefficients
         residual = targets - design.times(coefficients)
     return None
+
+
+def _exact_slope(design: Design, reduced: Floats) -> Floats:
+    """X' times the weighted residuals, from X as it was given and with about six extra digits.
+
+    Rounding in this one product is what the square of the condition number multiplies.
+    """
+    centering = design.centering
+    residuals = centering.expand(reduced) * centering.roots[:, None]
+    X = np.column_stack([np.ones(centering.count), design.X])
+    bits = (52 - centering.count.bit_length()) // 2
+    X_head, head = _leading_bits(X, bits), _leading_bits(residuals, bits)
+    # The product of the heads has no rounding error, and the other two are small.
+    sums = matmul(X_head.T, head) + (matmul((X - X_head).T, head) + matmul(X.T, residuals - head))
+    return sums[1:] - design.mean[:, None] * sums[0]
+
+
+def _leading_bits(values: Floats, bits: int) -> Floats:
+    """Each column rounded to a grid that is `bits` binary places below its largest entry."""
+    grid = np.ldexp(1.0, np.frexp(np.abs(values).max(axis=0))[1] - bits)
+    return np.round(values / grid) * grid

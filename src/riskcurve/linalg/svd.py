@@ -80,7 +80,7 @@ class Svd:
         return self.design.transposed_times(matmul(self.reduced_U, weights / self.s[:, None]))
 
     def predictor(self, X: Any, fits: int) -> Callable[[Floats], Floats]:
-        """The map from weights on the modes to centred predictions, to be used on `fits` columns."""
+        """The map from weights on the modes to centred predictions, for about `fits` columns."""
         design = self.design
         is_sparse = isinstance(design, SparseDesign)
         if self.known_V is not None and (is_sparse or fits < len(self.s)):
@@ -146,9 +146,8 @@ def _from_gram(design: Design) -> Svd | None:
 
 def _sharpen(design: Design, values: Floats, vectors: Floats, count: int) -> Floats:
     """Correct the first `count` eigenvectors in place, and return their rising singular values."""
-    there, back = design.times, design.transposed_times
-    if design.is_wide:
-        there, back = back, there
+    products: list[Callable[[Floats], Floats]] = [design.times, design.transposed_times]
+    there, back = reversed(products) if design.is_wide else products
     weak, strong = vectors[:, :count], vectors[:, count:]
     # Two products with the design keep the digits that one with its Gram matrix has lost.
     images = np.hstack([back(there(weak[:, part])) for part in chunks(count, max(design.shape))])

@@ -35,7 +35,7 @@ class Targets:
     def of(cls, y: pd.DataFrame | pd.Series | ArrayLike, name: str = "y") -> Self:
         """Encode an array of one or two dimensions, a Series or a DataFrame."""
         frame = _frame(y, name)
-        if frame.shape[1] > 1 or not parsing.holds_levels(frame.iloc[:, 0]):
+        if frame.shape[1] > 1 or not _holds_labels(frame.iloc[:, 0]):
             return cls(_numbers(frame, name), tuple(map(str, frame.columns)))
         classes = parsing.levels_of(frame.iloc[:, 0])
         if len(classes) < 2:
@@ -74,6 +74,16 @@ def _frame(y: pd.DataFrame | pd.Series | ArrayLike, name: str) -> pd.DataFrame:
     if frame.empty:
         raise ValueError(f"{name} has shape {frame.shape}; it needs at least one row and column")
     return frame
+
+
+def _holds_labels(column: pd.Series) -> bool:
+    """Text is labels, unless it spells numbers that are not all whole, or are mostly distinct."""
+    if parsing.holds_levels(column):
+        return True
+    if parsing.typed_numbers(column) is not None:
+        return False
+    cells = parsing.levels_of(column)
+    return 2 * len(cells) <= len(column) and all(cell.lstrip("-").isdigit() for cell in cells)
 
 
 def _numbers(frame: pd.DataFrame, name: str) -> Floats:
