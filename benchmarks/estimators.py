@@ -99,7 +99,7 @@ def accuracy():
     for name in TABLES:
         X, y = public_arrays(name)
         for n in (min(len(X) // 2, 100), min(len(X) * 4 // 5, 1000)):
-            errors = {model: 0.0 for model in (rc.TunedRidge, *ratios)}
+            errors = dict.fromkeys((rc.TunedRidge, *ratios), 0.0)
             for seed in range(20):
                 train, test = np.split(np.random.default_rng(seed).permutation(len(X)), [n])
                 varies = np.ptp(X[train], axis=0) > 0  # fastridge cannot take a constant column

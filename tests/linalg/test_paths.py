@@ -14,10 +14,8 @@ from riskcurve.linalg.staircase import staircase
 
 def walk(axis, X, y, X_test, sizes, intercept=True, **options):
     """All fits of a path, field by field."""
-    if axis == "d":
-        fits = list(over_columns(Design.of(X, intercept), y, X_test, sizes, **options))
-    else:
-        fits = list(over_rows(X, y, X_test, sizes, intercept=intercept, **options))
+    over = over_columns if axis == "d" else over_rows
+    fits = list(over(X, y, X_test, sizes, intercept=intercept, **options))
     fields = [name for name, value in vars(fits[0]).items() if value is not None]
     return {name: np.concatenate([getattr(some, name) for some in fits]) for name in fields}
 

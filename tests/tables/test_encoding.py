@@ -87,7 +87,7 @@ def test_other_rows_follow_the_restricted_layout():
 @pytest.mark.parametrize(
     ("X", "message"),
     [
-        ([[1, 2], [np.nan, 4]], "nan at row 1, column 0"),
+        ([[1, 2], [np.nan, 4]], "NaN at row 1, column 0"),
         (np.ma.array([[1, 2]], mask=[[0, 1]]), "row 0, column 1"),
         (pd.DataFrame({"s": ["a", "b"], "x": [1, np.inf]}), "inf at row 1 .* 'x'"),
         (pd.DataFrame({"x": [1, 2, "oops", 4]}), "'oops' at row 2 .* 'x'"),

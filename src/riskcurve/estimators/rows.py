@@ -6,15 +6,17 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.model_selection import check_cv
 from sklearn.utils import check_array, check_consistent_length
 from sklearn.utils.validation import validate_data
 
+from riskcurve._checks import require_finite
 from riskcurve._types import Floats, Ints
 from riskcurve.learners.validation import FOLDS, Split, default_splits
 from riskcurve.linalg.design import Design
 from riskcurve.linalg.row_factor import RowFactor
+
+FILL_IT = "fill it in, for example with SimpleImputer, or leave the row out"
 
 
 def checked_features(estimator: Any, X: Any, *, reset: bool) -> Any:
@@ -28,7 +30,7 @@ def checked_features(estimator: Any, X: Any, *, reset: bool) -> Any:
         dtype=np.float64,
         ensure_all_finite=False,
     )
-    require_finite(X, "X")
+    require_finite(X, "X", FILL_IT)
     return X
 
 
@@ -37,7 +39,7 @@ def checked_targets(y: Any) -> Floats:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     y = check_array(y, dtype=np.float64, ensure_2d=False, ensure_all_finite=False, input_name="y")
-    require_finite(y.reshape(len(y), -1), "y")
+    require_finite(y.reshape(len(y), -1), "y", "leave the row out")
     return y
 
 
@@ -54,21 +56,6 @@ def checked_weights(sample_weight: Any, count: int) -> Floats | None:
     if weights.min() < 0:
         raise ValueError(f"sample_weight is negative at row {weights.argmin()}; give 0 or more.")
     return weights
-
-
-def require_finite(matrix: Any, name: str) -> None:
-    """Refuse a dense or sparse matrix with a missing or infinite cell, naming the first."""
-    cells = matrix.data if sparse.issparse(matrix) else matrix
-    with np.errstate(over="ignore", invalid="ignore"):
-        if np.isfinite(cells.sum()) or np.isfinite(cells).all():
-            return
-    entries = sparse.coo_array(matrix)
-    first = int(np.isfinite(entries.data).argmin())
-    raise ValueError(
-        f"{name} has {'NaN' if np.isnan(entries.data[first]) else 'infinity'} at row "
-        f"{entries.row[first]}, column {entries.col[first]} (counting from 0). Every cell must "
-        "be finite: fill it in, for example with SimpleImputer, or leave the row out."
-    )
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_consistent_length
 
+from riskcurve._checks import require_finite
 from riskcurve._types import Floats
-from riskcurve.estimators.rows import checked_targets, checked_weights, require_finite
+from riskcurve.estimators.rows import FILL_IT, checked_targets, checked_weights
 from riskcurve.linalg.row_factor import RowFactor
 
 MAX_STREAMED_COLUMNS = 20_000
@@ -83,5 +84,5 @@ def deal_blocks(X: Any, y: Any, weights: Any, piles: int) -> Dealt:
 
 def _deal_block(X: Any, y: Any, weights: Any, first: int, piles: int) -> Dealt:
     X = np.asarray(X, np.float64)
-    require_finite(X, f"The block of X from row {first}")
+    require_finite(X, f"The block of X from row {first}", FILL_IT)
     return deal(X, checked_targets(y), checked_weights(weights, len(X)), piles, int(first))

@@ -33,7 +33,8 @@ def ridge(problem: Latent, learner: Learner, at: Points) -> Risks:
     if problem.rows == "gaussian":
         rank = np.broadcast_to(spectrum.rank, at.n.shape)
         known = (at.value == 0) & (problem.is_isotropic | (rank <= at.n))
-        result[known] = min_norm(problem, spectrum[known], at.n[known])
+        if known.any():
+            result[known] = min_norm(problem, spectrum[known], at.n[known])
         # One feature past the threshold, the mean is infinite for every spectrum.
         edge = (at.value == 0) & (rank == at.n + 1)
         result["bias"][edge & (spectrum.omitted > 0)] = np.inf

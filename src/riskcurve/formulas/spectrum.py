@@ -94,8 +94,11 @@ def spectrum_of(problem: Latent, d: Floats, *, panel: float | None = 2.0) -> Spe
         eigenvalues, weights, ends = eigenvalues[seen], weights[:, seen], _running(seen)[ends]
     rank = _running(weights[0])[ends]
     weights[2] /= eigenvalues
-    atoms, sums = _condensed(eigenvalues, weights, ends, panel)
-    return Spectrum(atoms, sums[0], sums[1], sums[2], sums[3], rank, omitted[0], omitted[1])[which]
+    kinds = 2 if problem.test_covariance is None else 4
+    atoms, sums = _condensed(eigenvalues, weights[:kinds], ends, panel)
+    return Spectrum(atoms, sums[0], sums[1], sums[-2], sums[-1], rank, omitted[0], omitted[1])[
+        which
+    ]
 
 
 def _running(values: NDArray[Any]) -> NDArray[Any]:

@@ -58,23 +58,21 @@ class Learner(ABC):
         """Values that span all useful fits, where X'X has no eigenvalue much above `top`."""
 
     def _checked(self, setting: object) -> float | tuple[float, ...]:
-        kind = "whole numbers" if self.counts else "numbers"
-        problem = ValueError(
-            f"{type(self).__name__} takes for {self.parameter} finite {kind} of 0 or more, "
-            f"'auto' or 'best', not {setting!r}."
-        )
-        if isinstance(setting, str):
-            raise problem
         try:
-            values = np.array(list(setting) if isinstance(setting, Iterable) else setting, float)
+            is_listed = isinstance(setting, Iterable) and not isinstance(setting, np.ndarray)
+            values = np.array(list(setting) if is_listed else setting, float)  # type: ignore[call-overload]
         except (TypeError, ValueError):
-            raise problem from None
-        if values.ndim > 1 or not values.size or not np.all(np.isfinite(values) & (values >= 0)):
-            raise problem
-        if self.counts and np.any(values != np.round(values)):
-            raise problem
-        kind_of = int if self.counts else float
-        return tuple(map(kind_of, np.unique(values))) if values.ndim else kind_of(values)
+            values = np.empty(0)
+        is_valid = (
+            np.isfinite(values) & (values >= 0) & ((values == values.round()) | (not self.counts))
+        )
+        if isinstance(setting, str) or values.ndim > 1 or not (values.size and is_valid.all()):
+            raise ValueError(
+                f"{type(self).__name__} takes for {self.parameter} finite "
+                f"{'whole ' * self.counts}numbers of 0 or more, 'auto' or 'best', not {setting!r}."
+            )
+        kind = int if self.counts else float
+        return tuple(map(kind, np.unique(values).tolist())) if values.ndim else kind(values)
 
 
 def log_grid(low: float, high: float, *, per_decade: float = 10, whole: bool = False) -> Floats:

@@ -32,10 +32,14 @@ def evaluate(learner: Learner, task: Task, n: Ints, d: Ints, rng: np.random.Gene
     sheet = _Sheet(task, n, d, len(sweep.computed), learner.setting == "auto", route)
     if route is Route.COLUMNS:
         for i, rows in enumerate(n):
-            design = Design.of(task.X[:rows, : d[-1]], task.intercept)
-            alpha = (penalty or 0) / _scale(task, d[-1]) ** 2
             fits = over_columns(
-                design, task.y[:rows], sheet.X_test, d, alpha=alpha, gains=task.noise_gains
+                task.X[:rows, : d[-1]],
+                task.y[:rows],
+                sheet.X_test,
+                d,
+                intercept=task.intercept,
+                alpha=(penalty or 0) / _scale(task, d[-1]) ** 2,
+                gains=task.noise_gains,
             )
             for part, some in _numbered(fits):
                 sheet.record((i, part, 0), some, rows)
@@ -80,12 +84,13 @@ class _Sheet:
             X_short, self.y_test = shorten_test(task.X_test, task.y_test)
             self.X_test = np.vstack([X_short, task.X_test[task.watch]])
             self.watch = np.arange(len(X_short), len(self.X_test))
+        self.y_test = np.asfortranarray(self.y_test)  # as the predictions are
         grid = (len(n), len(d), values)
         self.scores = Scores(
             test=np.empty((*grid, targets)),
             train=np.empty((*grid, targets)),
             rank=np.full(grid[:2], -1),
-            predictions=np.empty((*grid, len(task.watch), targets)),
+            predictions=np.empty((*grid, targets, len(task.watch))).swapaxes(3, 4),
             test_gain=np.empty(grid) if task.noise_gains else None,
             train_gain=np.empty(grid) if task.noise_gains else None,
             error_rate=np.empty(grid) if task.labels else None,
@@ -97,13 +102,17 @@ class _Sheet:
         scores, tests = self.scores, len(self.y_test)
         scores.rank[place[:2]] = fits.rank[0] if isinstance(place[2], slice) else fits.rank
         scores.train[place] = fits.residual / rows
-        scores.predictions[place] = fits.predictions[:, self.watch]
+        scores.predictions[place] = (
+            fits.predictions
+            if len(self.watch) == tests == len(self.X_test)
+            else fits.predictions[:, self.watch]
+        )
         if scores.error_rate is not None:
             wrong = fits.predictions.argmax(axis=2) != self.y_test.argmax(axis=1)
             scores.error_rate[place] = (wrong | ~self.y_test.any(axis=1)).mean(axis=1)
         errors = fits.predictions[:, :tests]
         errors -= self.y_test
-        scores.test[place] = np.einsum("ftk,ftk->fk", errors, errors) / tests
+        scores.test[place] = np.vecdot(errors.mT, errors.mT) / tests
         if scores.test_gain is not None and scores.train_gain is not None:
             assert fits.test_gain is not None
             assert fits.train_gain is not None

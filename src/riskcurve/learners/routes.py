@@ -25,6 +25,8 @@ def cheapest_route(penalty: float | None, task: Task, n: Ints, d: Ints) -> Route
     """The best route for ridge with this penalty; None stands for a learner that does not nest."""
     if penalty is None or len(n) * len(d) == 1:
         return Route.SEPARATE
+    if min(len(n), len(d)) == 1 and len(n) * len(d) >= 100 and not penalty:
+        return Route.COLUMNS if len(n) == 1 else Route.ROWS
     rows, columns, tests = n.astype(float), d.astype(float), float(len(task.X_test))
     decomposes = bool(penalty) or task.noise_gains
     costs = {Route.SEPARATE: _separate(rows[:, None], columns, tests, decomposes).sum()}

@@ -25,7 +25,7 @@ class Task:
     labels
         Whether the targets are one-hot classes, so that error rates are wanted too.
     watch
-        The test rows whose predictions are kept.
+        The test rows whose predictions are kept, in rising order.
     noise_gains
         Whether to report what noise of unit variance in `y` would add to each error.
     step_size

@@ -115,7 +115,10 @@ class Folds(Validator):
     ) -> None:
         super().__init__(y, weights)
         whole = path.svd.design.centering
-        self.folds = []
+        svd, self.folds = path.svd, []
+        if 0 < len(svd.s) == whole.free < X.shape[1] / 1.5 and svd.s[-1] > 1e-3 * svd.s[0]:
+            # Wide rows keep their inner products, and so every fit, in the basis of their modes.
+            X = np.multiply(svd.U, svd.s / whole.roots[:, None], order="C")
         for train, test in splits:
             shares = None if weights is None else weights[train]
             design = Design.of(X[train], whole.intercept, shares, whole.represents)

@@ -14,10 +14,14 @@ from riskcurve._types import Floats
 
 EPS = float(np.finfo(float).eps)
 
+# glibc hands freed memory back to the system until it has seen a block this large come and go.
+# Until then each temporary is paged in afresh, which doubles the time of small fits.
+np.empty(30 * 2**20, np.uint8)
+
 
 def _by_columns(a: Floats) -> tuple[Floats, bool]:
     """`a` or its transpose, whichever BLAS reads without a copy, and whether it was transposed."""
-    return (a, False) if a.strides[0] <= a.strides[1] else (a.T, True)
+    return (a, False) if abs(a.strides[0]) <= abs(a.strides[1]) else (a.T, True)
 
 
 def matmul(a: Floats, b: Floats) -> Floats:
@@ -45,9 +49,26 @@ def solve_upper(R: Floats, b: Floats, *, transposed: bool = False, right: bool =
     return blas.dtrsm(1.0, stored, b, side=right, lower=flipped, trans_a=transposed != flipped)
 
 
+def accumulate(a: Floats, start: Floats) -> None:
+    """Replace `a` by `start` plus its running sums along the first axis."""
+    if start.size < 128:
+        np.cumsum(a, axis=0, out=a)
+        a += start
+        return
+    for entry in a:  # several times faster than cumsum on long entries
+        entry += start
+        start = entry
+
+
 def column_squares(a: Floats) -> Floats:
     """The squared length of each column."""
     return np.einsum("ij,ij->j", a, a)
+
+
+def sum_of_squares(a: Floats) -> float:
+    """The sum of the squares of all entries."""
+    entries = a.ravel(order="K")
+    return blas.ddot(entries, entries) if len(entries) else 0.0
 
 
 def column_norms(a: Floats) -> Floats:
@@ -76,7 +97,8 @@ class Reflectors:
     @property
     def R(self) -> Floats:
         """The triangular factor."""
-        return np.tril(self.packed[: len(self)].T).T
+        top = self.packed[: len(self)].T
+        return np.where(np.tri(*top.shape, dtype=bool), top, 0).T
 
     def first(self, count: int) -> Self:
         """The factorisation of the first `count` columns."""

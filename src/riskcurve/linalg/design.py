@@ -7,7 +7,7 @@ rows and a problem with no intercept, whose rank can be full, as that of centred
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy import sparse
@@ -48,13 +48,13 @@ class Centering:
         """The intercept's unit vector among the weighted rows; zero if there is none."""
         return self.roots * (self.intercept / np.sqrt(self.total))
 
-    def reduce(self, values: Floats) -> tuple[Floats, Floats]:
+    def reduce(self, values: Floats, order: Literal["K", "F"] = "K") -> tuple[Floats, Floats]:
         """The reduced rows of a matrix, and its column means (zero without an intercept)."""
         if not self.intercept:
             weighted = values if self.weights is None else values * self.roots[:, None]
             return weighted, np.zeros(values.shape[1])
         # Subtracting a row is exact for large offsets, and leaves constant columns at zero.
-        reduced = values[1:] - values[0]
+        reduced = np.subtract(values[1:], values[0], order=order)
         if self.weights is None:
             offset = reduced.sum(axis=0) / self.total
         else:

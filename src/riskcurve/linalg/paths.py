@@ -2,18 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
+from scipy import linalg
 
 from riskcurve._types import Floats, Ints
-from riskcurve.linalg.blas import column_squares, matmul
-from riskcurve.linalg.design import Centering, Design
-from riskcurve.linalg.nested import Block, Increments, Truncation, blocks
+from riskcurve.linalg.blas import accumulate, column_squares
+from riskcurve.linalg.design import Centering, Design, chunks
+from riskcurve.linalg.nested import walk
+from riskcurve.linalg.pieces import Columns
 from riskcurve.linalg.row_factor import RowFactor
 from riskcurve.linalg.staircase import Staircase, staircase, staircase_like
 
 # Columns whose lengths are within this factor are taken to share their units.
-_EVEN = 1e3
+_EVEN = 1e4
 
 
 @dataclass(frozen=True)
@@ -40,49 +43,53 @@ class Fits:
 
 
 def over_columns(
-    design: Design, y: Floats, X_test: Floats, sizes: Ints, *, alpha: float = 0, gains: bool = False
+    X: Floats,
+    y: Floats,
+    X_test: Floats,
+    sizes: Ints,
+    *,
+    intercept: bool,
+    alpha: float = 0,
+    gains: bool = False,
 ) -> Iterator[Fits]:
     """Fit the first d columns, for each d of the rising `sizes`.
 
     The fits end early if the rank is in doubt and the columns have different units: such sizes
     need separate fits.
     """
-    stairs = staircase(design.matrix, design.lengths, design.tolerance)
+    centering = Centering(len(X), intercept)
+    design = Design(*centering.reduce(X, order="F"), centering)
+    stairs = staircase(design.matrix, design.lengths, design.tolerance, overwrite=intercept)
     sizes = _trusted(sizes, stairs, design.lengths, alpha)
-    targets, y_mean = design.centering.reduce(y)
+    targets, y_mean = centering.reduce(y)
     rotated, ranks, rank = stairs.rotate(targets), stairs.ranks, len(stairs.matrix)
     beyond = np.cumsum(np.vstack([np.square(rotated), np.zeros_like(y[:1])])[::-1], axis=0)[::-1]
-    left = np.subtract(X_test, design.mean, order="F")
-    tests, k, virtual = len(left), y.shape[1], rank if alpha else 0
+    virtual = rank if alpha else 0
+    left: Columns = partial(_centred, X_test, design.mean)
     if alpha:
-        # The weights of the virtual columns are the training residuals.
-        stairs, ridge = _with_ridge(stairs, alpha), np.sqrt(alpha) * np.eye(rank)
-        left = np.block(
-            [[np.zeros((tests, rank)), left], [ridge, np.zeros((rank, len(ranks) - 1))]]
-        )
-    right = np.hstack([rotated[:rank], np.eye(rank)]) if gains else rotated[:rank]
+        stairs, left = _with_ridge(stairs, alpha), partial(_with_residual_rows, left, alpha, rank)
+    fitted, tested = slice(virtual), slice(virtual, None)
     cutoff = design.tolerance * design.lengths.max()
 
-    for block, truncation in blocks(stairs, left, sizes + virtual, cutoff):
-        if not len(block.sizes):
+    for piece in walk(stairs, left, rotated[:rank], sizes + virtual, cutoff, rough=gains):
+        if not len(piece.sizes):
             continue
-        counts, reached = block.sizes - block.first, stairs.ranks[block.sizes]
-        product = _product(block, truncation, right, block.W, block.null)
-        residual, block_ranks = beyond[reached], ranks[block.sizes - virtual]
-        if truncation:
-            dropped = matmul(truncation.along_directions[truncation.kept :], rotated[: reached[0]])
-            residual, reached = residual + column_squares(dropped), np.array([truncation.kept])
-            block_ranks = reached
+        residual = beyond[piece.ranks]
+        if piece.dropped:
+            residual = beyond[ranks[piece.sizes]] + column_squares(piece.dropped[1])
+        reached = ranks[piece.sizes - virtual] if alpha else piece.ranks
         test_gain = train_gain = None
         if gains:
-            test_gain = product.part(slice(tests), slice(k, None)).squared_norms(counts)
-            train_gain = design.shape[0] - reached.astype(float)
-            if alpha:
-                train_gain += product.part(slice(tests, None), slice(k, None)).squared_norms(counts)
-        for part, stack in product.part(columns=slice(k)).at(counts):
-            stack[:, :tests] += y_mean
-            missed = residual[part] + np.square(stack[:, tests:]).sum(axis=1)
-            fits = Fits(stack[:, :tests], missed, block_ranks[part])
+            test_gain = piece.left_norms(tested)
+            train_gain = (centering.free - piece.ranks).astype(float)
+            train_gain += piece.left_norms(fitted) if alpha else 0
+        for part, stack in piece.product.stacks():
+            missed = (
+                residual[part] + np.square(stack[:, fitted]).sum(1) if alpha else residual[part]
+            )
+            if intercept:
+                stack += y_mean
+            fits = Fits(stack[:, tested], missed, reached[part])
             yield _with_gains(fits, test_gain, train_gain, part)
 
 
@@ -118,43 +125,30 @@ def over_rows(
         left = np.hstack([np.zeros((len(left), virtual)), left])
         right = np.hstack([right, np.sqrt(alpha) * np.eye(virtual)])
 
-    for block, truncation in blocks(stairs, left, sizes + virtual, cutoff):
-        running = carried + _residual_products(block.null)
+    for piece in walk(
+        stairs, lambda run: left[:, run], right, sizes + virtual, cutoff, rough=gains
+    ):
+        running = carried + _residual_products(piece.null)
         carried = running[-1]
-        if not len(block.sizes):
+        if not len(piece.sizes):
             continue
-        counts, reached = block.sizes - block.first, ranks[block.sizes - virtual]
-        sums = running[np.append(0, np.cumsum(~block.steps))[counts]]
-        if truncation:
-            sums += _residual_products(matmul(block.W, truncation.along_V[:, truncation.kept :]))[
-                -1
-            ]
-            reached = np.array([truncation.kept])
-        test_gain = train_gain = None
-        if gains:
-            # Unit noise stays so in any orthonormal basis of the rows.
-            W, null = np.hsplit(np.eye(len(block.R) + block.null.shape[1]), [len(block.R)])
-            test_gain = _product(block, truncation, right, W, null).squared_norms(counts)
-            train_gain = (block.sizes - reached).astype(float)
-        product = _product(block, truncation, right, block.W[:-1], block.null[:-1])
-        for part, stack in product.transposed().at(counts):
+        sums = running[piece.nullities]
+        if piece.dropped:
+            sums += _residual_products(piece.dropped[0])[-1]
+        reached = ranks[piece.sizes - virtual] if alpha else piece.ranks
+        test_gain = piece.right_norms() if gains else None
+        for part, stack in piece.product.rows(slice(-1)).transposed().stacks():
             predictions, penalties = stack[:, : len(X_test)], np.square(stack[:, len(X_test) :])
             if intercept:
                 predictions += (y[0] + sums[part, 1])[:, None]
             fits = Fits(predictions, np.maximum(sums[part, 0] - penalties.sum(1), 0), reached[part])
-            yield _with_gains(fits, test_gain, train_gain, part)
+            yield _with_gains(fits, test_gain, 1.0 * (piece.sizes - reached), part)
 
 
 def shorten_test(X: Floats, y: Floats) -> tuple[Floats, Floats]:
     """At most d + k + 1 rows on which each affine predictor has the same mean squared error."""
     rows = RowFactor.of(X, y).stand_ins()
     return rows[:, : X.shape[1]], rows[:, X.shape[1] :]
-
-
-def _product(
-    block: Block, truncation: Truncation | None, right: Floats, W: Floats, null: Floats
-) -> Increments:
-    return truncation.product(right, W) if truncation else block.product(right, W, null)
 
 
 def _with_gains(fits: Fits, test: Floats | None, train: Floats | None, part: slice) -> Fits:
@@ -183,27 +177,49 @@ def _with_ridge(stairs: Staircase, alpha: float) -> Staircase:
     )
 
 
+def _centred(X: Floats, mean: Floats, run: slice) -> Floats:
+    return np.subtract(X[:, run], mean[run], order="F")
+
+
+def _with_residual_rows(left: Columns, alpha: float, virtual: int, run: slice) -> Floats:
+    """Put first the rows that read off the virtual columns' part: the training residuals."""
+    first, stop = run.start or 0, run.stop
+    count = max(min(stop, virtual) - first, 0)
+    real = left(slice(max(first - virtual, 0), max(stop - virtual, 0)))
+    return linalg.block_diag(np.sqrt(alpha) * np.eye(virtual, count, -first), real)
+
+
 def _helmert(values: Floats) -> Floats:
     """Rows of which the first n - 1 are orthonormal contrasts of the first n, for every n."""
-    place = np.arange(1.0, len(values))[:, None]
-    contrasts = values[1:] - values[0]
-    means = np.cumsum(contrasts[:-1], axis=0)
-    means /= place[1:]
-    contrasts[1:] -= means
-    contrasts *= np.sqrt(place / (place + 1))
+    contrasts, total = np.empty((len(values) - 1, values.shape[1])), np.zeros(values.shape[1])
+    for rows in chunks(*contrasts.shape, cells=2**15):
+        place, block = np.arange(rows.start + 1.0, rows.stop + 1)[:, None], contrasts[rows]
+        np.subtract(values[1:][rows], values[0], out=block)
+        sums = block.copy()
+        accumulate(sums, total)
+        total = sums[-1].copy()
+        sums /= place + 1
+        block -= sums
+        block *= np.sqrt((place + 1) / place)
     return contrasts
 
 
 def _row_staircase(design: Design) -> tuple[Staircase, Ints | slice]:
     """The staircase of the rows, and the order in which it holds the columns."""
     rows, lengths, tolerance = design.matrix, design.lengths, design.tolerance
+    order: Ints | slice = slice(None)
+    varies = design.squares > np.square(tolerance * lengths)
+    if not varies.all():
+        order = np.flatnonzero(varies)
     if _is_even(lengths):
-        return staircase(rows.T, np.full(len(rows), lengths.max()), tolerance), slice(None)
-    pattern = staircase((rows / lengths).T, np.ones(len(rows)), tolerance)
+        size = np.full(len(rows), lengths.max())
+        return staircase(
+            rows[:, order].T, size, tolerance, overwrite=design.centering.intercept
+        ), order
+    pattern = staircase((rows[:, order] / lengths[order]).T, np.ones(len(rows)), tolerance)
     # Reflections keep the digits of small columns only if the large ones come first.
-    order = np.argsort(-design.squares, kind="stable")
-    varies = design.squares[order] > np.square(tolerance * lengths[order])
-    return staircase_like((rows[:, order] * varies).T, pattern), order
+    order = np.flatnonzero(varies)[np.argsort(-design.squares[varies], kind="stable")]
+    return staircase_like(rows[:, order].T, pattern), order
 
 
 def _residual_products(null: Floats) -> Floats:

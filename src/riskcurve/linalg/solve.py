@@ -36,7 +36,7 @@ class RowSpace:
         """Factorise `matrix`, which is the design's or any with the same Gram matrix."""
         order = np.argsort(-design.squares, kind="stable")
         lengths = design.lengths[order]
-        stairs = staircase(matrix[:, order], lengths, design.tolerance)
+        stairs = staircase(matrix[:, order], lengths, design.tolerance, overwrite=True)
         if not stairs.doubtful.any():
             return cls(stairs.matrix, order, stairs, None)
         vectors, values, _ = linalg.svd(stairs.matrix / lengths, full_matrices=False)

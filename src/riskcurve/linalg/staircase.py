@@ -3,19 +3,26 @@
 Divide each column by its length before centring. It is dependent if its residual on the earlier
 columns is below ``tolerance * sqrt(1 + |c|^2)``, c being its coefficients on them: that is the
 size of the rounding error in such a residual. Units play no part in the rule.
+
+A chain of barely independent columns compounds the rounding error in the directions, even where
+the dependent columns among them make the matrix well conditioned (as with images). So when
+residuals of dependent columns grow, the directions are realigned to all the columns so far.
 """
 
 from dataclasses import dataclass, field
+from enum import IntEnum
+from itertools import pairwise
 
 import numpy as np
 from scipy.linalg import blas, lapack
 
 from riskcurve._types import Bools, Floats, Ints
-from riskcurve.linalg.blas import Reflectors, column_norms, matmul, solve_upper
+from riskcurve.linalg.blas import Reflectors, column_norms, gram, matmul, solve_upper
 
 # After ill-conditioned columns the rule can call a large residual dependent. To drop it would
 # spoil later sizes, so one above this keeps its direction, and is marked as doubtful.
 _HARMLESS = 1e-9
+_NOISY = 5e-14
 _PANEL = 96
 
 
@@ -32,12 +39,15 @@ class Staircase:
     doubtful
         The steps that the rank rule does not confirm. From the first on, only singular values
         can tell the rank.
+    realigned
+        The numbers of columns after which the directions were realigned.
     """
 
     matrix: Floats
     steps: Bools
     doubtful: Bools
     rotations: list[tuple[int, Reflectors]] = field(default_factory=list)
+    realigned: list[int] = field(default_factory=list)
 
     @property
     def ranks(self) -> Ints:
@@ -62,62 +72,133 @@ class Staircase:
         return vectors
 
 
-def staircase(matrix: Floats, lengths: Floats, tolerance: float) -> Staircase:
+def staircase(
+    matrix: Floats, lengths: Floats, tolerance: float, *, overwrite: bool = False
+) -> Staircase:
     """Factorise `matrix`, whose columns had the given lengths before centring."""
-    rows, columns = matrix.shape
-    work = np.array(matrix, order="F")
-    stairs = Staircase(work, np.zeros(columns, bool), np.zeros(columns, bool))
-    if rows > columns > 0:
-        tall = Reflectors.of(work, overwrite=True)
-        stairs.rotations.append((0, tall))
-        work = stairs.matrix = tall.R
-    rank, start, width = 0, 0, len(work)
-    while rank < len(work):
-        live = column_norms(work[rank:, start:]) > tolerance * lengths[start:]
+    builder = _Builder(np.array(matrix, order="F", copy=None if overwrite else True), lengths)
+    work = builder.stairs.matrix
+    start, width = 0, len(work)
+    while builder.rank < len(work):
+        live = column_norms(work[builder.rank :, start:]) > tolerance * lengths[start:]
         if not start:
             work[:, ~live] = 0
         candidates = start + np.flatnonzero(live)[:width]
         if not len(candidates):
             break
-        chosen, start, reflectors = _next_steps(stairs, rank, candidates, lengths, tolerance)
-        if reflectors is not None:
-            _take_steps(stairs, rank, chosen, reflectors)
-        rank += len(chosen)
-        width = 2 * width if len(chosen) == len(candidates) else _PANEL
-    stairs.matrix = work[:rank]
-    return stairs
+        rank = builder.rank
+        start = builder.judge(candidates, tolerance)
+        width = 2 * width if builder.rank - rank == len(candidates) else _PANEL
+    return builder.finished()
 
 
 def staircase_like(matrix: Floats, pattern: Staircase) -> Staircase:
     """Factorise `matrix` with the steps that were found for it in other units."""
-    stairs = Staircase(np.array(matrix, order="F"), np.zeros_like(pattern.steps), pattern.doubtful)
-    chosen = np.flatnonzero(pattern.steps)
-    if len(chosen):
-        _take_steps(stairs, 0, chosen, Reflectors.of(matrix[:, chosen]))
-    stairs.matrix = stairs.matrix[: len(chosen)]
-    return stairs
+    builder = _Builder(np.array(matrix, order="F"), np.ones(len(pattern.steps)))
+    builder.stairs.doubtful = pattern.doubtful
+    for start, stop in pairwise([0, *pattern.realigned, len(pattern.steps)]):
+        builder.take(start + np.flatnonzero(pattern.steps[start:stop]))
+        builder.realign(stop)
+    return builder.finished()
 
 
-def _next_steps(
-    stairs: Staircase, rank: int, candidates: Ints, lengths: Floats, tolerance: float
-) -> tuple[Ints, int, Reflectors | None]:
-    """The next steps among the candidates, the first column not yet judged, and the steps' QR."""
-    work, scale = stairs.matrix, lengths[candidates]
-    reflectors = Reflectors.of(work[rank:, candidates], overwrite=True)
-    residuals = reflectors.R
-    residuals /= scale
-    earlier = solve_upper(work[:rank, stairs.steps], work[:rank, candidates])
-    earlier *= lengths[stairs.steps, None] / scale
+class _Builder:
+    """A staircase in the making. Below its first `rank` rows lie the columns' residuals."""
 
-    run = _independent_run(residuals, earlier, tolerance)
-    if run >= min(len(reflectors), _PANEL // 2):
-        return candidates[:run], candidates[run - 1] + 1, reflectors.first(run)
+    def __init__(self, work: Floats, lengths: Floats) -> None:
+        (rows, columns), rotations = work.shape, []
+        if rows > columns > 0:
+            tall = Reflectors.of(work, overwrite=True)
+            work, rotations = tall.R, [(0, tall)]
+        self.stairs = Staircase(work, np.zeros(columns, bool), np.zeros(columns, bool), rotations)
+        self.lengths, self.rank = lengths, 0
+        # A triangle with the Gram matrix of the unit-length columns up to the last realignment.
+        self.summary, self.summarised = np.zeros((0, 0)), 0
 
-    candidates = candidates[:_PANEL]
-    kept, doubtful = _sift(residuals[:_PANEL, :_PANEL], earlier[:, :_PANEL], tolerance)
-    stairs.doubtful[candidates[doubtful]] = True
-    chosen = candidates[kept]
-    return chosen, candidates[-1] + 1, Reflectors.of(work[rank:, chosen]) if kept else None
+    def finished(self) -> Staircase:
+        self.stairs.matrix = self.stairs.matrix[: self.rank]
+        return self.stairs
+
+    def judge(self, candidates: Ints, tolerance: float) -> int:
+        """Take the next steps among the candidates; return the first column not yet judged."""
+        work, scale = self.stairs.matrix, self.lengths[candidates]
+        reflectors = Reflectors.of(work[self.rank :, _as_slice(candidates)])
+        residuals = reflectors.R
+        residuals /= scale
+        earlier = solve_upper(self._basis(), work[: self.rank, candidates] / scale)
+        run = _independent_run(residuals, earlier, tolerance)
+        if run >= min(len(reflectors), _PANEL // 2):
+            self.take(candidates[:run], reflectors.first(run))
+            return int(candidates[run - 1]) + 1
+
+        verdicts = _sift(residuals[:_PANEL, :_PANEL], earlier[:, :_PANEL], tolerance)
+        judged = candidates[: len(verdicts)]
+        self.stairs.doubtful[judged[verdicts == _Verdict.DOUBTFUL]] = True
+        self.take(judged[verdicts >= _Verdict.STEP])
+        stop = int(judged[-1]) + 1
+        has_news = self.rank > len(self.summary) or stop > 2 * self.summarised
+        if has_news and _Verdict.NOISY in verdicts:
+            self.realign(stop)
+        return stop
+
+    def take(self, chosen: Ints, reflectors: Reflectors | None = None) -> None:
+        """Rotate the residuals so that the chosen columns become the next steps."""
+        if not len(chosen):
+            return
+        stairs, rank = self.stairs, self.rank
+        work, stop, top = stairs.matrix, chosen[-1] + 1, rank + len(chosen)
+        reflectors = reflectors or Reflectors.of(work[rank:, chosen], overwrite=True)
+        stairs.steps[chosen] = True
+        stairs.rotations.append((rank, reflectors))
+        work[rank:, stop:] = reflectors.rotate(work[rank:, stop:], overwrite=True)
+
+        others = self.summarised + np.flatnonzero(~stairs.steps[self.summarised : stop])
+        rotated = reflectors.rotate(work[rank:, others], overwrite=True)
+        # What lies along later steps is the rounding error that the rule has dismissed.
+        rotated[: len(chosen)] *= chosen[:, None] < others
+        work[rank:, others] = rotated
+        place = _as_slice(chosen)
+        work[rank:top, place], work[top:, place] = reflectors.R, 0
+        self.rank = top
+
+    def realign(self, stop: int) -> None:
+        """Regress the residuals of the first `stop` columns on the columns, and take that out."""
+        work, rank, recent = self.stairs.matrix, self.rank, slice(self.summarised, stop)
+        if rank in (0, len(work)) or stop == work.shape[1] or self.stairs.doubtful.any():
+            return
+        unit = work[:, recent] / self.lengths[recent]
+        known = np.zeros((rank, len(self.summary)))
+        known[: len(self.summary)] = self.summary
+        # In reverse order, Cholesky's lower factor is the upper one that later steps extend.
+        products = gram(np.hstack([known, unit[:rank]])[::-1].T)
+        factor, failed = lapack.dpotrf(products, lower=True, overwrite_a=True)
+        if failed:
+            return
+        tilt = lapack.dpotrs(factor, matmul(unit[:rank], unit[rank:].T)[::-1], lower=True)[0][::-1]
+        work[rank:, stop:] -= matmul(tilt.T, work[:rank, stop:])
+        work[rank:, recent] = 0
+        self.summary, self.summarised = factor[::-1, ::-1], stop
+        self.stairs.realigned.append(stop)
+
+    def _basis(self) -> Floats:
+        """A triangle on which a column has coefficients as long as on the earlier columns."""
+        basis, known = np.zeros((self.rank, self.rank), order="F"), len(self.summary)
+        later = np.flatnonzero(self.stairs.steps)[known:]
+        basis[:known, :known] = self.summary
+        basis[:, known:] = self.stairs.matrix[: self.rank, later] / self.lengths[later]
+        return basis
+
+
+def _as_slice(columns: Ints) -> Ints | slice:
+    """Rising columns as a slice if they have no gap, which spares a copy."""
+    return slice(columns[0], columns[-1] + 1) if np.ptp(columns) < len(columns) else columns
+
+
+class _Verdict(IntEnum):
+    DEPENDENT = 0
+    NOISY = 1
+    STEP = 2
+    DOUBTFUL = 3
 
 
 def _independent_run(residuals: Floats, earlier: Floats, tolerance: float) -> int:
@@ -125,6 +206,10 @@ def _independent_run(residuals: Floats, earlier: Floats, tolerance: float) -> in
     run = _count_leading(np.abs(np.diagonal(residuals)) > tolerance)
     if not run:
         return 0
+    if not len(earlier) and run == len(residuals):
+        reciprocal = lapack.dtrcon(residuals[:, :run])[0] * lapack.dlange("1", residuals[:, :run])
+        if reciprocal > 100 * tolerance:  # an estimate is enough, this far from the bound
+            return run
     # A column of the inverse has the length sqrt(1 + |c|^2) / residual.
     inverse = lapack.dtrtri(residuals[:run, :run])[0]
     with np.errstate(over="ignore", invalid="ignore"):
@@ -136,40 +221,30 @@ def _count_leading(passed: Bools) -> int:
     return len(passed) if passed.all() else int(passed.argmin())
 
 
-def _sift(residuals: Floats, earlier: Floats, tolerance: float) -> tuple[list[int], list[int]]:
-    """The columns that are steps and those that are doubtful, by modified Gram-Schmidt."""
+def _sift(residuals: Floats, earlier: Floats, tolerance: float) -> Ints:
+    """Verdicts on the leading columns, by modified Gram-Schmidt.
+
+    They end before a step that would build on directions which have shown noise.
+    """
     room, count = residuals.shape
     # Below its residual, each column carries its coefficients through the same eliminations.
     work = np.asfortranarray(np.vstack([residuals, earlier, np.eye(count)]))
-    kept: list[int] = []
-    doubtful: list[int] = []
+    verdicts, steps, is_noisy = [], 0, False
     for j in range(count):
         column = work[:, j]
         residual = blas.dnrm2(column[:room])
-        if not residual > tolerance * blas.dnrm2(column[room:]):
-            if residual <= _HARMLESS:
-                continue
-            doubtful.append(j)
-        kept.append(j)
-        if len(kept) == room or j + 1 == count:
+        is_clear = residual > tolerance * blas.dnrm2(column[room:])
+        if not is_clear and residual <= _HARMLESS:
+            verdicts.append(_Verdict.NOISY if residual > _NOISY else _Verdict.DEPENDENT)
+            is_noisy |= residual > _NOISY
+            continue
+        if is_noisy:
+            break
+        verdicts.append(_Verdict.STEP if is_clear else _Verdict.DOUBTFUL)
+        steps += 1
+        if steps == room or j + 1 == count:
             break
         later = work[:, j + 1 :]
         shares = np.einsum("i,ij->j", column[:room], later[:room])
         blas.dger(-1 / residual**2, column, shares, a=later, overwrite_a=True)
-    return kept, doubtful
-
-
-def _take_steps(stairs: Staircase, rank: int, chosen: Ints, reflectors: Reflectors) -> None:
-    """Rotate the rows below `rank` so that the chosen columns become the next steps."""
-    work = stairs.matrix
-    first, stop, top = chosen[0], chosen[-1] + 1, rank + len(chosen)
-    stairs.steps[chosen] = True
-    stairs.rotations.append((rank, reflectors))
-    work[rank:, stop:] = reflectors.rotate(work[rank:, stop:], overwrite=True)
-
-    between = first + np.flatnonzero(~stairs.steps[first:stop])
-    along = reflectors.rotate(work[rank:, between], overwrite=True)[: len(chosen)]
-    # What lies along later steps is the rounding error that the rule has just dismissed.
-    work[rank:top, :first] = 0
-    work[rank:top, between] = along * (chosen[:, None] < between)
-    work[rank:top, chosen] = reflectors.R
+    return np.array(verdicts)

@@ -122,10 +122,10 @@ def thin_svd(design: Design) -> Svd:
 def _from_gram(design: Design) -> Svd | None:
     """Decompose the smaller Gram matrix; None if that leaves any mode unclear."""
     lengths = design.lengths
-    values, vectors = linalg.eigh(design.gram(), driver="evd", overwrite_a=True, check_finite=False)
+    values, vectors, failed = lapack.dsyevd(design.gram(), lower=True, overwrite_a=True)
     top = max(values[-1], design.cancelled)
     blurred = int(np.searchsorted(values, _BLURRED * top, "right"))
-    if blurred == len(values):
+    if failed or blurred == len(values):
         return None
     s = np.sqrt(np.maximum(values, 0))
     if blurred:

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from riskcurve._checks import require_finite
 from riskcurve._types import Bools, Floats, Ints
 from riskcurve.tables import parsing
 
@@ -193,7 +194,7 @@ def _matrix(X: ArrayLike, name: str) -> Floats:
     matrix = parsing.as_floats(X, name)
     if matrix.ndim == 1:
         raise ValueError(f"{name} has one dimension; for a single feature pass {name}[:, None]")
-    parsing.require_finite(matrix, name, "to have missing cells filled in, pass a DataFrame")
+    require_finite(matrix, name, "to have missing cells filled in, pass a DataFrame")
     return matrix
 
 

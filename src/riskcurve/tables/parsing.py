@@ -30,17 +30,6 @@ def as_floats(data: ArrayLike, name: str) -> Floats:
     return np.where(data.mask, np.nan, array) if isinstance(data, np.ma.MaskedArray) else array
 
 
-def require_finite(matrix: Floats, name: str, advice: str) -> None:
-    """Refuse a matrix with a missing or infinite cell, naming the first."""
-    if np.isfinite(matrix.min()) and np.isfinite(matrix.max()):
-        return
-    row, column = np.argwhere(~np.isfinite(matrix))[0]
-    raise ValueError(
-        f"{name} has {matrix[row, column]} at row {row}, column {column} (counting from 0); "
-        f"every cell must be finite: {advice}"
-    )
-
-
 def plain_columns(frame: pd.DataFrame) -> Bools:
     """Mark the columns that NumPy converts in bulk, which matters on wide tables."""
     return np.array([isinstance(t, np.dtype) and t.kind in "biuf" for t in frame.dtypes], bool)

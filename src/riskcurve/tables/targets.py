@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from riskcurve._checks import require_finite
 from riskcurve._types import Floats
 from riskcurve.tables import parsing
 
@@ -97,7 +98,7 @@ def _numbers(frame: pd.DataFrame, name: str) -> Floats:
                 "target, in the training and the test rows alike"
             )
         values = np.column_stack([parsing.numbers_of(column, name) for column in columns])
-    parsing.require_finite(values, name, _ADVICE)
+    require_finite(values, name, _ADVICE)
     return values
 
 

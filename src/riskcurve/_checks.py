@@ -1,0 +1,23 @@
+"""Checks of input that several layers share."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+
+def require_finite(matrix: Any, name: str, advice: str) -> None:
+    """Refuse a dense or sparse matrix with a missing or infinite cell, naming the first."""
+    cells = matrix.data if sparse.issparse(matrix) else matrix
+    with np.errstate(over="ignore", invalid="ignore"):
+        if np.isfinite(cells.sum()) or np.isfinite(cells).all():
+            return
+    entries = sparse.coo_array(
+        matrix if sparse.issparse(matrix) else np.where(np.isfinite(matrix), 0, matrix)
+    )
+    first = int(np.isfinite(entries.data).argmin())
+    value = entries.data[first]
+    raise ValueError(
+        f"{name} has {'NaN' if np.isnan(value) else value} at row {entries.row[first]}, column "
+        f"{entries.col[first]} (counting from 0); every cell must be finite: {advice}"
+    )
