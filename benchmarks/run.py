@@ -8,7 +8,17 @@ import scipy.linalg  # noqa: F401  (loads the second BLAS, so that the limit rea
 import timing
 from threadpoolctl import threadpool_info, threadpool_limits
 
-NAMES = ["curves", "simulation", "equivalents", "estimators"]
+NAMES = [
+    "curves",
+    "simulation",
+    "equivalents",
+    "estimators",
+    "forecast",
+    "report",
+    "scaling",
+    "network",
+    "scale",
+]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

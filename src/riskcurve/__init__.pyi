@@ -1,5 +1,9 @@
 from .analysis.causes import peak_causes as peak_causes
 from .analysis.decomposition import Decomposition as Decomposition
+from .analysis.diagnosis import Diagnosis as Diagnosis
+from .analysis.diagnosis import diagnose as diagnose
+from .analysis.forecasting import forecast as forecast
+from .analysis.forecasting import rows_needed as rows_needed
 from .analysis.modes import decompose as decompose
 from .curves.measure import measure as measure
 from .curves.result import RiskCurve as RiskCurve
@@ -20,6 +24,7 @@ from .learners.filters import GradientFlow as GradientFlow
 from .learners.filters import MinNorm as MinNorm
 from .learners.filters import Ridge as Ridge
 from .learners.sgd import SGD as SGD
+from .neural.sweep import width_sweep as width_sweep
 from .plots.curves import plot as plot
 from .problems.features import FirstFeatures as FirstFeatures
 from .problems.features import GaussianSketch as GaussianSketch
@@ -30,5 +35,7 @@ from .problems.laws import PowerLaw as PowerLaw
 from .problems.laws import Spiked as Spiked
 from .problems.models import Isotropic as Isotropic
 from .problems.models import Latent as Latent
+from .scaling.fit import fit_scaling_law as fit_scaling_law
+from .scaling.result import ScalingLaw as ScalingLaw
 from .tables.reader import Table as Table
 from .tables.reader import read_table as read_table

@@ -7,18 +7,15 @@ and each command loads only what it uses.
 import os
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from importlib import import_module
 
 from cyclopts import App, CycloptsError, Parameter
 
-from riskcurve.cli import demo, measure, simulate, terminal, theory
+from riskcurve.cli import terminal
 
-COMMANDS: Sequence[Callable[..., None]] = (
-    demo.demo,
-    measure.measure,
-    theory.theory,
-    simulate.simulate,
-)
+# Each is a function in the module of its name.
+COMMANDS = ("demo", "report", "measure", "forecast", "theory", "simulate", "scaling", "figure")
 
 # The last two are what a shell reports for SIGINT and SIGPIPE.
 _BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
@@ -51,7 +48,8 @@ def _run(arguments: Sequence[str]) -> None:
         help="How a regression's test error moves with rows, features, penalty and training time.",
         default_parameter=Parameter(negative=()),
     )
-    for order, command in enumerate(COMMANDS):
-        app.command(command, sort_key=order)
+    asked = [name for name in COMMANDS if name in arguments[:1]]
+    for order, name in enumerate(asked or COMMANDS):
+        app.command(getattr(import_module(f"{__name__}.{name}"), name), sort_key=order)
     command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
     command(*bound.args, **bound.kwargs)

@@ -98,7 +98,7 @@ class Reflectors:
     def R(self) -> Floats:
         """The triangular factor."""
         top = self.packed[: len(self)].T
-        return np.where(np.tri(*top.shape, dtype=bool), top, 0).T
+        return np.where(np.tri(*top.shape, dtype=np.bool_), top, 0).T
 
     def first(self, count: int) -> Self:
         """The factorisation of the first `count` columns."""
