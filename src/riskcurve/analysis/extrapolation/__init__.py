@@ -1,0 +1,1 @@
+"""From the rows in hand to tuned ridge's error at other numbers of rows."""

@@ -1,0 +1,74 @@
+"""Weigh accounts of the signal and the noise by how well each explains the targets.
+
+Notes
+-----
+An account gives the population's eigenvalue e the signal variance ``P ~ e^alignment``, and adds
+noise. Along a mode of the sample the target is then normal, with the variance
+``noise + sum(P |kappa|^2 / |e + kappa|^2)``, where kappa is the effective penalty continued to
+minus that mode's eigenvalue. Ridge on n rows has the test error
+``(noise + sum(P kappa^2 / (e + kappa)^2)) / (1 - df2 / n)`` at any kappa with ``df1 <= n``.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from riskcurve._types import Floats
+from riskcurve.analysis.extrapolation.population import Population
+from riskcurve.formulas.kappa import solve_kappa
+from riskcurve.learners.fits import FilterPath
+
+_ALIGNMENTS = np.linspace(0.5, 2.5, 11)
+_LOG_ODDS = np.linspace(-7, 12, 39)
+_KAPPAS = 64
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """Accounts, each with a row of `power` over the atoms, a `noise` variance and a weight."""
+
+    population: Population
+    power: Floats
+    noise: Floats
+    weights: Floats
+
+    @classmethod
+    def of(cls, path: FilterPath, population: Population) -> "Posterior":
+        """Weigh a grid of accounts by the marginal likelihood of the targets of `path`."""
+        alignment, odds = (a.ravel() for a in np.meshgrid(_ALIGNMENTS, _LOG_ODDS))
+        e = population.eigenvalues
+        power = population.counts * (e / e[0]) ** alignment[:, None]
+        power *= (np.exp(odds) / power.sum(axis=1))[:, None]
+        variances = 1 + power @ _overlaps(path, population)
+        rows, targets = path.reduced.shape
+        energy = np.square(path.along).mean(axis=1)
+        noise = ((energy / variances).sum(axis=1) + path.unexplained.mean()) / rows
+        deviance = rows * np.log(noise) + np.log(variances).sum(axis=1)
+        deviance += ((alignment - 1.2) / 0.4) ** 2 + ((odds - 1) / 2) ** 2
+        weights = np.exp((deviance.min() - deviance) / 2)
+        kept = weights > 1e-4
+        power *= noise[:, None]
+        return cls(population, power[kept], noise[kept], weights[kept] / weights[kept].sum())
+
+    def errors(self, n: Floats) -> Floats:
+        """Ridge's test error at its best penalty, by account and number of rows."""
+        e, counts = self.population.eigenvalues, self.population.counts
+        free = np.maximum(n - 1.0, 1e-3)
+        least = solve_kappa(self.population.spectrum, free, np.full(len(n), 1e-4 * e[-1]))[0]
+        errors = np.empty((len(self.noise), len(n)))
+        for k, kappas in enumerate(np.geomspace(least, least + 1e3 * e[0], _KAPPAS, axis=1)):
+            missed = kappas / (e[:, None] + kappas)
+            gap = np.maximum(1 - counts @ np.square(1 - missed) / free[k], 1e-12)
+            errors[:, k] = ((self.noise[:, None] + self.power @ np.square(missed)) / gap).min(1)
+        return errors * (1 + 1 / n)
+
+
+def _overlaps(path: FilterPath, population: Population) -> Floats:
+    """The variance along each mode of the sample, for unit signal at each atom."""
+    rows, squares = len(path.reduced), np.square(path.svd.s)
+    e, counts = population.eigenvalues[:, None], population.counts[:, None]
+    points = squares * (1 + 1j / np.sqrt(rows))
+    resolvent = (1 / (squares[:, None] - points)).sum(axis=0) - (rows - len(squares)) / points
+    nearness = 1 / np.square(np.abs(e + 1 / resolvent))
+    # Scaled to be exact for coefficients that favour no direction.
+    return nearness * squares / (counts * e * nearness).sum(axis=0)

@@ -1,0 +1,222 @@
+"""`forecast` and `rows_needed`: what more rows would do for tuned ridge."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from riskcurve._types import Floats, Ints, Seed
+from riskcurve.analysis.extrapolation.outlook import FEWEST_ROWS, REACH, Outlook
+from riskcurve.curves.experiment import Sample
+from riskcurve.curves.labels import label_curve
+from riskcurve.curves.repeats import seed_of
+from riskcurve.curves.result import RiskCurve
+from riskcurve.curves.sizes import SizeLike, Sizes, parse_sizes
+from riskcurve.curves.splits import group_codes
+from riskcurve.learners.filters import Ridge
+from riskcurve.learners.fits import FilterPath
+from riskcurve.learners.validation import (
+    Folds,
+    RidgeShortcut,
+    Validation,
+    Validator,
+    default_splits,
+)
+from riskcurve.linalg.design import Design
+
+_MULTIPLES = np.array([1, 1.5, 2, 3, 4, 6, 8, 10])
+_VALIDATED = (
+    "The method was back-tested from 60 to 200 rows, at 4 and 8 times those rows. It assumes that "
+    "new rows are like these, and holds for a linear model only."
+)
+
+
+@dataclass(frozen=True)
+class RowsNeeded:
+    """The rows at which tuned ridge's test error falls to `error`.
+
+    Attributes
+    ----------
+    error
+        The mean squared error that was asked for.
+    n, low, high
+        The total number of rows and its 90% range. Each is None if it lies beyond `limit`.
+    rows, limit
+        The rows in hand, and the most that the forecast reaches.
+    """
+
+    error: float
+    n: int | None
+    low: int | None
+    high: int | None
+    rows: int
+    limit: int
+
+    @classmethod
+    def of(cls, curve: RiskCurve, error: float) -> "RowsNeeded":
+        """Read the answer off a finished forecast, between its sizes if need be."""
+        _check_error(error)
+        if curve.attrs["source"] != "forecast" or curve["n"].size < 2:
+            raise ValueError("The curve must be a forecast at two or more sizes, as in n='all'.")
+        sizes = curve["n"].values
+        n, low, high = (_first(sizes, curve[f].values, error) for f in ("test", "low", "high"))
+        return cls(float(error), n, low, high, curve.attrs["rows"], int(sizes[-1]))
+
+    @property
+    def reachable(self) -> bool:
+        """Whether the forecast gets there within `limit` rows."""
+        return self.n is not None
+
+    def __str__(self) -> str:
+        if self.low is None:
+            return f"Out of reach within {self.limit:,} rows."
+        if self.n is None:
+            return f"Probably out of reach within {self.limit:,} rows; at best {self.low:,} rows."
+        high = f"more than {self.limit:,}" if self.high is None else f"{self.high:,}"
+        there = f"; the {self.rows:,} in hand should do" if self.n <= self.rows else ""
+        return f"About {self.n:,} rows (90% range {self.low:,} to {high}){there}."
+
+
+def forecast(
+    X: pd.DataFrame | ArrayLike,
+    y: pd.DataFrame | pd.Series | ArrayLike,
+    *,
+    n: SizeLike | None = None,
+    unlabeled: pd.DataFrame | ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    standardize: bool = False,
+    rng: Seed = 0,
+) -> RiskCurve:
+    """Forecast tuned ridge's test error at up to ten times the rows in hand.
+
+    Parameters
+    ----------
+    X : array or DataFrame of shape (rows, columns)
+        At least ten rows. A DataFrame may hold text and missing cells, as in `measure`.
+    y : array, Series or DataFrame of shape (rows,) or (rows, targets)
+        Numbers, or class labels, which are fitted as one-hot targets. Targets share one penalty.
+    n : int, sequence of int or "all", optional
+        Total training rows, up to ten times those of X; fewer than X has are allowed too. By
+        default eight sizes, from the rows of X to ten times as many.
+    unlabeled : array or DataFrame, optional
+        Further rows from the same source, without targets. They sharpen the forecast.
+    groups : array of shape (rows,), optional
+        The error is then that on new groups, and more rows means more groups of the same sizes.
+    standardize : bool, default False
+        Whether to give columns zero mean and unit variance.
+    rng : int or numpy.random.Generator, default 0
+        The seed for whatever is drawn, such as the folds of `groups`.
+
+    Returns
+    -------
+    RiskCurve
+        ``test``, the mean squared error averaged over training sets, and its 90% interval ``low``
+        to ``high``. ``attrs["cv_error"]`` is the cross-validated error of the rows in hand.
+    """
+    if not isinstance(standardize, bool | np.bool_):
+        raise ValueError(f"standardize must be True or False, not {standardize!r}.")
+    seed, table = seed_of(rng), Sample.of(X, y)
+    _sizes(n, len(table))
+    codes = None if groups is None else group_codes(groups, len(table))
+    encoder = table.columns.learn(standardize=standardize)
+    design, targets = encoder.matrix(table.columns), table.targets.values
+    others = None
+    if unlabeled is not None:
+        others = encoder.matrix(table.columns.like(unlabeled, "unlabeled"))
+    path = FilterPath(Ridge("auto"), Design.of(design, intercept=True), targets)
+    validator: Validator
+    if codes is None:
+        validator = RidgeShortcut(path.svd, targets)
+    else:
+        splits = default_splits(len(table), codes, False, np.random.default_rng(seed))
+        validator = Folds(path, design, targets, splits)
+    return forecast_from(
+        path, validator, n=n, groups=codes, unlabeled=others, seed=seed, standardize=standardize
+    )
+
+
+def forecast_from(
+    path: FilterPath,
+    validator: Validator,
+    *,
+    n: SizeLike | None = None,
+    curve: Validation | None = None,
+    groups: Ints | None = None,
+    unlabeled: Floats | None = None,
+    seed: int = 0,
+    **inputs: Any,
+) -> RiskCurve:
+    """`forecast` for a design that is decomposed already.
+
+    `path` is ridge's, on all rows with an intercept. `validator` holds out single rows, or whole
+    `groups` (codes from 0), and `curve` is its `search_penalty` if that is known. `unlabeled` is
+    encoded as the design is. `inputs` are recorded in the result.
+    """
+    sizes = _sizes(n, len(validator.y))
+    outlook = Outlook.of(path, validator, curve=curve, groups=groups, unlabeled=unlabeled)
+    fields = {
+        name: np.exp(np.interp(np.log(sizes.values), np.log(outlook.sizes), np.log(values)))[
+            :, None
+        ]
+        for name, values in (("test", outlook.test), ("low", outlook.low), ("high", outlook.high))
+    }
+    return label_curve(
+        fields, source="forecast", learner=Ridge("auto"), n=sizes,
+        d=parse_sizes(outlook.columns, "d"), seed=seed, notes=_notes(outlook, sizes),
+        rows=outlook.rows, targets=outlook.targets, target_variance=outlook.target_variance,
+        cv_error=outlook.cv_error, groups=outlook.groups, unlabeled=outlook.unlabeled, **inputs,
+    )  # fmt: skip
+
+
+def rows_needed(
+    X: pd.DataFrame | ArrayLike,
+    y: pd.DataFrame | pd.Series | ArrayLike,
+    error: float,
+    *,
+    unlabeled: pd.DataFrame | ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    standardize: bool = False,
+    rng: Seed = 0,
+) -> RowsNeeded:
+    """The rows that tuned ridge needs for a mean squared test error of `error`."""
+    _check_error(error)
+    curve = forecast(
+        X, y, n="all", unlabeled=unlabeled, groups=groups, standardize=standardize, rng=rng
+    )
+    return RowsNeeded.of(curve, error)
+
+
+def _sizes(n: SizeLike | None, rows: int) -> Sizes:
+    if rows < FEWEST_ROWS:
+        raise ValueError(f"A forecast needs at least {FEWEST_ROWS} rows, and X has {rows}.")
+    sizes = parse_sizes(np.rint(rows * _MULTIPLES) if n is None else n, "n", REACH * rows)
+    if sizes.largest > REACH * rows:
+        raise ValueError(
+            f"n = {sizes.largest} is too far out: a forecast reaches {REACH} times the {rows} rows "
+            f"in hand. Keep n to {REACH * rows} or less."
+        )
+    return sizes
+
+
+def _check_error(error: object) -> None:
+    if isinstance(error, bool) or not isinstance(error, Real) or not 0 < float(error) < math.inf:
+        raise ValueError(f"error must be a mean squared error above 0, not {error!r}.")
+
+
+def _first(sizes: Ints, errors: Floats, wanted: float) -> int | None:
+    """The first size at which `errors` is down to `wanted`, on a power law between neighbours."""
+    reached = np.flatnonzero(errors <= wanted)
+    if not reached.size:
+        return None
+    pair = [reached[0], max(reached[0] - 1, 0)]
+    size = np.exp(np.interp(np.log(wanted), np.log(errors[pair]), np.log(sizes[pair])))
+    return math.ceil(size * (1 - 1e-12))
+
+
+def _notes(outlook: Outlook, sizes: Sizes) -> Iterator[str]:
+    yield _VALIDATED
