@@ -37,7 +37,8 @@ def assert_scores(scores, place, task, slopes, offset=0):
 @pytest.mark.parametrize("intercept", [False, True])
 def test_every_route_fills_the_grid_alike(monkeypatch, route, alpha, intercept):
     monkeypatch.setattr(module, "cheapest_route", lambda *_: route)
-    task = make_task(40, 25, tests=200, intercept=intercept, scale=lambda d: 0.5)
+    has_norms = not (alpha and route is Route.COLUMNS)
+    task = make_task(40, 25, tests=200, intercept=intercept, scale=lambda d: 0.5, norms=has_norms)
     n, d = [1, 2, *range(5, 41, 3)], [1, *range(4, 26, 3)]
     scores = scores_of(rc.Ridge(alpha), task, n, d)
     for i, j in np.ndindex(len(n), len(d)):
@@ -46,6 +47,7 @@ def test_every_route_fills_the_grid_alike(monkeypatch, route, alpha, intercept):
         part = replace(task, X=X, y=y, X_test=0.5 * task.X_test[:, : d[j]])
         assert_scores(scores, (i, j, 0), part, slopes, offset)
         assert scores.rank[i, j] == len(s)
+        assert not has_norms or scores.norm[i, j, 0] == pytest.approx(np.sum(slopes**2) / 2)
 
 
 def test_the_route_follows_the_grid():

@@ -40,6 +40,9 @@ class Path(Protocol):
     def residual(self, values: Floats) -> Floats:
         """The summed squared training error, by fit and target."""
 
+    def norm(self, values: Floats) -> Floats:
+        """The sum of the squared coefficients of all targets, by fit."""
+
 
 def fit_path(
     learner: Learner, design: Design, y: Floats, rng: np.random.Generator, step_size: float | None
@@ -95,6 +98,10 @@ class FilterPath:
         if values.shape[1] == 1:
             return matmul(np.square(rest[:, 0]), np.square(self.along)) + self.unexplained
         return np.square(rest * self.along.T).sum(axis=2) + self.unexplained
+
+    def norm(self, values: Floats) -> Floats:
+        weights = _weights(self.learner, values, self.svd.s, self.n, self.along)
+        return column_squares(weights).reshape(len(values), -1).sum(axis=1)
 
     def coefficients(self, values: Floats) -> tuple[Floats, Floats]:
         """The coefficients (a column a target) and intercepts of one fit."""
@@ -170,6 +177,9 @@ class SgdPath:
 
     def residual(self, values: Floats) -> Floats:
         return np.square(_apply(self.rows, self._coefficients(values)) - self.y).sum(axis=1)
+
+    def norm(self, values: Floats) -> Floats:
+        return np.square(self._coefficients(values)).sum(axis=(1, 2))
 
     def _coefficients(self, values: Floats) -> Floats:
         # Training is random, so the test and training errors must come from the same run.

@@ -30,7 +30,8 @@ def cheapest_route(penalty: float | None, task: Task, n: Ints, d: Ints) -> Route
     rows, columns, tests = n.astype(float), d.astype(float), float(len(task.X_test))
     decomposes = bool(penalty) or task.noise_gains
     costs = {Route.SEPARATE: _separate(rows[:, None], columns, tests, decomposes).sum()}
-    if not (penalty and task.scale and len({task.scale(int(size)) for size in d[[0, -1]]}) > 1):
+    rescales = task.scale is not None and task.scale(int(d[0])) != task.scale(int(d[-1]))
+    if not (penalty and (rescales or task.norms)):
         costs[Route.COLUMNS] = _nested(rows, columns[-1], tests, len(d), bool(penalty)).sum()
     if not (penalty and task.noise_gains):
         costs[Route.ROWS] = _nested(columns, rows[-1], tests, len(n), bool(penalty)).sum()

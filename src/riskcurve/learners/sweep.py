@@ -51,7 +51,7 @@ class Sweep:
         if self.spreading is None:
             return scores
         fields = {"predictions": _along_values(self.spreading, scores.predictions)}
-        for name in ("test", "train", "test_gain", "train_gain"):
+        for name in ("test", "train", "test_gain", "train_gain", "norm"):
             if (squares := getattr(scores, name)) is not None:
                 fields[name] = np.maximum(_along_values(self.spreading, squares), 0)
         return replace(scores, **fields)  # type: ignore[arg-type]

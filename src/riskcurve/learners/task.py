@@ -28,6 +28,8 @@ class Task:
         The test rows whose predictions are kept, in rising order.
     noise_gains
         Whether to report what noise of unit variance in `y` would add to each error.
+    norms
+        Whether to report the coefficients' squared length.
     step_size
         The default step of a gradient method at (n, d). If None, each design sets its own.
     """
@@ -44,6 +46,7 @@ class Task:
     watch: Ints = field(default_factory=lambda: np.empty(0, np.intp))
     noise_gains: bool = False
     step_size: Callable[[int, int], float] | None = None
+    norms: bool = False
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,9 @@ class Scores:
         The share of test rows given the wrong class; None unless the targets are labels.
     chosen
         The parameter that ``"auto"`` chose; None for other learners.
+    norm
+        The coefficients' squared length, averaged over targets in a last axis of one; None unless
+        asked for.
     """
 
     test: Floats
@@ -75,3 +81,4 @@ class Scores:
     train_gain: Floats | None = None
     error_rate: Floats | None = None
     chosen: Floats | None = None
+    norm: Floats | None = None

@@ -17,7 +17,10 @@ from riskcurve.linalg.svd import Svd
 
 _MOST_PENALTIES = 40
 _FEW_RESIDUALS = 10
-_ZOOM = np.array([-0.75, -0.5, -0.25, 0.25, 0.5, 0.75])[:, None]
+# The error is analytic in log alpha, so a polynomial through seven grid points finds its minimum.
+_WINDOW = np.arange(-3, 4)
+_OFFSETS = np.linspace(-3, 3, 602)[1:-1]
+_INTERPOLATION = np.vander(_OFFSETS, 7) @ np.linalg.inv(np.vander(_WINDOW))
 
 
 def tune(
@@ -50,9 +53,13 @@ def search_penalty(validator: Validator, svd: Svd, *, pooled: bool = True) -> Va
     """The curve over the spectrum's own range of penalties, with its minimum refined."""
     grid = penalty_grid(svd)
     curve = validator.validate(grid[:, None], pooled=pooled)
-    centre = grid[np.clip(curve.error.argmin(axis=0), 2, len(grid) - 2)]
-    curve = curve.joined(validator.validate(centre * (grid[2] / grid[1]) ** _ZOOM, pooled=pooled))
-    return curve.joined(validator.validate(_vertex(curve), pooled=pooled))
+    best = curve.error.argmin(axis=0)
+    centre = np.minimum(np.maximum(best, 4), len(grid) - 4)
+    window = curve.error[centre + _WINDOW[:, None], np.arange(len(best))]
+    is_near = np.abs(centre + _OFFSETS[:, None] - np.maximum(best, 1)) < 1
+    offset = _OFFSETS[np.where(is_near, _INTERPOLATION @ window, np.inf).argmin(axis=0)]
+    refined = grid[centre] * (grid[2] / grid[1]) ** offset
+    return curve.joined(validator.validate(refined[None], pooled=pooled))
 
 
 def least_error(curve: Validation) -> Validation:
@@ -80,12 +87,13 @@ def steadied(chosen: Validation, curve: Validation, path: FilterPath) -> Validat
     spare, few = rows - len(squares), min(_FEW_RESIDUALS, rows / 3)
     if spare >= few or not len(squares):
         return chosen
+    if not spare and _carrying(squares[-1] / squares, 0) >= few:  # it only rises with the penalty
+        return chosen
     alphas = np.append(squares[-1] * 0.001 ** np.arange(10, 1, -1), penalty_grid(path.svd)[1:])
     alphas = alphas[:, None]
     rest = alphas / (squares + alphas)
-    carrying = (np.sum(rest**2, axis=1) + spare) ** 2 / (np.sum(rest**4, axis=1) + spare)
     ridge_freedom, freedom = (1 - rest).sum(axis=1), path.degrees_of_freedom(chosen.values)[0]
-    is_shaky = np.interp(freedom, ridge_freedom[::-1], carrying[::-1]) < few
+    is_shaky = np.interp(freedom, ridge_freedom[::-1], _carrying(rest, spare)[::-1]) < few
     if not is_shaky.any():
         return chosen
 
@@ -101,12 +109,7 @@ def steadied(chosen: Validation, curve: Validation, path: FilterPath) -> Validat
     return curve.at(np.where(limit < freedom, errors.argmin(axis=0), kept))
 
 
-def _vertex(curve: Validation) -> Floats:
-    """The minimum of a parabola in log alpha through the best point and its neighbours."""
-    best = np.clip(curve.error.argmin(axis=0), 2, len(curve.error) - 2)
-    before, middle, after = (curve.at(best + shift) for shift in (-1, 0, 1))
-    down, up = np.log(before.values / middle.values), np.log(after.values / middle.values)
-    fall, rise = (before.error - middle.error) / down, (after.error - middle.error) / up
-    bend = (rise - fall) / (up - down)
-    shift = (up - rise / np.where(bend > 0, bend, np.inf)) / 2
-    return middle.values * np.exp(np.clip(shift, 0.99 * down, 0.99 * up))
+def _carrying(rest: Floats, spare: int) -> Floats:
+    """The effective number of modes in a residual with the shares `rest`, and `spare` whole."""
+    squares = np.square(rest)
+    return (squares.sum(axis=-1) + spare) ** 2 / (np.square(squares).sum(axis=-1) + spare)

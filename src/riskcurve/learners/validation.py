@@ -1,6 +1,7 @@
 """Held-out errors of a learner at many values of its parameter."""
 
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -14,6 +15,7 @@ from riskcurve.linalg.leave_one_out import LeaveOneOut
 from riskcurve.linalg.svd import Svd
 
 Split: TypeAlias = tuple[Ints, Ints]
+Blocks: TypeAlias = Iterator[tuple[Ints | slice, slice, Floats]]
 FOLDS = 5
 
 
@@ -31,19 +33,18 @@ class Validation:
 
     def joined(self, other: "Validation") -> "Validation":
         """Both curves as one, in rising order of the values."""
-        values = np.vstack([np.broadcast_to(v.values, v.error.shape) for v in (self, other)])
-        order = np.argsort(values, axis=0, kind="stable")
-        errors, stderrs = (
-            np.vstack([self.error, other.error]),
-            np.vstack([self.stderr, other.stderr]),
-        )
-        return Validation(*(np.take_along_axis(a, order, 0) for a in (values, errors, stderrs)))
+        table = np.concatenate([self._table(), other._table()], axis=1)
+        order = table[0].argsort(axis=0, kind="stable")
+        return Validation(*table[:, order, np.arange(order.shape[1])])
 
     def at(self, rows: Ints) -> "Validation":
         """One point of the curve, at a row for each column."""
-        values = np.broadcast_to(self.values, self.error.shape)
-        fields = values, self.error, self.stderr
-        return Validation(*(np.take_along_axis(a, rows[None], 0) for a in fields))
+        return Validation(*self._table()[:, None, rows, np.arange(len(rows))])
+
+    def _table(self) -> Floats:
+        table = np.empty((3, *self.error.shape))
+        table[0], table[1], table[2] = self.values, self.error, self.stderr
+        return table
 
 
 class Validator(ABC):
@@ -52,9 +53,10 @@ class Validator(ABC):
     def __init__(self, y: Floats, weights: Floats | None) -> None:
         self.y = y
         self.weights = np.ones(len(y)) if weights is None else weights
+        self._held_out: tuple[bytes, Floats] | None = None
 
     @abstractmethod
-    def residuals(self, values: Floats) -> Iterator[tuple[Ints | slice, slice, Floats]]:
+    def residuals(self, values: Floats) -> Blocks:
         """Blocks of rows, of fits, and of their residuals by row, fit and target."""
 
     @abstractmethod
@@ -67,7 +69,8 @@ class Validator(ABC):
         shape = (len(values), 1 if pooled else targets)
         first, second = np.zeros(shape), np.zeros(shape)
         total, total_square = np.zeros((2, len(values), 1))
-        for rows, fits, residuals in self.residuals(values):
+        blocks = self._remembered(values) if len(values) == 1 else self.residuals(values)
+        for rows, fits, residuals in blocks:
             if pooled and targets > 1:
                 losses = np.einsum("rfk,rfk->rf", residuals, residuals)[:, :, None] / targets
             else:
@@ -86,11 +89,19 @@ class Validator(ABC):
 
     def predictions(self, values: Floats) -> Floats:
         """Each row's held-out prediction by one fit: a mean if it has several, NaN if none."""
+        if self._held_out is None or self._held_out[0] != values.tobytes():
+            deque(self._remembered(values), maxlen=0)
+        assert self._held_out is not None
+        return self._held_out[1]
+
+    def _remembered(self, values: Floats) -> Blocks:
+        """The residuals of one fit, whose predictions are kept: a search often ends on this fit."""
         sums, counts = np.zeros(self.y.shape), np.zeros((len(self.y), 1))
-        for rows, _, residuals in self.residuals(values):
+        for rows, fits, residuals in self.residuals(values):
             sums[rows] += residuals[:, 0]
             counts[rows] += 1
-        return self.y - sums / np.where(counts > 0, counts, np.nan)
+            yield rows, fits, residuals
+        self._held_out = values.tobytes(), self.y - sums / np.where(counts > 0, counts, np.nan)
 
 
 class RidgeShortcut(Validator):
@@ -100,7 +111,7 @@ class RidgeShortcut(Validator):
         super().__init__(y, svd.design.centering.weights)
         self.shortcut = LeaveOneOut(svd, y, generalized=generalized)
 
-    def residuals(self, values: Floats) -> Iterator[tuple[Ints | slice, slice, Floats]]:
+    def residuals(self, values: Floats) -> Blocks:
         return self.shortcut.residuals(values)
 
     def units(self, losses: Floats, weights: Floats) -> tuple[Floats, Floats]:
@@ -124,7 +135,7 @@ class Folds(Validator):
             design = Design.of(X[train], whole.intercept, shares, whole.represents)
             self.folds.append((test, path.on_part(design, y[train]).predictor(X[test], fits=100)))
 
-    def residuals(self, values: Floats) -> Iterator[tuple[Ints | slice, slice, Floats]]:
+    def residuals(self, values: Floats) -> Blocks:
         for test, predict in self.folds:
             for fits in chunks(len(values), self.y[test].size, cells=2**21, least=32):
                 yield test, fits, (self.y[test] - predict(values[fits])).swapaxes(0, 1)

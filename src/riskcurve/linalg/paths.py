@@ -1,7 +1,7 @@
 """Least squares of minimum norm, or ridge, at every number of columns or of rows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -33,6 +33,8 @@ class Fits:
         The rank of the design.
     test_gain, train_gain
         What unit noise in the targets adds to the summed squared errors; None unless asked for.
+    norm
+        The sum of the squared coefficients of all targets; None unless asked for.
     """
 
     predictions: Floats
@@ -40,6 +42,7 @@ class Fits:
     rank: Ints
     test_gain: Floats | None = None
     train_gain: Floats | None = None
+    norm: Floats | None = None
 
 
 def over_columns(
@@ -51,11 +54,12 @@ def over_columns(
     intercept: bool,
     alpha: float = 0,
     gains: bool = False,
+    norms: bool = False,
 ) -> Iterator[Fits]:
     """Fit the first d columns, for each d of the rising `sizes`.
 
     The fits end early if the rank is in doubt and the columns have different units: such sizes
-    need separate fits.
+    need separate fits. `norms` are available without a penalty only.
     """
     centering = Centering(len(X), intercept)
     design = Design(*centering.reduce(X, order="F"), centering)
@@ -78,19 +82,15 @@ def over_columns(
         if piece.dropped:
             residual = beyond[ranks[piece.sizes]] + column_squares(piece.dropped[1])
         reached = ranks[piece.sizes - virtual] if alpha else piece.ranks
-        test_gain = train_gain = None
+        extras = {"norm": piece.right_norms()} if norms else {}
         if gains:
-            test_gain = piece.left_norms(tested)
-            train_gain = (centering.free - piece.ranks).astype(float)
-            train_gain += piece.left_norms(fitted) if alpha else 0
+            unfitted = centering.free - piece.ranks + (piece.left_norms(fitted) if alpha else 0.0)
+            extras |= {"test_gain": piece.left_norms(tested), "train_gain": unfitted.astype(float)}
         for part, stack in piece.product.stacks():
-            missed = (
-                residual[part] + np.square(stack[:, fitted]).sum(1) if alpha else residual[part]
-            )
+            missed = residual[part] + (np.square(stack[:, fitted]).sum(1) if alpha else 0)
             if intercept:
                 stack += y_mean
-            fits = Fits(stack[:, tested], missed, reached[part])
-            yield _with_gains(fits, test_gain, train_gain, part)
+            yield Fits(stack[:, tested], missed, reached[part], **_part_of(extras, part))
 
 
 def over_rows(
@@ -102,6 +102,7 @@ def over_rows(
     intercept: bool,
     alpha: float = 0,
     gains: bool = False,
+    norms: bool = False,
 ) -> Iterator[Fits]:
     """Fit the first n rows, for each n of the rising `sizes`; they end early as `over_columns`.
 
@@ -125,9 +126,8 @@ def over_rows(
         left = np.hstack([np.zeros((len(left), virtual)), left])
         right = np.hstack([right, np.sqrt(alpha) * np.eye(virtual)])
 
-    for piece in walk(
-        stairs, lambda run: left[:, run], right, sizes + virtual, cutoff, rough=gains
-    ):
+    pieces = walk(stairs, lambda run: left[:, run], right, sizes + virtual, cutoff, rough=gains)
+    for piece in pieces:
         running = carried + _residual_products(piece.null)
         carried = running[-1]
         if not len(piece.sizes):
@@ -136,13 +136,18 @@ def over_rows(
         if piece.dropped:
             sums += _residual_products(piece.dropped[0])[-1]
         reached = ranks[piece.sizes - virtual] if alpha else piece.ranks
-        test_gain = piece.right_norms() if gains else None
+        extras = {"norm": piece.left_norms(slice(-1))} if norms else {}
+        if gains:
+            extras |= {
+                "test_gain": piece.right_norms(),
+                "train_gain": 1.0 * (piece.sizes - reached),
+            }
         for part, stack in piece.product.rows(slice(-1)).transposed().stacks():
             predictions, penalties = stack[:, : len(X_test)], np.square(stack[:, len(X_test) :])
             if intercept:
                 predictions += (y[0] + sums[part, 1])[:, None]
-            fits = Fits(predictions, np.maximum(sums[part, 0] - penalties.sum(1), 0), reached[part])
-            yield _with_gains(fits, test_gain, 1.0 * (piece.sizes - reached), part)
+            residual = np.maximum(sums[part, 0] - penalties.sum(1), 0)
+            yield Fits(predictions, residual, reached[part], **_part_of(extras, part))
 
 
 def shorten_test(X: Floats, y: Floats) -> tuple[Floats, Floats]:
@@ -151,10 +156,8 @@ def shorten_test(X: Floats, y: Floats) -> tuple[Floats, Floats]:
     return rows[:, : X.shape[1]], rows[:, X.shape[1] :]
 
 
-def _with_gains(fits: Fits, test: Floats | None, train: Floats | None, part: slice) -> Fits:
-    if test is None or train is None:
-        return fits
-    return replace(fits, test_gain=test[part], train_gain=train[part])
+def _part_of(extras: dict[str, Floats], part: slice) -> dict[str, Floats]:
+    return {name: values[part] for name, values in extras.items()}
 
 
 def _is_even(lengths: Floats) -> bool:
@@ -212,10 +215,8 @@ def _row_staircase(design: Design) -> tuple[Staircase, Ints | slice]:
     if not varies.all():
         order = np.flatnonzero(varies)
     if _is_even(lengths):
-        size = np.full(len(rows), lengths.max())
-        return staircase(
-            rows[:, order].T, size, tolerance, overwrite=design.centering.intercept
-        ), order
+        size, is_copy = np.full(len(rows), lengths.max()), design.centering.intercept
+        return staircase(rows[:, order].T, size, tolerance, overwrite=is_copy), order
     pattern = staircase((rows[:, order] / lengths[order]).T, np.ones(len(rows)), tolerance)
     # Reflections keep the digits of small columns only if the large ones come first.
     order = np.flatnonzero(varies)[np.argsort(-design.squares[varies], kind="stable")]
