@@ -50,12 +50,23 @@ def test_every_route_fills_the_grid_alike(monkeypatch, route, alpha, intercept):
         assert not has_norms or scores.norm[i, j, 0] == pytest.approx(np.sum(slopes**2) / 2)
 
 
+def test_a_few_penalties_each_take_a_nested_path():
+    task, d, alphas = make_task(30, 200), list(range(1, 201)), [0, 0.1, 5]
+    assert cheapest_route(np.array(alphas), task, np.array([30]), np.array(d)) is Route.COLUMNS
+    scores = scores_of(rc.Ridge(alphas), task, d=d)
+    for place, alpha in enumerate(alphas):
+        assert_scores(scores, (0, -1, place), task, svd_fit(task.X, task.y, False, alpha)[0])
+
+
 def test_the_route_follows_the_grid():
     task, many, few = make_task(tests=500), np.arange(1, 1001), np.array([1000])
-    assert cheapest_route(0, task, few, many) is Route.COLUMNS
-    assert cheapest_route(0, task, many, np.array([10, 500])) is Route.ROWS
-    assert cheapest_route(0, task, few, np.array([10, 3000])) is Route.SEPARATE
-    assert cheapest_route(1, replace(task, scale=lambda d: d**-0.5), few, many) is Route.SEPARATE
+    assert cheapest_route(np.zeros(1), task, few, many) is Route.COLUMNS
+    assert cheapest_route(np.zeros(1), task, many, np.array([10, 500])) is Route.ROWS
+    assert cheapest_route(np.zeros(1), task, few, np.array([10, 3000])) is Route.SEPARATE
+    assert (
+        cheapest_route(np.ones(1), replace(task, scale=lambda d: d**-0.5), few, many)
+        is Route.SEPARATE
+    )
 
 
 @pytest.mark.parametrize("step_size", [None, 0.15])

@@ -27,24 +27,14 @@ def evaluate(learner: Learner, task: Task, n: Ints, d: Ints, rng: np.random.Gene
         X_test=task.X_test[:, : d[-1]],
         noise_gains=task.noise_gains and isinstance(learner, Filter) and learner.setting != "auto",
     )
-    penalty = learner.penalty if isinstance(learner, Filter) else None
-    route = cheapest_route(penalty, task, n, d)
     sweep = Sweep.of(learner, may_interpolate=not task.labels and task.step_size is None)
+    penalties = learner.penalties(sweep.computed) if isinstance(learner, Filter) else None
+    route = cheapest_route(penalties, task, n, d)
     sheet = Sheet(task, n, d, len(sweep.computed), learner.setting == "auto", route)
-    options = {"intercept": task.intercept, "gains": task.noise_gains, "norms": task.norms}
-    scales = np.array([_scale(task, size) for size in d]) if task.scale else np.ones(len(d))
-    alphas = (penalty or 0) / scales**2  # the paths run on the unscaled features
-    for i, rows in enumerate(n if route is Route.COLUMNS else ()):
-        X, y = task.X[:rows, : d[-1]], task.y[:rows]
-        for part, fits in _numbered(
-            over_columns(X, y, sheet.X_test, d, alpha=alphas[0], **options)
-        ):
-            sheet.record((i, part, 0), _rescaled(fits, scales[part]), rows)
-    for j, columns in enumerate(d if route is Route.ROWS else ()):
-        X, y, X_test = task.X[: n[-1], :columns], task.y[: n[-1]], sheet.X_test[:, :columns]
-        for part, fits in _numbered(over_rows(X, y, X_test, n, alpha=alphas[j], **options)):
-            sheet.record((part, j, 0), _rescaled(fits, scales[j]), n[part, None])
-    for i, j in np.argwhere(sheet.scores.rank < 0):
+    if penalties is not None and route is not Route.SEPARATE:
+        for place, penalty in enumerate(penalties):
+            _fit_nested(sheet, route, n, d, place, penalty)
+    for i, j in np.argwhere(~sheet.filled.all(axis=2)):
         for part, some in _numbered(_fit_alone(learner, sweep, sheet, (i, j), n[i], d[j], rng)):
             sheet.record((i, j, part), some, n[i])
     return sweep.spread(sheet.scores)
@@ -71,6 +61,24 @@ def _scale(task: Task, d: int) -> float:
     return task.scale(int(d)) if task.scale else 1.0
 
 
+def _fit_nested(sheet: Sheet, route: Route, n: Ints, d: Ints, place: int, penalty: float) -> None:
+    """Score ridge at one penalty along nested paths, as far as they go."""
+    task = sheet.task
+    options = {"intercept": task.intercept, "gains": task.noise_gains, "norms": task.norms}
+    scales = np.array([_scale(task, size) for size in d]) if task.scale else np.ones(len(d))
+    alphas = penalty / scales**2  # the paths run on the unscaled features
+    for i, rows in enumerate(n if route is Route.COLUMNS else ()):
+        X, y = task.X[:rows, : d[-1]], task.y[:rows]
+        path = over_columns(X, y, sheet.X_test, d, alpha=alphas[0], **options)
+        for part, fits in _numbered(path):
+            sheet.record((i, part, place), _rescaled(fits, scales[part]), rows)
+    for j, columns in enumerate(d if route is Route.ROWS else ()):
+        X, y = task.X[: n[-1], :columns], task.y[: n[-1]]
+        path = over_rows(X, y, sheet.X_test[:, :columns], n, alpha=alphas[j], **options)
+        for part, fits in _numbered(path):
+            sheet.record((part, j, place), _rescaled(fits, scales[j]), n[part, None])
+
+
 def _fit_alone(
     learner: Learner,
     sweep: Sweep,
@@ -86,7 +94,8 @@ def _fit_alone(
     if (scale := _scale(task, d)) != 1:
         X, X_test = X * scale, X_test * scale
     design = Design.of(X, task.intercept)
-    if isinstance(learner, Filter) and learner.penalty == 0 and not task.noise_gains:
+    penalties = learner.penalties(sweep.computed) if isinstance(learner, Filter) else None
+    if penalties is not None and not (penalties.any() or task.noise_gains):
         yield _least_squares(design, y, X_test)
         return
     step_size = task.step_size(int(n), int(d)) if task.step_size else None

@@ -34,9 +34,8 @@ class Filter(Learner):
         """Whether the gains are analytic in the logarithm of the parameter."""
         return False
 
-    @property
-    def penalty(self) -> float | None:
-        """The one ridge penalty that this learner amounts to, if there is one."""
+    def penalties(self, values: Floats) -> Floats | None:
+        """The ridge penalty that the fit amounts to at each value, if it is a ridge fit."""
         return None
 
 
@@ -50,9 +49,8 @@ class MinNorm(Filter):
     def candidates(self, top: float, n: float, d: int) -> Floats:
         return self.values
 
-    @property
-    def penalty(self) -> float:
-        return 0.0
+    def penalties(self, values: Floats) -> Floats:
+        return np.zeros(1)
 
 
 @dataclass(frozen=True)
@@ -80,9 +78,8 @@ class Ridge(Filter):
     def is_smooth(self) -> bool:
         return True
 
-    @property
-    def penalty(self) -> float | None:
-        return self.alpha if isinstance(self.alpha, float) else None
+    def penalties(self, values: Floats) -> Floats | None:
+        return None if isinstance(self.alpha, str) else values
 
 
 @dataclass(frozen=True)

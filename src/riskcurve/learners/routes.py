@@ -21,20 +21,21 @@ class Route(Enum):
     ROWS = auto()
 
 
-def cheapest_route(penalty: float | None, task: Task, n: Ints, d: Ints) -> Route:
-    """The best route for ridge with this penalty; None stands for a learner that does not nest."""
-    if penalty is None or len(n) * len(d) == 1:
+def cheapest_route(penalties: Floats | None, task: Task, n: Ints, d: Ints) -> Route:
+    """The best route for ridge with these penalties; None stands for a learner that cannot nest."""
+    if penalties is None or len(n) * len(d) == 1:
         return Route.SEPARATE
-    if min(len(n), len(d)) == 1 and len(n) * len(d) >= 100 and not penalty:
+    penalised = bool(penalties.any())
+    if min(len(n), len(d)) == 1 and len(n) * len(d) >= 100 and not penalised:
         return Route.COLUMNS if len(n) == 1 else Route.ROWS
     rows, columns, tests = n.astype(float), d.astype(float), float(len(task.X_test))
-    decomposes = bool(penalty) or task.noise_gains
+    decomposes, paths = penalised or task.noise_gains, len(penalties)
     costs = {Route.SEPARATE: _separate(rows[:, None], columns, tests, decomposes).sum()}
     rescales = task.scale is not None and task.scale(int(d[0])) != task.scale(int(d[-1]))
-    if not (penalty and (rescales or task.norms)):
-        costs[Route.COLUMNS] = _nested(rows, columns[-1], tests, len(d), bool(penalty)).sum()
-    if not (penalty and task.noise_gains):
-        costs[Route.ROWS] = _nested(columns, rows[-1], tests, len(n), bool(penalty)).sum()
+    if not (penalised and (rescales or task.norms)):
+        costs[Route.COLUMNS] = paths * _nested(rows, columns[-1], tests, len(d), penalised).sum()
+    if not (penalised and task.noise_gains):
+        costs[Route.ROWS] = paths * _nested(columns, rows[-1], tests, len(n), penalised).sum()
     return min(costs, key=costs.__getitem__)
 
 

@@ -26,10 +26,11 @@ class Sheet:
             self.watch = np.arange(len(X_short), len(self.X_test))
         self.y_test = np.asfortranarray(self.y_test)  # as the predictions are
         grid = (len(n), len(d), values)
+        self.filled = np.zeros(grid, bool)
         self.scores = Scores(
             test=np.empty((*grid, targets)),
             train=np.empty((*grid, targets)),
-            rank=np.full(grid[:2], -1),
+            rank=np.empty(grid[:2], np.intp),
             predictions=np.empty((*grid, targets, len(task.watch))).swapaxes(3, 4),
             test_gain=np.empty(grid) if task.noise_gains else None,
             train_gain=np.empty(grid) if task.noise_gains else None,
@@ -41,6 +42,7 @@ class Sheet:
     def record(self, place: tuple[int | slice, ...], fits: Fits, rows: int | Ints) -> None:
         """Score fits that lie along one axis. Their predictions are overwritten."""
         scores, tests = self.scores, len(self.y_test)
+        self.filled[place] = True
         scores.rank[place[:2]] = fits.rank[0] if isinstance(place[2], slice) else fits.rank
         scores.train[place] = fits.residual / rows
         scores.predictions[place] = (
