@@ -278,3 +278,19 @@ def test_sixty_rows_give_a_steady_answer(shared_data):
     X, y = gasoline.drop(columns="octane").to_numpy(), gasoline["octane"]
     errors = [float(rc.measure(X, y, rng=seed).test) for seed in range(3)]
     assert max(errors) < 1.1 * min(errors)
+
+
+def test_the_norm_is_that_of_the_coefficients(tmp_path):
+    X, y = linear(40, 30)
+    y = np.column_stack([y, y**2])
+    job = {"n": 12, "d": [3, 11, 30], "shuffle": False, "norm": True}
+    fits = [linear_model.LinearRegression().fit(X[:12, :d], y[:12]) for d in job["d"]]
+    expected = [np.sqrt(np.square(fit.coef_).sum() / 2) for fit in fits]
+    for learner in (rc.MinNorm(), linear_model.LinearRegression()):
+        curve = rc.measure(X, y, learner, **job)
+        assert_allclose(curve.norm, expected, rtol=1e-8)
+    curve.save(tmp_path / "curve.npz")
+    assert rc.RiskCurve.load(tmp_path / "curve.npz") == curve
+    assert "norm" not in rc.measure(X, y, n=12, repeats=2)
+    with pytest.raises(ValueError, match="ExtraTreeRegressor has no coef_"):
+        rc.measure(X, y, ExtraTreeRegressor(), **job)

@@ -92,7 +92,7 @@ def measure(
         curve = rc.measure(
             table.X, table.y, learner, **sizes, **repeats, features=features, test=test,
             groups=table.groups, shuffle=not split.in_order, intercept=not split.no_intercept,
-            standardize=not split.raw,
+            standardize=not split.raw, norm="norm" in out.field,
         )  # fmt: skip
     if not curve.axes:
         terminal.note(_ONE_POINT)

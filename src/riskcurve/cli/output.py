@@ -21,7 +21,7 @@ TABLES = {".csv": "to_csv", ".json": "to_json", ".npz": "save"}
 
 Field: TypeAlias = Literal[
     "test", "median", "train", "excess", "bias", "variance", "noise", "sampling_bias",
-    "sampling_variance", "error_rate", "rank", "alpha", "steps", "time", "components",
+    "sampling_variance", "error_rate", "rank", "norm", "alpha", "steps", "time", "components",
 ]  # fmt: skip
 
 _GROUP = Group("Output", sort_key=5)

@@ -1,6 +1,6 @@
 """One repeat on a real table: split it, encode it, map its features and score every fit."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -61,6 +61,7 @@ class Experiment:
     ordered: bool
     watch: Ints = field(default_factory=lambda: np.empty(0, np.intp))
     """The rows of `tested` whose predictions are kept, whenever they are tested."""
+    norms: bool = False
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -75,6 +76,8 @@ class Experiment:
     def __call__(self, index: int, rng: np.random.Generator) -> tuple[Scores, Ints]:
         """The scores of one repeat, and the rows that its predictions are for."""
         task, watched = self.task(index, rng)
+        if self.norms:
+            task = replace(task, norms=True)
         if isinstance(self.learner, Learner):
             return evaluate(self.learner, task, self.n, self.d, rng), watched
         from riskcurve.curves.refitting import refit  # scikit-learn is slow to import

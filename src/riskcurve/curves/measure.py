@@ -42,6 +42,7 @@ def measure(
     shuffle: bool = True,
     intercept: bool = True,
     standardize: bool = False,
+    norm: bool = False,
     repeats: int | None = None,
     rng: Seed = None,
     n_jobs: int | None = None,
@@ -74,6 +75,9 @@ def measure(
         Whether to fit an unpenalised intercept.
     standardize : bool, default False
         Whether to give columns zero mean and unit variance on each training pool.
+    norm : bool, default False
+        Whether to add the field ``norm``: the length of the coefficients, without the intercept,
+        as a root mean square over repeats and targets.
     repeats : int, optional
         By default from 10 for large tables to 200 for small ones, and 1 if nothing is random.
     rng : int or numpy.random.Generator, optional
@@ -87,7 +91,9 @@ def measure(
         ``test``, ``train`` and ``rank``; over several repeats ``median``, ``low``, ``high``,
         ``stderr`` and ``sampling_variance``; ``error_rate`` for labels; a tuned parameter's value.
     """
-    _check_options(features, shuffle=shuffle, intercept=intercept, standardize=standardize)
+    _check_options(
+        features, shuffle=shuffle, intercept=intercept, standardize=standardize, norm=norm
+    )
     if not isinstance(learner, Learner):
         from riskcurve.curves.refitting import checked_intercept  # scikit-learn is slow to import
 
@@ -99,7 +105,7 @@ def measure(
     columns = _feature_counts(d, table.columns.width, features)
     experiment = Experiment(
         table, tested, splits, codes, features, learner, rows.values, columns.values,
-        intercept, standardize, ordered=not shuffle,
+        intercept, standardize, ordered=not shuffle, norms=norm,
     )  # fmt: skip
     count = _repeat_count(experiment, repeats)
     return label_curve(

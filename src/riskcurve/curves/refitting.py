@@ -42,19 +42,33 @@ def refit(regressor: Any, task: Task, n: Ints, d: Ints, rng: np.random.Generator
     test, train = np.empty((*grid, targets)), np.empty((*grid, targets))
     predictions = np.empty((*grid, len(task.watch), targets))
     error_rate = np.empty(grid)
+    norm = np.empty((*grid, targets))
     for i, j in np.ndindex(len(n), len(d)):
-        fitted, predicted = _fit(regressor, task, int(n[i]), int(d[j]))
+        models, fitted, predicted = _fit(regressor, task, int(n[i]), int(d[j]))
+        if task.norms:
+            norm[i, j] = np.concatenate([_squared_lengths(model, d[j]) for model in models])
         train[i, j] = np.mean((fitted - task.y[: n[i]]) ** 2, axis=0)
         test[i, j] = np.mean((predicted - task.y_test) ** 2, axis=0)
         predictions[i, j] = predicted[task.watch]
         error_rate[i, j] = 1 - task.y_test[np.arange(len(predicted)), predicted.argmax(1)].mean()
     return Scores(
-        test, train, ranks(task, n, d), predictions, error_rate=error_rate if task.labels else None
-    )
+        test, train, ranks(task, n, d), predictions,
+        error_rate=error_rate if task.labels else None, norm=norm if task.norms else None,
+    )  # fmt: skip
 
 
-def _fit(regressor: Any, task: Task, n: int, d: int) -> tuple[Floats, Floats]:
-    """Predictions for the training and the test rows."""
+def _squared_lengths(model: Any, d: int) -> Floats:
+    if not hasattr(model, "coef_"):
+        raise ValueError(
+            f"norm=True needs coefficients, and {type(model).__name__} has no coef_ once fitted. "
+            "Leave norm out, or pass a linear regressor."
+        )
+    coefficients = np.reshape(model.coef_, (-1, d))
+    return np.vecdot(coefficients, coefficients)
+
+
+def _fit(regressor: Any, task: Task, n: int, d: int) -> tuple[list[Any], Floats, Floats]:
+    """The fitted models, and their predictions for the training and the test rows."""
     scale = task.scale(d) if task.scale else 1.0
     y = task.y[:n]
     together = y.shape[1] > 1 and get_tags(regressor).target_tags.multi_output
@@ -67,7 +81,7 @@ def _fit(regressor: Any, task: Task, n: int, d: int) -> tuple[Floats, Floats]:
         np.column_stack([model.predict(rows[:, :d] * scale) for model in models])
         for rows in (task.X[:n], task.X_test)
     )
-    return fitted, predicted
+    return models, fitted, predicted
 
 
 def _settings(regressor: Any, name: str) -> dict[str, object]:

@@ -54,12 +54,16 @@ def _summarise(
     runs = run_repeats(experiment, repeats, seed=seed, n_jobs=n_jobs, shape=experiment.shape)
     for scores, rows in runs:
         errors = {"test": scores.test.mean(axis=-1), "train": scores.train.mean(axis=-1)}
+        if experiment.norms and scores.norm is not None:
+            errors["norm"] = scores.norm.mean(axis=-1)
         tally.add(
             errors | {"error_rate": scores.error_rate, "chosen": scores.chosen, "rank": scores.rank}
         )
         watched.add(rows, scores.predictions)
     fields: dict[str, Any] = tally.means()
     fields["rank"] = typical(tally.draws["rank"]).astype(np.int64)
+    if "norm" in fields:
+        fields["norm"] = np.sqrt(fields["norm"])
     if "chosen" in fields:
         fields["chosen"] = typical(tally.draws["chosen"])
     if repeats > 1:
