@@ -12,8 +12,10 @@ from riskcurve.curves.result import RiskCurve
 from riskcurve.plots import series, style
 from riskcurve.plots.lines import draw_lines
 from riskcurve.plots.modes import draw_modes
+from riskcurve.plots.scaling import draw_laws
 from riskcurve.plots.stack import LAYERS, draw_stack
 from riskcurve.plots.surface import draw_heatmap
+from riskcurve.scaling.result import ScalingLaw
 
 # With no more values than this on its shorter axis, a surface reads better as lines.
 _MOST_LINES_BY_DEFAULT = 5
@@ -27,7 +29,7 @@ def plot(
     Parameters
     ----------
     results
-        One or more `RiskCurve`, or one result of `decompose`.
+        One or more `RiskCurve`, one or more `ScalingLaw`, or one result of `decompose`.
     ax
         Where to draw. By default, a new pyplot figure, sized for a paper's column.
     title
@@ -41,11 +43,12 @@ def plot(
     x : str
         For curves: the axis that runs across. By default the longest.
     labels : sequence of str
-        For curves: a name for each, in place of the legend's own account of how they differ.
+        For curves or laws: a name for each, in place of the legend's own.
     kind : str
         For curves: ``"lines"``, ``"heatmap"`` (the default for one curve with two long axes) or
         ``"stack"`` (noise, squared bias and variance). For a decomposition: ``"error"`` (the
-        default) or ``"causes"``.
+        default) or ``"causes"``. For a scaling law: ``"runs"`` (the default), ``"residuals"`` or
+        ``"contours"`` (of the loss, with the compute-optimal frontier).
     point : int
         For a decomposition: one test point, in place of the average over all.
 
@@ -94,6 +97,7 @@ def draw(first: object, /, *others: object, ax: Axes, **options: Any) -> None:
 
 
 draw.register(Decomposition, draw_modes)
+draw.register(ScalingLaw, draw_laws)
 
 
 @draw.register(RiskCurve)

@@ -1,0 +1,1 @@
+"""Scaling laws: fit them to training runs, and plan with them."""

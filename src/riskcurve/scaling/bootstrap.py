@@ -1,0 +1,63 @@
+"""Refits to reweighted runs, and the 95% intervals that they give."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from riskcurve._types import Floats
+from riskcurve.scaling.fitter import Fitter
+
+# Powers of runs / (runs - parameters) that bring coverage to 95% in simulation. They apply where
+# the loss acts as L1, whose bootstrap is too wide, and as least squares, whose is too narrow.
+_L1_POWER, _SQUARES_POWER = -0.3, 1.3
+_CELLS_AT_ONCE = 1_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """A fit's parameter vector followed by those of its refits, and their correction."""
+
+    vectors: Floats
+    stretch: float
+
+    def reach(self, values: Floats) -> Floats:
+        """How far a 95% interval reaches down and up, given a quantity's value at each vector."""
+        ends = np.quantile(values[1:] - values[0], [0.025, 0.975], axis=0, method="weibull")
+        return self.stretch * np.stack([np.minimum(ends[0], 0), np.maximum(ends[1], 0)])
+
+    def ratio_interval(self, values: Floats) -> tuple[float, float]:
+        """The interval of a positive quantity, formed on the scale of its log."""
+        with np.errstate(over="ignore"):
+            logs = np.log(values.clip(1e-300, 1e300))
+            low, high = np.exp(logs[0] + self.reach(logs))
+        return float(low), float(high)
+
+
+def resample(fitter: Fitter, theta: Floats, count: int, seed: int) -> Draws:
+    """Refit `count` times with exponential weights on the runs (the Bayesian bootstrap).
+
+    Unlike drawing with replacement, that never loses a run, so a small table keeps all its sizes.
+    """
+    rng, runs = np.random.default_rng(seed), fitter.runs
+    rows = max(1, _CELLS_AT_ONCE // len(runs))
+    weights = (
+        rng.standard_exponential((min(rows, count - done), len(runs)))
+        for done in range(0, count, rows)
+    )
+    refits = [fitter.refit(theta, each) for each in weights]
+    return Draws(np.vstack([theta, *refits]), stretch(fitter, theta))
+
+
+def stretch(fitter: Fitter, theta: Floats) -> float:
+    """The factor by which intervals are widened or narrowed. It nears 1 as runs are added."""
+    runs, free = len(fitter.runs), len(fitter.space.names)
+    within = np.count_nonzero(np.abs(fitter.residuals(theta)) <= fitter.delta)
+    # An L1 fit passes through as many runs as it has parameters.
+    squared = max(within - free, 0) / (runs - free)
+    return float((runs / (runs - free)) ** (_L1_POWER + squared * (_SQUARES_POWER - _L1_POWER)))
+
+
+def scatter(fitter: Fitter, theta: Floats) -> float:
+    """The distance in log loss from the law within which 95% of runs fall."""
+    spare = np.sort(np.abs(fitter.residuals(theta)))[len(fitter.space.names) :]
+    return float(np.quantile(spare, 0.95, method="median_unbiased"))

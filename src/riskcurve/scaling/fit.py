@@ -1,0 +1,140 @@
+"""`fit_scaling_law`: check the input, find the optimum, and resample."""
+
+import warnings
+from collections.abc import Mapping
+from numbers import Integral
+from typing import TYPE_CHECKING
+
+from riskcurve._types import Seed
+from riskcurve.curves.repeats import seed_of
+from riskcurve.scaling import wording
+from riskcurve.scaling.amounts import Amounts, number_in, one_positive
+from riskcurve.scaling.bootstrap import resample
+from riskcurve.scaling.estimate import Estimate
+from riskcurve.scaling.fitter import Fitter
+from riskcurve.scaling.laws import Law, law_for
+from riskcurve.scaling.result import ScalingLaw
+from riskcurve.scaling.runs import checked_runs, columns_of
+from riskcurve.scaling.space import EXPONENTS
+
+if TYPE_CHECKING:
+    from riskcurve.curves.result import RiskCurve
+
+# With fewer than 39 refits, even their extremes make less than a 95% interval.
+_RESAMPLES = (39, 100_000)
+_LEAST_DELTA = 1e-6
+
+
+def fit_scaling_law(
+    curve: "RiskCurve | None" = None,
+    /,
+    *,
+    data: Amounts | None = None,
+    size: Amounts | None = None,
+    loss: Amounts | None = None,
+    compute: Amounts | None = None,
+    unique_data: Amounts | None = None,
+    pin: Mapping[str, float | str] | None = None,
+    tie_exponents: bool = False,
+    delta: float = 1e-3,
+    cost: float = 6.0,
+    bootstrap: int = 1000,
+    rng: Seed = 0,
+) -> ScalingLaw:
+    """Fit ``loss = floor + data_coef / data ** a + size_coef / size ** b`` to training runs.
+
+    The columns given choose the law. One of `data`, `size` and `compute` alone gives a single
+    power law with a floor, and `unique_data` gives the law for repeated data of Muennighoff et
+    al. (2023). No starting values are needed, and units and row order do not matter.
+
+    Parameters
+    ----------
+    curve
+        In place of the columns, a `RiskCurve` with no peak: n is the data, d the size and the
+        mean test error the loss.
+    data, size, loss
+        For each run: the tokens or rows seen, the parameters, and the final loss. Amounts may be
+        text such as ``"70B"`` or ``"1.4T"`` (K, M, B or G, T).
+    compute
+        ``cost * size * data``, in place of either.
+    unique_data
+        How much of each run's data is not a repeat.
+    pin
+        Parameters to hold fixed, as in ``{"floor": 0}``.
+    tie_exponents
+        Whether size and data share one exponent.
+    delta
+        Where the Huber loss of a log residual turns from squared to absolute. 1 gives least
+        squares in effect.
+    cost
+        The compute for each unit of size and of data: 6 FLOP for a transformer.
+    bootstrap
+        The number of refits behind the intervals; 0 skips them.
+    rng
+        A seed or generator for the refits.
+
+    Returns
+    -------
+    ScalingLaw
+
+    Warns
+    -----
+    UserWarning
+        If the runs cannot identify some parameter.
+    """
+    given = {"loss": loss, "size": size, "data": data, "compute": compute}
+    given["unique_data"] = unique_data
+    if curve is not None:
+        if any(column is not None for column in given.values()):
+            raise ValueError("Give a curve or columns of runs, not both.")
+        given = columns_of(curve)
+    cost, seed = one_positive(cost, "cost"), seed_of(rng)
+    _check_bootstrap(bootstrap)
+    runs = checked_runs(given, cost)
+    pins = _checked_pins(law_for(runs.inputs), pin or {}, tie_exponents)
+    fitter = Fitter(runs, pins, bool(tie_exponents), _checked_delta(delta))
+    if runs.distinct < fitter.needed:
+        raise ValueError(
+            f"Fitting {fitter.needed - 1} parameters needs at least {fitter.needed} runs that "
+            f"differ in {' or '.join(runs.inputs)}, not {runs.distinct}. Add runs, or pin "
+            "parameters."
+        )
+    estimate = Estimate(fitter, resample(fitter, fitter.optimum(), bootstrap, seed), seed, cost)
+    if estimate.gaps.parameters:
+        warnings.warn(wording.gaps(estimate), stacklevel=2)
+    return ScalingLaw(estimate)
+
+
+def _check_bootstrap(count: object) -> None:
+    least, most = _RESAMPLES
+    if not isinstance(count, Integral) or not (count == 0 or least <= int(count) <= most):
+        raise ValueError(
+            f"bootstrap is {count!r}; it must be 0, or a whole number from {least} to {most:,}."
+        )
+
+
+def _checked_delta(delta: float) -> float:
+    if not (value := number_in(delta)) >= _LEAST_DELTA:
+        raise ValueError(f"delta is {delta!r}; it must be at least {_LEAST_DELTA:g}.")
+    # No log residual is this large, so infinity means the same.
+    return min(value, 1e3)
+
+
+def _checked_pins(law: Law, pin: Mapping[str, float | str], tied: bool) -> dict[str, float]:
+    pins = {}
+    for name, given in pin.items():
+        if name not in law.parameters:
+            raise ValueError(f"Cannot pin {name!r}: choose from {', '.join(law.parameters)}.")
+        zero_floor = name == "floor" and number_in(given) == 0
+        pins[name] = 0.0 if zero_floor else one_positive(given, f"The pinned {name}")
+        if name.endswith("_exponent") and pins[name] > EXPONENTS[1]:
+            raise ValueError(f"The pinned {name} is {given}; it must be at most {EXPONENTS[1]:g}.")
+    if not tied:
+        return pins
+    if len(law.axes) == 1:
+        raise ValueError(f"A law in {law.axes[0]} alone has one exponent, and nothing to tie.")
+    exponents = ("size_exponent", "data_exponent")
+    values = {pins[name] for name in exponents if name in pins}
+    if len(values) > 1:
+        raise ValueError("The exponents are tied but pinned to different values. Pin only one.")
+    return pins | {name: value for value in values for name in exponents}

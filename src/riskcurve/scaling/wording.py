@@ -1,0 +1,111 @@
+"""A fit and its answers in words."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from riskcurve.scaling.amounts import spell
+from riskcurve.scaling.answers import Allocation, Interval, Prediction
+from riskcurve.scaling.checks import HoldOut, outliers
+from riskcurve.scaling.estimate import Estimate
+from riskcurve.scaling.space import EXPONENTS
+
+_MOST_NAMED = 5
+_LOOSE_SPAN = 5
+
+
+def formula(estimate: Estimate) -> str:
+    """The law with its numbers."""
+    law, values = estimate.fitter.law, estimate.parameters
+    mark = "'" if law.further else ""
+    terms = (
+        f"{values[f'{axis}_coef']:.4g} / {axis}{mark}^{values[f'{axis}_exponent']:.4g}"
+        for axis in law.axes
+    )
+    return " + ".join([f"loss = {values['floor']:.4g}", *terms])
+
+
+def summary(estimate: Estimate, lines: Sequence[int] | None = None) -> list[str]:
+    """The law, its parameters, the checks and the notes. `lines` places the runs in a file."""
+    fitter = estimate.fitter
+    objective = fitter.objective(estimate.theta)
+    text = [formula(estimate), f"Fitted to {len(fitter.runs):,} runs; objective {objective:.7g}."]
+    if fitter.law.further:
+        text.append("size' and data' are what is left once excess size and repeats lose value.")
+    for name, value in estimate.parameters.items():
+        remark = " (pinned)" if name in fitter.pins else _range(estimate.intervals.get(name))
+        text.append(f"  {name:<17}{value:<10.4g}{remark}".rstrip())
+    return [*text, *map(_check, estimate.hold_outs), *notes(estimate, lines)]
+
+
+def notes(estimate: Estimate, lines: Sequence[int] | None = None) -> list[str]:
+    """A sentence for each reason to doubt the fit."""
+    found = [gaps(estimate)] if estimate.gaps.parameters else []
+    for name, value in estimate.parameters.items():
+        if name in estimate.fitter.pins or name in estimate.gaps.parameters:
+            continue
+        low, high = estimate.intervals.get(name, (value, value))
+        if name == "floor" and value < 1e-9 * estimate.fitter.runs.loss.min():
+            found.append("The floor is at its limit of 0: the runs show no sign of levelling off.")
+        elif name.endswith("_exponent") and not 1.001 * EXPONENTS[0] < value < 0.999 * EXPONENTS[1]:
+            found.append(f"{name} is at its limit of {value:.3g}: that term is no power law here.")
+        elif name.endswith(("_exponent", "_decay")) and high > _LOOSE_SPAN * low:
+            found.append(f"The runs barely determine {name}. Widen their range, or pin it.")
+    if not estimate.hold_outs:
+        found.append("There are too few runs to hold any out, so no interval allows for misfit.")
+    if far := outliers(estimate.fitter, estimate.theta):
+        named = [
+            f"{f'row {run.row}' if lines is None else f'line {lines[run.row]}'} "
+            f"({run.loss / run.fitted - 1:+.1%})"
+            for run in far[:_MOST_NAMED]
+        ]
+        more = f" and {len(far) - _MOST_NAMED} more" if len(far) > _MOST_NAMED else ""
+        found.append(f"Far from the law, and kept in the fit: {', '.join(named)}{more}.")
+    return found
+
+
+def gaps(estimate: Estimate) -> str:
+    """What the runs cannot identify, and why."""
+    names, reasons = ", ".join(estimate.gaps.parameters), "; ".join(estimate.gaps.reasons)
+    return f"These runs cannot identify {names}: {reasons}. Add runs, or pin parameters."
+
+
+def prediction(inputs: Mapping[str, float], answer: Prediction) -> str:
+    """One prediction."""
+    place = ", ".join(f"{name} {spell(value)}" for name, value in inputs.items())
+    interval = _range((float(answer.low), float(answer.high)))
+    return f"At {place}: loss {answer.loss:.4g}{interval}, {_reach(float(answer.extrapolation))}."
+
+
+def allocation(best: Allocation) -> list[str]:
+    """The split of one budget."""
+    text = [f"The best use of compute {best.compute:.3g}, {_reach(best.extrapolation)}:"]
+    for name in ("size", "data", "data_per_size", "loss"):
+        show = _digits if name == "loss" else spell
+        text.append(
+            f"  {name:<17}{show(getattr(best, name)):<10}{_range(best.intervals.get(name), show)}"
+        )
+    if best.epochs > 1:
+        text.append(f"  {'epochs':<17}{best.epochs:.3g}")
+    text += [f"  Data per size is {spell(r)} {how}." for how, r in best.alternatives.items()]
+    if best.fragile:
+        text.append("  This split is fragile: the runs do not settle it.")
+    return [line.rstrip() for line in text]
+
+
+def _digits(value: float) -> str:
+    return f"{value:.4g}"
+
+
+def _range(interval: Interval | None, show: Callable[[float], str] = _digits) -> str:
+    return "" if interval is None else f" (95%: {show(interval[0])} to {show(interval[1])})"
+
+
+def _reach(factor: float) -> str:
+    return f"{spell(factor)} times beyond the runs" if factor > 1.005 else "within the runs' range"
+
+
+def _check(check: HoldOut) -> str:
+    verdict = "more than chance, so intervals widen" if check.systematic else "within chance"
+    return (
+        f"Without the largest {check.runs} (up to {spell(check.extrapolation)} times beyond the "
+        f"rest), the fit is off on them by {check.error:+.2%}: {verdict}."
+    )
