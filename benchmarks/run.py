@@ -13,6 +13,7 @@ NAMES = [
     "simulation",
     "equivalents",
     "estimators",
+    "survey",
     "forecast",
     "report",
     "scaling",
