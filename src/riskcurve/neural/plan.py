@@ -1,0 +1,87 @@
+"""What a width sweep is to train, checked before PyTorch is loaded."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from riskcurve._types import Bools, Ints
+from riskcurve.curves.experiment import Sample
+from riskcurve.curves.memory import require_memory
+from riskcurve.curves.splits import Splits
+from riskcurve.neural.training import Descent
+from riskcurve.neural.weights import parameter_count
+
+_STOPPING_SHARE = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """All that any repeat needs. `tested` is `table`, unless a test set is given."""
+
+    table: Sample
+    tested: Sample
+    splits: Splits
+    groups: Ints | None
+    n: int
+    widths: list[int]
+    descent: Descent
+    warm_start: bool
+    patience: int
+    """0 if training is not to stop early."""
+    standardize: bool
+    seed: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The inputs and outputs of each network."""
+        return self.table.columns.width, len(self.table.targets.names)
+
+    @property
+    def has_labels(self) -> bool:
+        """Whether the targets are classes."""
+        return self.table.targets.classes is not None
+
+    @property
+    def parameters(self) -> list[int]:
+        """The size of each network."""
+        return [parameter_count(width, *self.shape) for width in self.widths]
+
+    def stages(self) -> list[tuple[list[int], bool]]:
+        """The widths that train together, in turn, and whether they start from the last one."""
+        below = sum(count < self.n * self.shape[1] for count in self.parameters)
+        chained = below if self.warm_start else 0
+        stages = [([width], True) for width in self.widths[:chained]]
+        return stages + [(self.widths[chained:], False)] * (chained < len(self.widths))
+
+    def held_for_stopping(self, rows: Ints) -> Bools:
+        """Which of the training `rows` only judge when to stop: the last, and their groups."""
+        if not self.patience:
+            return np.zeros(len(rows), bool)
+        groups = rows if self.groups is None else self.groups[rows]
+        # In the order of their last rows, so that the latest come first.
+        names, last, sizes = np.unique(groups[::-1], return_index=True, return_counts=True)
+        if len(names) < 2:
+            raise ValueError(
+                "early_stopping holds out some training rows, or whole groups of them, and needs "
+                "two or more. Raise n, or leave it out."
+            )
+        order = last.argsort()
+        taken = np.searchsorted(sizes[order].cumsum(), _STOPPING_SHARE * len(rows), side="right")
+        return np.isin(groups, names[order[: max(taken, 1)]])
+
+    def require_room(self, rows_at_once: int) -> None:
+        """Refuse a sweep that would not fit in memory."""
+        (inputs, outputs), units = self.shape, sum(self.widths)
+        rows = self.splits.pool + self.splits.held
+        batch = min(self.descent.batch_size, self.n)
+        # Each kind of pass keeps room for a full batch and for the last, in single precision.
+        passes = 2 * batch + min(4 * rows_at_once, 2 * rows)
+        table = f"the {rows:,} rows, or the {inputs:,} encoded columns"
+        networks = f"the widths, which add up to {units:,}"
+        scores = 4 * len(self.widths) * rows * outputs
+        require_memory(
+            {
+                table: 3.0 * rows * inputs,
+                networks: units * (4.0 * (inputs + outputs) + passes) + scores,
+            }
+        )

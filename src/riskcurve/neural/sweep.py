@@ -1,0 +1,193 @@
+"""`width_sweep`: the error of networks with one hidden layer, at each width."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from riskcurve._types import Seed
+from riskcurve.curves.experiment import Sample
+from riskcurve.curves.labels import label_curve
+from riskcurve.curves.measure import _split
+from riskcurve.curves.repeats import Tally, progress_reporter, quantiles, seed_of, typical
+from riskcurve.curves.sizes import Sizes, checked_count, parse_sizes
+from riskcurve.curves.splits import RandomSplits, group_codes
+from riskcurve.neural.plan import Plan
+from riskcurve.neural.result import NetworkCurve
+from riskcurve.neural.training import Descent
+
+_PATIENT_EPOCHS, _PATIENT_STEPS = 30, 500
+
+
+def width_sweep(
+    X: pd.DataFrame | ArrayLike,
+    y: pd.DataFrame | pd.Series | ArrayLike,
+    *,
+    widths: int | Iterable[int],
+    n: int | None = None,
+    test: float | tuple[Any, Any] | None = None,
+    groups: ArrayLike | None = None,
+    shuffle: bool = True,
+    standardize: bool = True,
+    epochs: int = 200,
+    batch_size: int = 128,
+    step_size: float | None = None,
+    momentum: float = 0.9,
+    warm_start: bool = False,
+    early_stopping: bool = False,
+    patience: int | None = None,
+    repeats: int = 1,
+    rng: Seed = None,
+    device: str | None = None,
+) -> NetworkCurve:
+    """Train a ReLU network with one hidden layer at each width, by momentum SGD on squared error.
+
+    Needs PyTorch: ``pip install 'riskcurve[torch]'``.
+
+    Parameters
+    ----------
+    X, y, test, groups, shuffle
+        As for `measure`. Class labels are one-hot targets. Numeric targets are centred and scaled
+        for training, and errors are in their own units.
+    widths : int or sequence of int
+        The numbers of hidden units.
+    n : int, optional
+        The training rows. By default, the whole training pool.
+    standardize : bool, default True
+        Whether to give columns zero mean and unit variance on the training pool.
+    epochs, batch_size : int
+        The passes over the rows, each in a fresh order, and the rows in a step.
+    step_size, momentum : float
+        A step is ``v = momentum v + gradient; w -= step_size v``, for half the squared error,
+        summed over outputs and averaged over the batch. The default step is set by the rows' size.
+    warm_start : bool, default False
+        Whether each network below the threshold starts from the trained one before it.
+    early_stopping : bool, default False
+        Whether to hold out a tenth of the n rows, and keep the weights of the best epoch on them.
+    patience : int, optional
+        With `early_stopping`, the epochs without a gain after which a network is done. By default
+        30, or enough for 500 steps if that is more.
+    repeats : int, default 1
+        How often to draw the split, the starting weights and the batches.
+    rng : int or numpy.random.Generator, optional
+        The seed, which the result records even if none is given.
+    device : str, optional
+        PyTorch's name of a device. By default a CUDA GPU if there is one, and else "cpu".
+
+    Returns
+    -------
+    RiskCurve
+        Its ``d`` counts parameters, and its ``threshold`` is n times the outputs. The fields are
+        ``width``, ``test``, ``train`` and ``step_size``; ``error_rate`` and ``train_error_rate``
+        for labels; the best ``epochs`` if stopping early; and quantiles over several repeats.
+    """
+    _check_flags(
+        shuffle=shuffle, standardize=standardize, warm_start=warm_start,
+        early_stopping=early_stopping,
+    )  # fmt: skip
+    sizes = _checked_widths(widths)
+    descent, seed = Descent(epochs, batch_size, step_size, momentum), seed_of(rng)
+    repeats = checked_count(repeats, "repeats")
+    table = Sample.of(X, y)
+    codes = None if groups is None else group_codes(groups, len(table))
+    n = None if n is None else checked_count(n, "n")
+    tested, splits, rows = _split(table, test, n, codes, shuffle)
+    splits = replace(splits, seed=seed) if isinstance(splits, RandomSplits) else splits
+    if codes is not None and tested is not table and not early_stopping:
+        raise ValueError("With a separate test set, groups serve only early_stopping: omit them.")
+    patience = _patience(early_stopping, patience, math.ceil(rows.largest / batch_size))
+    plan = Plan(
+        table, tested, splits, codes, rows.largest, sizes.values.tolist(), descent, warm_start,
+        patience, standardize, seed,
+    )  # fmt: skip
+    fields, place = _run(plan, repeats, device)
+    curve = label_curve(
+        {name: values[None] for name, values in fields.items()},
+        source="measurement",
+        learner=_Network(),
+        n=rows,
+        d=Sizes(np.array(plan.parameters), sizes.is_axis),
+        seed=seed,
+        repeats=repeats,
+        **_inputs(plan),
+        shuffle=shuffle,
+        device=place,
+    )
+    return NetworkCurve(curve.dataset)
+
+
+def require_torch() -> None:
+    """Say how to install PyTorch, if it is missing."""
+    if find_spec("torch") is None:
+        raise ModuleNotFoundError(
+            "Training networks needs PyTorch. Install it with: pip install 'riskcurve[torch]'",
+            name="torch",
+        )
+
+
+class _Network:
+    def __repr__(self) -> str:
+        return "ReLU network"
+
+
+def _check_flags(**flags: object) -> None:
+    for name, flag in flags.items():
+        if not isinstance(flag, bool | np.bool_):
+            raise ValueError(f"{name} must be True or False, not {flag!r}.")
+
+
+def _checked_widths(widths: int | Iterable[int]) -> Sizes:
+    if widths is None or isinstance(widths, str):
+        raise ValueError(f"widths must be numbers of units, such as [4, 16, 64], not {widths!r}.")
+    return parse_sizes(widths, "widths")
+
+
+def _patience(early_stopping: bool, patience: int | None, steps_an_epoch: int) -> int:
+    if patience is None:
+        return max(_PATIENT_EPOCHS, _PATIENT_STEPS // steps_an_epoch) if early_stopping else 0
+    if not early_stopping:
+        raise ValueError("patience says when to stop early: add early_stopping=True, or omit it.")
+    return checked_count(patience, "patience")
+
+
+def _run(plan: Plan, repeats: int, device: str | None) -> tuple[dict[str, np.ndarray], str]:
+    """The fields at each width, and the device that computed them."""
+    require_torch()
+    from riskcurve.neural.experiment import Repeat
+    from riskcurve.neural.stack import ROWS_AT_ONCE, checked_device
+
+    plan.require_room(ROWS_AT_ONCE)
+    place, tally = checked_device(device), Tally(repeats, keep=("test", "epochs"))
+    report, work = progress_reporter(), sum(plan.widths) * plan.descent.epochs
+    for index in range(repeats):
+
+        def advance(done: int, before: int = index * work) -> None:
+            report(before + done, repeats * work)
+
+        tally.add(Repeat(plan, index, place).run(advance))
+    fields: dict[str, np.ndarray] = {"width": np.array(plan.widths), **tally.means()}
+    if plan.patience:
+        fields["epochs"] = typical(tally.draws["epochs"]).astype(np.int64)
+    return fields | (quantiles(tally.draws["test"]) if repeats > 1 else {}), str(place)
+
+
+def _inputs(plan: Plan) -> dict[str, Any]:
+    return {
+        "rows": len(plan.table),
+        "columns": plan.shape[0],
+        "targets": plan.shape[1],
+        "target_variance": plan.table.targets.values.var(axis=0).mean(),
+        "test_rows": plan.splits.held,
+        "test_given": plan.tested is not plan.table,
+        "groups": None if plan.groups is None else plan.groups.max() + 1,
+        "standardize": plan.standardize,
+        "warm_start": plan.warm_start,
+        "early_stopping": plan.patience > 0,
+        "patience": plan.patience or None,
+        **vars(plan.descent),
+    }
