@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_info
 from timing import compare
 
 import riskcurve as rc
+from riskcurve.neural.weights import Weights
 
 WIDTHS = [4, 8, 15, 25, 35, 45, 50, 60, 80, 150, 300]
 ROWS, EPOCHS, BATCH, STEP, MOMENTUM = 4000, 30, 128, 0.03, 0.95
@@ -29,8 +30,14 @@ def peer_loop(X, y):
         model = MLPRegressor(
             hidden_layer_sizes=(width,), solver="sgd", alpha=0, batch_size=BATCH,
             learning_rate_init=STEP, momentum=MOMENTUM, nesterovs_momentum=False, max_iter=EPOCHS,
-            n_iter_no_change=EPOCHS + 1, random_state=0,
+            n_iter_no_change=EPOCHS + 1, warm_start=True, random_state=0,
         )  # fmt: skip
+        # One step makes the model's arrays; then it starts from weights drawn as ours are.
+        model.partial_fit(X[:BATCH], y[:BATCH])
+        start = Weights.fresh(width, X.shape[1], y.shape[1], np.random.default_rng(width))
+        layers = start.hidden[:, :-1].T, start.output, start.hidden[:, -1], start.bias
+        for theirs, ours in zip(model.coefs_ + model.intercepts_, layers, strict=True):
+            theirs[:] = ours
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             model.fit(X[:ROWS], y[:ROWS])
         errors.append(np.mean((model.predict(X[ROWS:]) - y[ROWS:]) ** 2))
@@ -38,7 +45,7 @@ def peer_loop(X, y):
 
 
 def agree(ours, theirs):
-    """The starts and batches differ, so single widths do; the typical ratio is within 15%."""
+    """The random draws differ, so single widths do; the typical ratio is within 15%."""
     return abs(np.median(np.log(ours / theirs))) < np.log(1.15)
 
 
