@@ -12,10 +12,11 @@ from riskcurve.curves.result import RiskCurve
 from riskcurve.plots import series, style
 from riskcurve.plots.lines import draw_lines
 from riskcurve.plots.modes import draw_modes
-from riskcurve.plots.scaling import draw_laws
+from riskcurve.plots.scaling import draw_laws, draw_study
 from riskcurve.plots.stack import LAYERS, draw_stack
 from riskcurve.plots.surface import draw_heatmap
 from riskcurve.scaling.result import ScalingLaw
+from riskcurve.scaling.study import Study
 
 # With no more values than this on its shorter axis, a surface reads better as lines.
 _MOST_LINES_BY_DEFAULT = 5
@@ -98,6 +99,7 @@ def draw(first: object, /, *others: object, ax: Axes, **options: Any) -> None:
 
 draw.register(Decomposition, draw_modes)
 draw.register(ScalingLaw, draw_laws)
+draw.register(Study, draw_study)
 
 
 @draw.register(RiskCurve)

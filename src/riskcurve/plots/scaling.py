@@ -19,6 +19,7 @@ from riskcurve.scaling import wording
 from riskcurve.scaling.allocation import best_split
 from riskcurve.scaling.amounts import spell
 from riskcurve.scaling.result import ScalingLaw
+from riskcurve.scaling.study import Study
 
 # The palest end of viridis is lost on white.
 _COLORS = ListedColormap(colormaps["viridis"](np.linspace(0, 0.9, 256)))
@@ -48,6 +49,12 @@ def draw_laws(
     formula = wording.formula(laws[0].estimate).replace(" / ", "/").removeprefix("loss = ")
     style.set_title(ax, formula if len(laws) == 1 else "Scaling laws")
     style.add_legend(ax, keys)
+
+
+def draw_study(study: Study, *, ax: Axes, kind: str | None = None) -> None:
+    """Draw the law of each group."""
+    labels = [str(group.name) for group in study.groups] if study.by else None
+    draw_laws(*(group.law for group in study.groups), ax=ax, kind=kind, labels=labels)
 
 
 def _names(count: int, labels: Sequence[str] | None) -> list[str]:

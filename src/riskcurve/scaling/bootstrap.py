@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import stdtrit
 
 from riskcurve._types import Floats
 from riskcurve.scaling.fitter import Fitter
 
-# Powers of runs / (runs - parameters) that bring coverage to 95% in simulation. They apply where
-# the loss acts as L1, whose bootstrap is too wide, and as least squares, whose is too narrow.
-_L1_POWER, _SQUARES_POWER = -0.3, 1.3
+NORMAL_95 = 1.96
+# The correction for each unit of sqrt(parameters / runs) that brings coverage to 95% in simulation:
+# where the loss acts as L1, whose bootstrap is too wide, and as least squares, whose is too narrow.
+_AS_L1, _AS_SQUARES = -0.5, 0.15
 _CELLS_AT_ONCE = 1_000_000
 
 
@@ -54,7 +56,10 @@ def stretch(fitter: Fitter, theta: Floats) -> float:
     within = np.count_nonzero(np.abs(fitter.residuals(theta)) <= fitter.delta)
     # An L1 fit passes through as many runs as it has parameters.
     squared = max(within - free, 0) / (runs - free)
-    return float((runs / (runs - free)) ** (_L1_POWER + squared * (_SQUARES_POWER - _L1_POWER)))
+    bias = np.sqrt(free / runs) * (_AS_L1 + squared**2 * (_AS_SQUARES - _AS_L1))
+    # The width is itself an estimate, and rests mostly on the few runs of high leverage.
+    student = stdtrit(max((runs - free) / 2, 1), 0.975) / NORMAL_95
+    return float((1 + bias) * student)
 
 
 def scatter(fitter: Fitter, theta: Floats) -> float:

@@ -6,16 +6,15 @@ import numpy as np
 from scipy.special import stdtrit
 
 from riskcurve._types import Floats
-from riskcurve.scaling.bootstrap import resample, scatter
+from riskcurve.scaling.bootstrap import NORMAL_95, resample, scatter
 from riskcurve.scaling.fitter import Fitter
 from riskcurve.scaling.runs import Runs
 
-_HELD_SHARES = (0.15, 0.3)
+_HELD_SHARES = (0.1, 0.3)
 _CHECK_RESAMPLES = 100
 # Budgets or sizes that differ by less than this share count as one.
 _EQUAL = 0.02
 _MEDIAN_IN_SIGMAS = 0.6745
-NORMAL_95 = 1.96
 
 
 @dataclass(frozen=True)
@@ -83,7 +82,7 @@ def without_largest(fitter: Fitter, count: int, by: Floats) -> Fitter | None:
 
 
 def hold_outs(fitter: Fitter, seed: int) -> tuple[HoldOut, ...]:
-    """The checks without the largest 15% and 30% of the runs, where enough are left."""
+    """The checks without the largest 10% and 30% of the runs, where enough are left."""
     work = fitter.runs.log_work
     cuts = (without_largest(fitter, max(1, round(s * len(work))), work) for s in _HELD_SHARES)
     different = {len(cut.runs): cut for cut in cuts if cut is not None}

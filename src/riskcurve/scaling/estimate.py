@@ -10,7 +10,7 @@ from riskcurve._types import Floats
 from riskcurve.scaling import checks
 from riskcurve.scaling.allocation import best_split
 from riskcurve.scaling.answers import Allocation, Interval
-from riskcurve.scaling.bootstrap import Draws, scatter
+from riskcurve.scaling.bootstrap import NORMAL_95, Draws, scatter
 from riskcurve.scaling.fitter import Fitter
 from riskcurve.scaling.identify import Gaps, find_gaps
 
@@ -92,7 +92,7 @@ class Estimate:
         with np.errstate(over="ignore", invalid="ignore"):
             reach = [draws.reach(np.log(fitter.law.loss(draws.vectors, at))) for at in pieces]
             # The worst drift seen in the checks is taken as one standard deviation of the misfit.
-            misfit = checks.NORMAL_95 * drift * checks.distance(fitter.runs, logs)
+            misfit = NORMAL_95 * drift * checks.distance(fitter.runs, logs)
             mean = np.hypot(np.hstack(reach), misfit)
             mean[:, self.gaps.leave_open(fitter, self.theta, logs)] = np.inf
             both = np.vstack([np.hypot(mean, scatter(fitter, self.theta)), mean])

@@ -74,7 +74,7 @@ class ScalingLaw:
 
     @property
     def hold_outs(self) -> tuple[checks.HoldOut, ...]:
-        """How refits without the largest 15% and 30% of the runs predict them."""
+        """How refits without the largest 10% and 30% of the runs predict them."""
         return self.estimate.hold_outs
 
     @property
@@ -109,6 +109,11 @@ class ScalingLaw:
         far = np.exp(checks.distance(self.estimate.fitter.runs, logs))
         columns = self._loss(logs), *self.estimate.bounds(logs), far
         return Prediction(*(_shaped(column, shape) for column in columns))
+
+    def extrapolation(self, **inputs: Amounts) -> Values:
+        """The greatest factor by which an input of `predict`, or compute, lies outside the runs."""
+        logs, shape = self._logs(**inputs)
+        return _shaped(np.exp(checks.distance(self.estimate.fitter.runs, logs)), shape)
 
     def allocate(self, compute: float | str, *, max_data: float | str | None = None) -> Allocation:
         """The size and data of least loss for which ``cost * size * data`` is `compute`.

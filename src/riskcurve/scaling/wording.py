@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from riskcurve.scaling.amounts import spell
-from riskcurve.scaling.answers import Allocation, Interval, Prediction
+from riskcurve.scaling.answers import Allocation, Interval
 from riskcurve.scaling.checks import HoldOut, outliers
 from riskcurve.scaling.estimate import Estimate
 from riskcurve.scaling.space import EXPONENTS
@@ -68,11 +68,11 @@ def gaps(estimate: Estimate) -> str:
     return f"These runs cannot identify {names}: {reasons}. Add runs, or pin parameters."
 
 
-def prediction(inputs: Mapping[str, float], answer: Prediction) -> str:
-    """One prediction."""
+def prediction(inputs: Mapping[str, float], answer: Mapping[str, float]) -> str:
+    """One prediction, from the fields of a `Prediction` that are known."""
     place = ", ".join(f"{name} {spell(value)}" for name, value in inputs.items())
-    interval = _range((float(answer.low), float(answer.high)))
-    return f"At {place}: loss {answer.loss:.4g}{interval}, {_reach(float(answer.extrapolation))}."
+    interval = _range((answer["low"], answer["high"]) if "low" in answer else None)
+    return f"At {place}: loss {answer['loss']:.4g}{interval}, {_reach(answer['extrapolation'])}."
 
 
 def allocation(best: Allocation) -> list[str]:

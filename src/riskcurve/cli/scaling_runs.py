@@ -1,0 +1,126 @@
+"""The options that name a table of training runs, and the reading of it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+
+from cyclopts import Group, Parameter
+
+from riskcurve.cli import scaling_filter, terminal
+from riskcurve.cli.table_options import FormatOptions, _as_options
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Repeated: TypeAlias = Annotated[Sequence[str], Parameter(json_list=False, show_default=False)]
+
+_ROLES = ("size", "data", "compute", "unique_data", "loss")
+_MOST_GROUPS = 200
+_SEPARATED = re.compile(r"\d{1,3}([,'\s]\d{3})+([.,]\d+)?|\d{1,3}(\.\d{3}){2,}(,\d+)?")
+# Amounts are read as text, so that 70B is one, and that is not worth a note.
+_ROUTINE_NOTE = "Read as categories"
+
+
+@Parameter(name="*", group=Group("Runs", sort_key=1))
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    """Which columns play which part, and which rows are fitted.
+
+    Parameters
+    ----------
+    size
+        The column of model sizes. Cells may read 70B or 1.4T.
+    data
+        The column of tokens or rows seen.
+    loss
+        The column of final losses.
+    compute
+        The column of compute, in place of size or data. Any one of the three alone gives a single
+        power law.
+    unique_data
+        The column of unique tokens, which gives the law for repeated data.
+    by
+        Fit each value of this column apart.
+    where
+        Keep only some rows, as in "params >= 100M and corpus = c4". May be repeated.
+    """
+
+    size: str | None = None
+    data: str | None = None
+    loss: str | None = None
+    compute: str | None = None
+    unique_data: str | None = None
+    by: str | None = None
+    where: Repeated = ()
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """The column for each part that has one."""
+        return {role: name for role in _ROLES if (name := getattr(self, role)) is not None}
+
+    def read(
+        self, path: Path, layout: FormatOptions
+    ) -> Iterator[tuple[str | None, dict[str, Any], list[int]]]:
+        """For each group: its name, its checked columns, and the lines that they came from."""
+        from riskcurve.scaling.amounts import positive
+
+        conditions = [each for text in self.where for each in scaling_filter.parse(text)]
+        names = [*self.roles.values(), *(c.column for c in conditions), *filter(None, [self.by])]
+        frame = _read(path, list(dict.fromkeys(names)), layout)
+        rows = len(frame)
+        for condition in conditions:
+            frame = frame[condition.holds(frame[condition.column])]
+            if frame.empty:
+                raise ValueError(f"--where leaves no run, from its test of {condition.column!r}.")
+        if conditions:
+            terminal.note(f"--where keeps {len(frame):,} of {rows:,} runs.")
+        for name, runs in self._groups(frame):
+            lines = runs.index.tolist()
+            columns = {
+                role: positive(runs[column], f"{path}: {column!r}", lines)
+                for role, column in self.roles.items()
+            }
+            yield name, columns, lines
+
+    def _groups(self, frame: "pd.DataFrame") -> list[tuple[str | None, "pd.DataFrame"]]:
+        if self.by is None:
+            return [(None, frame)]
+        labels = frame[self.by]
+        if labels.hasnans:
+            raise ValueError(
+                f"{self.by!r} is missing at line {labels.isna().idxmax()}. Fill it in."
+            )
+        if labels.nunique() > _MOST_GROUPS:
+            raise ValueError(
+                f"--by {self.by} makes {labels.nunique():,} groups; the most is {_MOST_GROUPS}."
+            )
+        return [(str(name), runs) for name, runs in frame.groupby(labels, observed=True)]
+
+
+def _read(path: Path, names: list[str], layout: FormatOptions) -> "pd.DataFrame":
+    """The columns under the names as typed, indexed by line."""
+    import pandas as pd
+
+    from riskcurve.tables.names import Finder
+    from riskcurve.tables.reader import read_frame
+
+    try:
+        read = read_frame(path, columns=names, categorical=names, **layout.arguments())
+        # Separators, as in 1,400,000, are the reader's to settle; it refuses suffixes.
+        if dressed := [name for name, cells in read.data.items() if _has_separators(cells)]:
+            as_text = list(read.data.columns.difference(dressed))
+            read = read_frame(path, columns=names, categorical=as_text, **layout.arguments())
+    except ValueError as error:
+        raise ValueError(_as_options(str(error))) from error
+    for note in read.notes:
+        if not note.startswith(_ROUTINE_NOTE):
+            terminal.note(_as_options(note))
+    finder = Finder(list(read.data))
+    columns = {name: read.data.iloc[:, finder.find(name, "columns")[0]] for name in names}
+    return pd.DataFrame(columns).set_axis(read.lines)
+
+
+def _has_separators(cells: "pd.Series") -> bool:
+    return any(_SEPARATED.fullmatch(str(cell)) for cell in cells.cat.categories)
