@@ -14,7 +14,7 @@ from sklearn.svm import SVR
 from sklearn.tree import ExtraTreeRegressor
 
 import riskcurve as rc
-from riskcurve.curves import experiment
+from riskcurve.curves import cells
 
 MAPS = [rc.FirstFeatures(), rc.RandomSubset(), rc.GaussianSketch(), rc.RandomFeatures("fourier")]
 
@@ -29,13 +29,13 @@ def linear(rows, columns, seed=0):
 @pytest.fixture
 def tasks(monkeypatch):
     """What each repeat hands to the learner."""
-    seen, evaluate = [], experiment.evaluate
+    seen, evaluate = [], cells.evaluate
 
     def recording(learner, task, *rest):
         seen.append(task)
         return evaluate(learner, task, *rest)
 
-    monkeypatch.setattr(experiment, "evaluate", recording)
+    monkeypatch.setattr(cells, "evaluate", recording)
     return seen
 
 
@@ -237,7 +237,7 @@ def test_memory_stays_a_small_multiple_of_a_wide_table():
         ({"learner": rc.MinNorm}, "learner must be"),
         ({"learner": linear_model.RidgeClassifier()}, "is a classifier"),
         ({"learner": linear_model.Ridge(), "intercept": False}, "own fit_intercept"),
-        ({"features": rc.GaussianSketch(), "d": 10**12}, "Reduce the largest n"),
+        ({"features": rc.GaussianSketch(), "d": 10**12}, "at most 10,000,000"),
         ({"repeats": 10**13}, "or the repeats"),
     ],
 )
@@ -255,7 +255,7 @@ rc.measure(X, y, repeats=2)
 assert not {"sklearn", "matplotlib"} & set(sys.modules)
 resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 10**8,) * 2)
 with pytest.raises(ValueError, match="GB of memory"):
-    rc.measure(X, y, d=10**5, features=rc.GaussianSketch())
+    rc.measure(X, y, rc.Ridge(range(10**4)), d=range(1, 10**4), features=rc.GaussianSketch())
 """
     subprocess.run([sys.executable, "-c", script], check=True)
 

@@ -6,7 +6,8 @@ from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from riskcurve.curves import memory, repeats
+from riskcurve import _memory as memory
+from riskcurve.curves import repeats
 from riskcurve.curves.sizes import parse_sizes
 from riskcurve.curves.splits import held_out
 from riskcurve.curves.watched import Watched, rows_to_watch

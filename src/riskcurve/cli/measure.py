@@ -1,17 +1,24 @@
 """``riskcurve measure``."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group, Parameter
 
 import riskcurve as rc
+from riskcurve._memory import TooLarge
 from riskcurve.cli import terminal
 from riskcurve.cli.learner_options import LearnerOptions
 from riskcurve.cli.output import CurveOutput
+from riskcurve.cli.run_options import LONG_RUNS, RunOptions
 from riskcurve.cli.sweep_options import RepeatOptions, SizeOptions
-from riskcurve.cli.table_options import FormatOptions, TableOptions, read
+from riskcurve.cli.table_options import FormatOptions, TableOptions, read, read_in_chunks
+
+if TYPE_CHECKING:
+    from riskcurve.curves.result import RiskCurve
 
 _STANDARDISED = (
     "Each feature is standardised on the training pool of each split; --raw turns that off."
@@ -56,6 +63,8 @@ def measure(
     fit: LearnerOptions = LearnerOptions(),
     split: SplitOptions = SplitOptions(),
     draws: RepeatOptions = RepeatOptions(),
+    run: RunOptions = RunOptions(),
+    chunk_rows: Annotated[int | None, Parameter(group=LONG_RUNS)] = None,
     out: CurveOutput = CurveOutput(),
     layout: FormatOptions = FormatOptions(),
 ) -> None:
@@ -67,6 +76,9 @@ def measure(
     ----------
     file
         Delimited text (gzipped or not), xlsx, Parquet or npz.
+    chunk_rows
+        Hold only this many rows of text or Parquet at once. A table too large for memory is read
+        in chunks without it.
     """
     out.check([file, split.test_file or file])
     if out.kind == "stack" or _NEED_TRUTH.intersection(out.field):
@@ -76,27 +88,55 @@ def measure(
         )
     if split.test is not None and split.test_file is not None:
         raise ValueError("Give --test or --test-file, not both.")
+    if chunk_rows is not None and chunk_rows < 1:
+        raise ValueError(f"--chunk-rows must be 1 or more, not {chunk_rows}.")
     sizes, learner, features, repeats = (
         sweep.sizes(), fit.build(), sweep.feature_map(), draws.arguments()
     )  # fmt: skip
     out.check_picture(sizes, learner.is_swept)
-    table = read(file, columns, layout)
+    job = partial(
+        rc.measure, learner=learner, **sizes, **repeats, features=features, cache=run.cache,
+        shuffle=not split.in_order, intercept=not split.no_intercept, standardize=not split.raw,
+        norm="norm" in out.field,
+    )  # fmt: skip
+    with run.workers():
+        curve, notes = _whole_or_in_chunks(job, file, columns, layout, split, chunk_rows)
+    if not curve.axes:
+        terminal.note(_ONE_POINT)
+    target = ", ".join(columns.target)
+    out.deliver_curve(curve, notes, subject=f"Target {target}", file=file.name, target=target)
+
+
+def _whole_or_in_chunks(
+    job: Callable[..., "RiskCurve"],
+    file: Path,
+    columns: TableOptions,
+    layout: FormatOptions,
+    split: SplitOptions,
+    chunk_rows: int | None,
+) -> tuple["RiskCurve", list[str]]:
+    if chunk_rows is None:
+        try:
+            return _measured(job, partial(read, columns=columns, layout=layout), file, split)
+        except TooLarge as error:
+            if not error.in_chunks:
+                raise
+        terminal.note("The table is too large to hold, so it is read in chunks.")
+    reader = partial(read_in_chunks, columns=columns, layout=layout, chunk_rows=chunk_rows)
+    return _measured(job, reader, file, split)
+
+
+def _measured(
+    job: Callable[..., "RiskCurve"], reader: Callable[[Path], Any], file: Path, split: SplitOptions
+) -> tuple["RiskCurve", list[str]]:
+    """The curve, and the notes that were told on the way."""
+    table = reader(file)
     test: Any = int(split.test) if split.test and split.test.is_integer() else split.test
     if split.test_file is not None:
-        held = read(split.test_file, columns, layout)
+        held = reader(split.test_file)
         test = held.X, held.y
     notes = [] if split.raw else [_STANDARDISED]
     for note in notes:
         terminal.note(note)
     with terminal.progress("Measuring"):
-        curve = rc.measure(
-            table.X, table.y, learner, **sizes, **repeats, features=features, test=test,
-            groups=table.groups, shuffle=not split.in_order, intercept=not split.no_intercept,
-            standardize=not split.raw, norm="norm" in out.field,
-        )  # fmt: skip
-    if not curve.axes:
-        terminal.note(_ONE_POINT)
-    target = ", ".join(columns.target)
-    out.deliver_curve(
-        curve, [*table.notes, *notes], subject=f"Target {target}", file=file.name, target=target
-    )
+        return job(table.X, table.y, test=test, groups=table.groups), [*table.notes, *notes]

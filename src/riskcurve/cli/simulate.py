@@ -5,6 +5,7 @@ from riskcurve.cli import terminal
 from riskcurve.cli.learner_options import LearnerOptions
 from riskcurve.cli.output import CurveOutput
 from riskcurve.cli.problem_options import ProblemOptions
+from riskcurve.cli.run_options import RunOptions
 from riskcurve.cli.sweep_options import RepeatOptions, SizeOptions
 
 
@@ -14,6 +15,7 @@ def simulate(
     sweep: SizeOptions = SizeOptions(),
     fit: LearnerOptions = LearnerOptions(),
     draws: RepeatOptions = RepeatOptions(),
+    run: RunOptions = RunOptions(),
     out: CurveOutput = CurveOutput(),
 ) -> None:
     """Estimate the error of a known problem from random draws.
@@ -23,6 +25,7 @@ def simulate(
     out.check()
     sizes, learner = problem.sizes(sweep), fit.build()
     out.check_picture(sizes, learner.is_swept)
-    with terminal.progress("Simulating"):
-        curve = rc.simulate(problem.build(sweep), learner, **sizes, **draws.arguments())
+    known, repeats = problem.build(sweep), draws.arguments()
+    with run.workers(), terminal.progress("Simulating"):
+        curve = rc.simulate(known, learner, **sizes, **repeats, cache=run.cache)
     out.deliver_curve(curve)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
@@ -13,6 +14,7 @@ from riskcurve.cli import terminal
 
 if TYPE_CHECKING:
     from riskcurve.tables.reader import Table
+    from riskcurve.tables.tall import TallTable
 
 # Without json_list=False, a name in square brackets would be read as a list.
 Names: TypeAlias = Annotated[
@@ -20,7 +22,7 @@ Names: TypeAlias = Annotated[
 ]
 
 _KEYWORD = re.compile(
-    r"(?<!\S)(categorical|keep|drop|missing|header|skip|decimal|delimiter|encoding|sheet)="
+    r"(?<!\S)(categorical|keep|drop|missing|header|skip|decimal|delimiter|encoding|sheet|chunk_rows)="
     r"(?:\[(\d+)\]|(\w+|\"[^\"]*\"|'[^']*'))?"
 )
 
@@ -95,10 +97,31 @@ class FormatOptions:
 
 def read(path: Path, columns: TableOptions, layout: FormatOptions) -> "Table":
     """Read a table and print its notes. What they advise is put as options of the command."""
+    return _told(rc.read_table, path, columns, layout)
+
+
+def read_bounded(path: Path, columns: TableOptions, layout: FormatOptions) -> "Table":
+    """The same, but a table too large for memory gives a random sample of its rows."""
+    from riskcurve.tables.tall import read_or_sample
+
+    return _told(read_or_sample, path, columns, layout)
+
+
+def read_in_chunks(
+    path: Path, columns: TableOptions, layout: FormatOptions, chunk_rows: int | None
+) -> "TallTable":
+    """The same, with the features in chunks."""
+    from riskcurve.tables.tall import read_tall
+
+    return _told(partial(read_tall, chunk_rows=chunk_rows), path, columns, layout)
+
+
+def _told(reader: Any, path: Path, columns: TableOptions, layout: FormatOptions) -> Any:
     try:
-        table = rc.read_table(path, **vars(columns), **layout.arguments())
+        table = reader(path, **vars(columns), **layout.arguments())
     except ValueError as error:
-        raise ValueError(_as_options(str(error))) from error
+        error.args = (_as_options(str(error)),)
+        raise
     table = replace(table, notes=tuple(map(_as_options, table.notes)))
     for note in table.notes:
         terminal.note(note)
@@ -110,6 +133,6 @@ def _as_options(message: str) -> str:
 
     def option(match: re.Match[str]) -> str:
         value = match[2] or match[3] or ""
-        return f"--{match[1]} {'none' if value == 'False' else value}".rstrip()
+        return f"--{match[1].replace('_', '-')} {'none' if value == 'False' else value}".rstrip()
 
     return _KEYWORD.sub(option, message)

@@ -3,8 +3,10 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator
+from array import array
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,7 @@ from riskcurve.tables.cells import MISSING_AMONG_NUMBERS, parse_numbers, resembl
 from riskcurve.tables.header import Header, find_header
 from riskcurve.tables.numerals import decimal_mark
 from riskcurve.tables.sheet import BREAK, Options, Row, RowSource, Sheet, check_size, some
+from riskcurve.tables.stores import Store
 
 _CHUNK_CELLS = 1 << 18
 _SAMPLE_ROWS = 100
@@ -23,9 +26,21 @@ _GAPS = sorted({"NaN", *(f(w) for w in MISSING_AMONG_NUMBERS for f in (str, str.
 _FILLED = re.compile(r"\S")  # BREAK counts as white space
 _REMARK = re.compile(r"\s*(#|(sources?|notes?)\b)", re.I)
 
+Body: TypeAlias = tuple[Store, dict[int, pd.Series], Ints]
+"""The numbers, the columns of words and the lines, as in a `Sheet`."""
 
-def read_rows(source: RowSource, options: Options, semicolons: bool = False) -> Sheet:
-    """Read a table from a source of rows, which is run through once or twice."""
+
+def read_rows(
+    source: RowSource,
+    options: Options,
+    semicolons: bool = False,
+    shortcut: Callable[[Header, list[Row], str], Body | None] | None = None,
+) -> Sheet:
+    """Read a table from a source of rows, which is run through once or twice.
+
+    `shortcut` is given the header, the first rows of data and the decimal mark, and may return
+    the body, if it can read it faster.
+    """
     above = 0 if options.header is None or isinstance(options.header, bool) else options.header
 
     def rows() -> Iterator[Row]:
@@ -37,28 +52,23 @@ def read_rows(source: RowSource, options: Options, semicolons: bool = False) -> 
         raise ValueError(f"there is nothing from line {above} on" if above else "the file is empty")
     check_size(1, sample[-1].text.count(BREAK) + 1)
     header = find_header(sample, options.header)
-    mark = options.decimal or decimal_mark(
-        [r for r in sample if r.line >= header.start], semicolons
-    )
+    sample = [row for row in sample if row.line >= header.start]
+    mark = options.decimal or decimal_mark(sample, semicolons)
+    body = shortcut(header, sample, mark) if shortcut else None
     del sample
     skipped: list[int] = []
-    numbers, lines, wordy = _numbers(_data(rows(), header, skipped), header.width, mark == ",")
+    if body is None:
+        numbers, lines, wordy = _numbers(
+            _data(rows(), header, skipped), header.width, mark, options
+        )
+        body = numbers, _words(_data(rows(), header, []), wordy) if wordy else {}, lines
     names = header.names or [str(j + 1) for j in range(header.width)]
-    others = _words(_data(rows(), header, []), wordy) if wordy else {}
     notes = header.notes
     if skipped:
         notes.append(f"Skipped remarks or repeated names on line {some(skipped)}.")
     if mark == "," and not options.decimal:
         notes.append("Read commas as decimal marks.")
-    return Sheet(
-        names,
-        numbers,
-        others,
-        np.array(lines),
-        numbered=not header.names,
-        decimal=mark,
-        notes=notes,
-    )
+    return Sheet(names, *body, numbered=not header.names, decimal=mark, notes=notes)
 
 
 def _sample(rows: Iterator[Row]) -> list[Row]:
@@ -119,24 +129,24 @@ def _trimmed(row: Row, width: int) -> str:
     return BREAK.join(cells[:width])
 
 
-def _numbers(rows: Iterator[Row], width: int, commas: bool) -> tuple[Floats, list[int], list[int]]:
+def _numbers(
+    rows: Iterator[Row], width: int, mark: str, options: Options
+) -> tuple[Store, Ints, list[int]]:
     """Return the numbers, the line of each row, and the columns that hold other things."""
-    numbers, lines, wordy = np.empty((0, width)), list[int](), list[int]()
+    numbers, lines, wordy = options.store(width), array("q"), list[int]()
     size = 1  # the first row alone finds most of the columns of words, and cheaply
     while chunk := list(islice(rows, size)):
-        done, size = len(lines), max(1, _CHUNK_CELLS // width)
-        lines += [row.line for row in chunk]
-        check_size(len(lines), width)
+        size = max(1, _CHUNK_CELLS // width)
+        lines.extend(row.line for row in chunk)
+        check_size(len(lines), width if options.chunk_rows is None else len(wordy) + 1)
         text = BREAK.join([_blanked(row.text, wordy) for row in chunk])
-        values, stray = _parse(text.translate(_SWAP_MARKS) if commas else text)
+        values, stray = _parse(text.translate(_SWAP_MARKS) if mark == "," else text)
         wordy = sorted({*wordy, *(stray % width).tolist()})
-        if len(lines) > len(numbers):  # in place, so that there is no second copy
-            numbers.resize((len(lines) * 5 // 4, width), refcheck=False)
-        numbers[done : len(lines)] = values.reshape(-1, width)
-    numbers.resize((len(lines), width), refcheck=False)
+        numbers.append(values.reshape(-1, width))
+    numbers.finish()
     if not lines:
         raise ValueError("the file has names but no rows of data")
-    return numbers, lines, wordy
+    return numbers, np.asarray(lines, np.intp), wordy
 
 
 def _blanked(text: str, columns: list[int]) -> str:
@@ -174,9 +184,9 @@ def _parse(text: str) -> tuple[Floats, Ints]:
 
 def _words(rows: Iterator[Row], columns: list[int]) -> dict[int, pd.Series]:
     shared: dict[str, str] = {}  # one string for each distinct cell
-    table = []
+    flat = []
     for row in rows:
         cells = row.text.split(BREAK, columns[-1] + 1)
-        table.append([shared.setdefault(cells[j], cells[j]) for j in columns])
-    grid = np.array(table, object)
+        flat += [shared.setdefault(cells[j], cells[j]) for j in columns]
+    grid = np.array(flat, object).reshape(-1, len(columns))
     return {j: pd.Series(grid[:, k], dtype=object) for k, j in enumerate(columns)}

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Collection
+from functools import partial
 from itertools import takewhile
 
 import numpy as np
 import pandas as pd
 from pandas.api import types
 
+from riskcurve._types import Floats
 from riskcurve.tables import numerals, parsing
 from riskcurve.tables.cells import MISSING_AMONG_NUMBERS, hold_numbers, parse_numbers
 from riskcurve.tables.sheet import Options, Sheet, some
@@ -33,7 +35,7 @@ _MANY_LEVELS = 20
 def blank_missing(sheet: Sheet, markers: tuple[str, ...]) -> None:
     """Make the user's own markers, such as -999, missing cells."""
     if markers:
-        sheet.numbers[np.isin(sheet.numbers, parse_numbers(markers)[0])] = np.nan
+        sheet.numbers.blank(parse_numbers(markers)[0])
         for j, column in sheet.others.items():
             codes, cells = parsing.distinct_cells(column)
             sheet.others[j] = column.mask(np.isin(cells, markers)[codes])
@@ -78,16 +80,25 @@ def _ends_in_summary(sheet: Sheet, levels: Collection[int]) -> bool:
     if any(map(_TOTAL.fullmatch, labels)):
         return True
     judged = [j for j in range(min(len(sheet.names), 200)) if j not in sheet.others]
-    last, above = sheet.numbers[-1, judged], sheet.numbers[:-1, judged]
-    addends = (np.nan_to_num(above) != 0).sum(axis=0)
-    telling = np.isfinite(last) & (addends > 2) & ~np.isinf(above).any(axis=0)
-    last, above = last[telling], above[:, telling]
+    last = next(sheet.numbers.blocks(judged, slice(-1, None)))[0]
+    above = partial(sheet.numbers.blocks, judged, slice(-1))
     with np.errstate(over="ignore", invalid="ignore"):
+        total, count, addends = sum(map(_sums, above()), np.zeros((3, len(judged))))
+        telling = np.isfinite(last) & (addends > 2) & np.isfinite(total)
         if any(map(_AVERAGE.fullmatch, labels)):
-            agree = np.abs(last - np.nanmean(above, axis=0)) <= 0.02 * np.nanstd(above, axis=0)
+            mean = total / count
+            variance = sum(np.nansum((block - mean) ** 2, axis=0) for block in above()) / count
+            agree = (np.abs(last - mean) <= 0.02 * np.sqrt(variance))[telling]
             return bool(agree.size and agree.all())
-        agree = np.isclose(last, np.nansum(above, axis=0), rtol=1e-6, atol=0)
+        agree = np.isclose(last, total, rtol=1e-6, atol=0)[telling]
     return bool(agree.sum() >= max(2, 0.75 * agree.size))
+
+
+def _sums(block: Floats) -> Floats:
+    """Return each column's sum, and how many of its cells are filled and are not zero."""
+    gaps = np.isnan(block)
+    block[gaps] = 0
+    return np.array([block.sum(axis=0), len(block) - gaps.sum(axis=0), (block != 0).sum(axis=0)])
 
 
 def as_levels(column: pd.Series) -> pd.Series:
@@ -122,7 +133,7 @@ def settle(sheet: Sheet, j: int, options: Options) -> None:
         except numerals.CellError as error:
             place = sheet.place(int(np.argmax(codes == error.index)), j)
             raise ValueError(f"{place} has {some([cells[error.index]])}, {error.problem}") from None
-    sheet.numbers[:, j] = numbers
+    sheet.numbers.put(j, numbers)
     del sheet.others[j]
 
 
@@ -138,7 +149,8 @@ def is_id(sheet: Sheet, j: int) -> bool:
         return len(sheet.names) > 2 and _counts_rows(sheet, j)
     if not _ID_NAME.fullmatch(name) or not (j in sheet.others or _is_whole(sheet, j)):
         return False
-    cells = sheet.column(j).dropna().astype(str)
+    cells = sheet.column(j).dropna()
+    cells = cells.astype(str) if j in sheet.others else cells
     return len(cells) > 1 and not cells.duplicated().any()
 
 
@@ -151,12 +163,12 @@ def may_be_id(sheet: Sheet, j: int) -> bool:
 
 
 def _is_whole(sheet: Sheet, j: int) -> bool:
-    column = sheet.numbers[:, j]
+    column = sheet.numbers.column(j)
     return bool(np.array_equal(column, np.round(column), equal_nan=True))
 
 
 def _counts_rows(sheet: Sheet, j: int) -> bool:
-    column = sheet.numbers[:, j]
+    column = sheet.numbers.column(j)
     if j in sheet.others or len(column) < 5 or column[0] not in (0, 1):
         return False
     # Rows with no target are gone by now, and leave the same gaps in both.

@@ -12,11 +12,13 @@ from pathlib import Path
 import charset_normalizer
 import clevercsv
 
-from riskcurve.tables.body import read_rows
-from riskcurve.tables.sheet import BREAK, Options, Row, Sheet, check_bytes
+from riskcurve.tables.body import Body, read_rows
+from riskcurve.tables.header import Header
+from riskcurve.tables.sheet import BREAK, Options, Row, Sheet, check_bytes, check_room, most_rows
 
 _BLOCK = 1 << 20
 _MAX_LINE = 64 << 20
+_MOST_PACKING = 200
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\s]*', re.I)
 _GAP = re.compile(r"\s{2,}")
@@ -26,8 +28,9 @@ _ALIGNED = "  "  # as a delimiter: two or more spaces, so that one can be part o
 def read_delimited(path: Path, options: Options) -> Sheet:
     """Read a file of delimited text."""
     options.refuse("a text file", "sheet")
-    check_bytes(path.stat().st_size)
-    encoding = options.encoding or _encoding(path)
+    is_whole = options.chunk_rows is None
+    check_bytes(path.stat().st_size * is_whole)
+    encoding = options.encoding or _encoding(path, is_whole)
     try:
         head = list(
             islice((line[: 1 << 16] for line in _lines(path, encoding) if line.strip()), 100)
@@ -37,7 +40,13 @@ def read_delimited(path: Path, options: Options) -> Sheet:
     if not head:
         raise ValueError("the file is empty")
     delimiter, quote = _dialect(head, options.delimiter)
-    sheet = read_rows(partial(_rows, path, encoding, delimiter, quote), options, delimiter == ";")
+
+    def shortcut(header: Header, sample: list[Row], mark: str) -> Body | None:
+        _check_height(path, header, sample)
+        return None
+
+    rows = partial(_rows, path, encoding, delimiter, quote)
+    sheet = read_rows(rows, options, delimiter == ";", shortcut if is_whole else None)
     if encoding == "cp1252" and not options.encoding:
         sheet.notes.insert(0, "Read as Windows-1252 text; if names look wrong, pass encoding=.")
     return sheet
@@ -49,11 +58,24 @@ def _open(path: Path) -> gzip.GzipFile | io.BufferedReader:
     return gzip.GzipFile(path) if zipped else path.open("rb")
 
 
-def _encoding(path: Path) -> str:
+def _check_height(path: Path, header: Header, sample: list[Row]) -> None:
+    """Count the lines of a file that may be too large, which is far quicker than parsing them."""
+    with _open(path) as file:
+        size = path.stat().st_size * (_MOST_PACKING if isinstance(file, gzip.GzipFile) else 1)
+        shortest = min((len(row.text) for row in sample), default=size) + 1
+        if size < _BLOCK or 2 * size // shortest < (most := most_rows(header.width)):
+            return
+        rows = 1 - header.start
+        while rows <= most and (block := file.read(_BLOCK)):
+            rows += block.count(b"\n")
+    check_room(rows, header.width)
+
+
+def _encoding(path: Path, is_whole: bool) -> str:
     """Name the encoding of the first block that tells encodings apart."""
     with _open(path) as file:
         while (block := file.read(_BLOCK)) and block.isascii():
-            check_bytes(file.tell())
+            check_bytes(file.tell() * is_whole)
         while block[-1:] >= b"\x80" and len(block) < 2 * _BLOCK and (more := file.read(4)):
             block += more  # end on a whole character
     matches = charset_normalizer.from_bytes(block, cp_isolation=_ENCODINGS, threshold=10)

@@ -5,7 +5,7 @@
 >>> train, test = encoder.matrix(columns, pool), encoder.matrix(columns, held)  # doctest: +SKIP
 """
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self, TypeAlias
@@ -137,21 +137,32 @@ class Columns:
         if self.labels is None and not standardize:
             return Encoder(np.zeros(self.width), np.empty(0, np.intp), None)
         design = self.expand(pool)
-        low, high = np.fmin.reduce(design), np.fmax.reduce(design)
+        return self.learn_from(lambda: [design], standardize=standardize)
+
+    def learn_from(
+        self, designs: Callable[[], Iterable[Floats]], *, standardize: bool
+    ) -> "Encoder":
+        """The same, from a pool's expanded rows in parts, which are run through once or twice."""
+        low, high = np.full((2, self.width), np.nan)
+        total, count, rows = np.zeros(self.width), np.zeros(self.width), 0
+        for design in designs():
+            low, high = np.fmin(low, np.fmin.reduce(design)), np.fmax(high, np.fmax.reduce(design))
+            sums, present = _sums(design)
+            total, count, rows = total + sums, count + present, rows + len(design)
         unseen = np.isnan(high) | (self._indicators & (high == 0))
-        present = ~np.isnan(design) if self.has_missing else np.True_
-        count = present.sum(axis=0) if self.has_missing else len(design)
-        mean = design.sum(axis=0, where=present) / np.maximum(count, 1)
+        mean = total / np.maximum(count, 1)
         # The computed mean of equal numbers can differ from them in the last digit.
         mean = np.where(unseen, 0.0, np.clip(mean, low, high))
         if not standardize:
             return Encoder(mean, np.flatnonzero(unseen), None)
         flat = unseen | (high - low <= _ROUNDING * np.abs(mean))
         spread = np.where(flat, 1.0, high - low)
-        deviations = design - mean
-        deviations /= spread  # so that squares neither overflow nor underflow
-        np.square(deviations, out=deviations)
-        scale = spread * np.sqrt(deviations.sum(axis=0, where=present) / len(design))
+        squares = np.zeros(self.width)
+        for design in designs():
+            deviations = design - mean
+            deviations /= spread  # so that squares neither overflow nor underflow
+            squares += _sums(np.square(deviations, out=deviations))[0]
+        scale = spread * np.sqrt(squares / rows)
         return Encoder(mean, np.flatnonzero(flat), np.where(flat, 1.0, scale))
 
 
@@ -188,6 +199,14 @@ class Encoder:
             design /= self.scale
         design[:, self.zeroed] = 0.0
         return design
+
+
+def _sums(design: Floats) -> tuple[Floats, Ints | int]:
+    """Return the sum and the count of each column's filled cells."""
+    if not np.isnan(sums := design.sum(axis=0)).any():
+        return sums, len(design)
+    present = ~np.isnan(design)
+    return design.sum(axis=0, where=present), present.sum(axis=0)
 
 
 def _matrix(X: ArrayLike, name: str) -> Floats:

@@ -3,17 +3,18 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, TypedDict, Unpack
 
 import pandas as pd
 
+from riskcurve._memory import TooLarge
 from riskcurve._types import Ints
 from riskcurve.tables.formats import read_sheet
 from riskcurve.tables.names import Names, listed
 from riskcurve.tables.selection import Selection
-from riskcurve.tables.sheet import Options, counted, some
+from riskcurve.tables.sheet import ChunkRows, Options, counted, some
 
 
 class ReadOptions(TypedDict, total=False):
@@ -117,16 +118,10 @@ def read_table(
         If the file cannot be read, or could be read in two ways. The message names the place
         and the option that settles it.
     """
-    with _reading(path, options) as selection:
-        targets = selection.claim(target, "target")
-        group = selection.claim(groups, "groups")
-        selection.claim(drop, "drop")
-        if not targets or len(group) > 1:
-            raise ValueError("target must name at least one column, and groups at most one")
-        y = selection.targets(targets)
-        X = selection.frame(selection.unclaimed(), filled=True)
-        grouping = selection.groups(group[0]) if group else None
-        return Table(X, y, grouping, *selection.record())
+    with reading(path, options) as selection:
+        y, features, group = selection.divide(target, drop, groups)
+        X = selection.frame(features, filled=True)
+        return Table(X, y, selection.groups(group), *selection.record())
 
 
 def read_frame(
@@ -145,18 +140,22 @@ def read_frame(
     -------
     Frame
     """
-    with _reading(path, options) as selection:
+    with reading(path, options) as selection:
         wanted = selection.unclaimed() if columns is None else selection.claim(columns, "columns")
         return Frame(selection.frame(wanted, filled=False), *selection.record())
 
 
 @contextmanager
-def _reading(path: str | os.PathLike[str], given: ReadOptions) -> Iterator[Selection]:
+def reading(
+    path: str | os.PathLike[str], given: ReadOptions, chunk_rows: ChunkRows = None
+) -> Iterator[Selection]:
     """Open a file for choosing columns, and put its name on any refusal."""
-    options = _checked(given)
+    options = replace(_checked(given), chunk_rows=chunk_rows)
     try:
         sheet = read_sheet(Path(path).expanduser(), options)
         yield Selection(sheet, options, given.get("categorical", ()), given.get("keep", ()))
+    except TooLarge as error:
+        raise TooLarge(f"{os.fspath(path)}: {error}", error.in_chunks) from None
     except ValueError as error:
         raise ValueError(f"{os.fspath(path)}: {error}") from error.__cause__
 

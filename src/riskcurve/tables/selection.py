@@ -1,10 +1,12 @@
 """Choose targets, groups and features from a sheet, with a note for all that is left out."""
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 import pandas as pd
 
 from riskcurve._types import Ints
-from riskcurve.tables import cleaning
+from riskcurve.tables import cleaning, parsing
 from riskcurve.tables.names import Finder, Names
 from riskcurve.tables.sheet import Options, Sheet, counted, some
 
@@ -24,8 +26,13 @@ class Selection:
         cleaning.drop_totals(sheet, self._levels)
 
     def _empty_columns(self) -> set[int]:
-        empty = np.flatnonzero(np.isnan(np.fmax.reduce(self._sheet.numbers))).tolist()
-        return set(empty) - self._sheet.others.keys()
+        sheet = self._sheet
+        empty = [j for j in range(len(sheet.names)) if j not in sheet.others]
+        for rows in (slice(1), slice(None)):  # the first row clears most columns
+            blocks = sheet.numbers.blocks(empty, rows) if empty else ()
+            gaps = np.all([np.isnan(block).all(axis=0) for block in blocks], axis=0)
+            empty = np.array(empty)[gaps].tolist() if empty else []
+        return set(empty)
 
     def _name_columns(self) -> int | None:
         """Number the columns that have cells and no name; return the first, if it leads."""
@@ -45,6 +52,16 @@ class Selection:
             if (other := self._claimed.setdefault(j, option)) != option:
                 raise ValueError(f"{self._sheet.names[j]!r} is in both {other} and {option}")
         return columns
+
+    def divide(
+        self, target: Names, drop: Names, groups: str | int | None
+    ) -> tuple[pd.Series | pd.DataFrame, list[int], int | None]:
+        """Return the targets, the columns that are features, and that of the groups."""
+        targets, group = self.claim(target, "target"), self.claim(groups, "groups")
+        self.claim(drop, "drop")
+        if not targets or len(group) > 1:
+            raise ValueError("target must name at least one column, and groups at most one")
+        return self.targets(targets), self.unclaimed(), group[0] if group else None
 
     def targets(self, columns: list[int]) -> pd.Series | pd.DataFrame:
         """Return the targets, having left out the rows that lack one."""
@@ -69,8 +86,10 @@ class Selection:
             sheet.notes.append(f"The target {name!r} holds labels of {classes:,} classes.")
         return y.iloc[:, 0] if len(columns) == 1 else y
 
-    def groups(self, j: int) -> pd.Series:
-        """Return a column as each row's group."""
+    def groups(self, j: int | None) -> pd.Series | None:
+        """Return a column, if there is one, as each row's group."""
+        if j is None:
+            return None
         groups = cleaning.as_levels(self._sheet.column(j)).rename(self._sheet.names[j])
         if groups.hasnans:
             place = self._sheet.place(int(groups.isna().argmax()), j)
@@ -96,19 +115,29 @@ class Selection:
 
     def frame(self, columns: list[int], *, filled: bool) -> pd.DataFrame:
         """Return the columns, noting the missing cells and whether they will be `filled`."""
+        frame = self._assemble(columns)
+        self.describe(columns, [frame], filled=filled)
+        return frame
+
+    def levels(self, columns: list[int]) -> dict[int, tuple[str, ...]]:
+        """Return the levels of the categorical ones among `columns`, by their place there."""
+        wordy = {k: j for k, j in enumerate(columns) if self._is_categorical(j)}
+        return {k: parsing.levels_of(self._sheet.others[j]) for k, j in wordy.items()}
+
+    def describe(self, columns: list[int], frames: Iterable[pd.DataFrame], *, filled: bool) -> None:
+        """Note the kinds of the columns, and the missing cells in their `frames`."""
         if not columns:
             raise ValueError(" ".join(["no column is left to use.", *self._sheet.notes]))
-        frame, others = self._assemble(columns), self._sheet.others
+        gaps = np.sum([frame.isna().to_numpy().sum(axis=0) for frame in frames], axis=0)
+        others = self._sheet.others
         wordy = {j for j in others.keys() & set(columns) if self._is_categorical(j)}
         self._note(wordy, "Read as categories: {}.")
         self._note(others.keys() & set(columns) - wordy, "Read as dates: {}.")
-        gaps = frame.isna().sum().to_numpy()
         if gaps.any():
             worst = [columns[k] for k in np.argsort(-gaps, kind="stable")[: (gaps > 0).sum()]]
             fate = "; a fit fills them in from its training rows" * filled
             names = some([self._sheet.names[j] for j in worst])
             self._sheet.notes.append(f"{counted(gaps.sum(), 'missing cell')}, in {names}{fate}.")
-        return frame
 
     def record(self) -> tuple[tuple[str, ...], Ints]:
         """Return the notes, and each row's line."""
@@ -133,20 +162,29 @@ class Selection:
                 cleaning.settle(sheet, j, self._options)
 
     def _assemble(self, columns: list[int]) -> pd.DataFrame:
+        first, *more = self.frames(columns)
+        return pd.concat([first, *more], ignore_index=True) if more else first
+
+    def frames(self, columns: list[int]) -> Iterator[pd.DataFrame]:
+        """Yield the columns a block of rows at a time, indexed by row from 0."""
         self._settle(columns)
-        sheet = self._sheet
+        sheet, done = self._sheet, 0
         numeric = [j for j in columns if j not in sheet.others]
-        numbers = sheet.numbers.take(numeric, axis=1)
-        if (infinite := np.isinf(numbers)).any():
-            row, k = np.argwhere(infinite)[0]
-            raise ValueError(
-                f"{sheet.place(row, numeric[k])} is infinite; correct the cell, or pass "
-                f'missing="{numbers[row, k]}"'
-            )
-        frame = pd.DataFrame(numbers, columns=[sheet.names[j] for j in numeric], copy=False)
-        if len(numeric) == len(columns):
-            return frame
-        others = pd.DataFrame(
-            {sheet.names[j]: sheet.others[j] for j in columns if j in sheet.others}
-        )
-        return pd.concat([frame, others], axis=1)[[sheet.names[j] for j in columns]]
+        labels = pd.Index([sheet.names[j] for j in numeric])
+        for numbers in sheet.numbers.blocks(numeric):
+            if (infinite := np.isinf(numbers)).any():
+                row, k = np.argwhere(infinite)[0]
+                raise ValueError(
+                    f"{sheet.place(done + row, numeric[k])} is infinite; correct the cell, or pass "
+                    f'missing="{numbers[row, k]}"'
+                )
+            rows = pd.RangeIndex(done, done := done + len(numbers))
+            frame = pd.DataFrame(numbers, rows, labels, copy=False)
+            if others := {
+                sheet.names[j]: sheet.others[j].iloc[rows.start : rows.stop]
+                for j in columns
+                if j in sheet.others
+            }:
+                frame = pd.concat([frame, pd.DataFrame(others)], axis=1)
+                frame = frame[[sheet.names[j] for j in columns]]
+            yield frame

@@ -4,15 +4,22 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
+import numpy as np
 import pandas as pd
 
-from riskcurve._types import Floats, Ints
+from riskcurve._memory import ALWAYS_FITS, TooLarge, available_bytes
+from riskcurve._types import Ints
+from riskcurve.tables.stores import InMemory, OnDisk, Store
 
 MAX_CELLS = 250_000_000
 MAX_COLUMNS = 2_000_000
 MAX_BYTES = 6_000_000_000
 MAX_WORKBOOK_BYTES = 1_000_000_000
 MAX_WORKBOOK_CELLS = 25_000_000
+
+_CHUNK_CELLS = 2**21
+# Reading holds a cell's 8 bytes about three times over.
+_BYTES_A_CELL = 24
 
 # A row stays one string until a cell of it is wanted: a string for each would cost more than
 # parsing the numbers does. This control character parts the cells.
@@ -31,6 +38,7 @@ class Row(NamedTuple):
 
 
 RowSource: TypeAlias = Callable[[], Iterator[Row]]
+ChunkRows: TypeAlias = int | Literal["auto"] | None
 
 
 @dataclass(frozen=True)
@@ -44,6 +52,24 @@ class Options:
     encoding: str | None = None
     sheet: str | int | None = None
     missing: tuple[str, ...] = ()
+    chunk_rows: ChunkRows = None
+
+    def rows_at_once(self, width: int) -> int:
+        """Count the rows in a chunk of a table this wide."""
+        asked = self.chunk_rows
+        rows = asked if isinstance(asked, int) else max(_CHUNK_CELLS // width, 1)
+        if rows > most_rows(width):
+            raise ValueError(
+                f"a chunk of {rows:,} rows of {width:,} columns is too large; "
+                f"pass chunk_rows={max(_CHUNK_CELLS // width, 1)}"
+            )
+        return rows
+
+    def store(self, width: int) -> Store:
+        """Return an empty store for a table this wide."""
+        if self.chunk_rows is None:
+            return InMemory(np.empty((0, width)))
+        return OnDisk(width, self.rows_at_once(width))
 
     def refuse(self, kind: str, *names: str) -> None:
         """Refuse those of the named options that were given, since this kind of file has none."""
@@ -75,7 +101,7 @@ class Sheet:
     """
 
     names: list[str]
-    numbers: Floats
+    numbers: Store
     others: dict[int, pd.Series]
     lines: Ints
     unit: Literal["line", "row"] = "line"
@@ -85,7 +111,7 @@ class Sheet:
 
     def column(self, j: int) -> pd.Series:
         """Return the column at position `j`."""
-        return self.others[j] if j in self.others else pd.Series(self.numbers[:, j])
+        return self.others[j] if j in self.others else pd.Series(self.numbers.column(j))
 
     def place(self, row: int, j: int) -> str:
         """Name a cell for a message."""
@@ -93,7 +119,8 @@ class Sheet:
 
     def keep_rows(self, rows: Ints | slice) -> None:
         """Leave out every other row."""
-        self.numbers, self.lines = self.numbers[rows], self.lines[rows]
+        self.numbers.keep(rows)
+        self.lines = self.lines[rows]
         self.others = {j: c.iloc[rows].reset_index(drop=True) for j, c in self.others.items()}
 
 
@@ -101,20 +128,32 @@ def check_size(rows: int, columns: int, limit: int | None = None) -> None:
     """Refuse a table past the limits."""
     limit = limit or MAX_CELLS
     if columns > MAX_COLUMNS or rows * columns > limit:
-        raise ValueError(
+        raise TooLarge(
             f"the table has at least {rows:,} rows of {columns:,} columns, and the limits are "
-            f"{limit:,} cells and {MAX_COLUMNS:,} columns; save a part of it, or pass arrays"
+            f"{limit:,} cells and {MAX_COLUMNS:,} columns"
         )
+
+
+def check_room(rows: int, columns: int) -> None:
+    """Refuse, before it is read, a table past the limits or too large for the memory there is."""
+    check_size(rows, columns)
+    if rows * columns * _BYTES_A_CELL > ALWAYS_FITS and rows > most_rows(columns):
+        raise TooLarge(
+            f"the table has at least {rows:,} rows of {columns:,} columns, too many for the "
+            f"{available_bytes() / 1e9:,.2f} GB of memory that is available"
+        )
+
+
+def most_rows(columns: int) -> int:
+    """Count the rows of this width that could be read whole."""
+    return min(MAX_CELLS, max(available_bytes(), ALWAYS_FITS) // _BYTES_A_CELL) // columns
 
 
 def check_bytes(size: int, limit: int | None = None) -> None:
     """Refuse a file that unpacks to more than the limit."""
     limit = limit or MAX_BYTES
     if size > limit:
-        raise ValueError(
-            f"the file holds over {limit / 1e9:g} GB, which is the limit for its format; "
-            "save a part of it, or pass arrays"
-        )
+        raise TooLarge(f"the file holds over {limit / 1e9:g} GB, which is the limit for its format")
 
 
 def some(items: list[str] | list[int], most: int = 6) -> str:
