@@ -6,8 +6,10 @@ import numpy as np
 
 from riskcurve._types import Floats
 from riskcurve.learners.filters import Ridge
+from riskcurve.learners.fits import FilterPath
+from riskcurve.learners.tuning import least_error, search_penalty, steadied
+from riskcurve.learners.validation import RidgeShortcut, Validation
 from riskcurve.linalg.design import Design
-from riskcurve.linalg.svd import thin_svd
 
 # With fewer rows than this for each mode, least squares takes too much noise for signal.
 _ROWS_A_MODE = 2
@@ -35,21 +37,19 @@ def reference_fit(X: Floats, y: Floats, intercept: bool) -> Truth:
     rows = len(X)
     if rows < 2 + intercept:
         raise ValueError(f"A reference fit needs more rows than {rows}. Add some, or give beta.")
-    design = Design.of(X, intercept)
-    svd = thin_svd(design)
-    level = float(y.mean()) if intercept else 0.0
-    along = svd.U.T @ (y - level)
-    unfitted = float(np.sum((y - level - svd.U @ along) ** 2))
-    is_tall = rows >= _ROWS_A_MODE * (len(svd.s) + intercept)
-    alphas = np.zeros(1) if is_tall else svd.s[0] ** 2 * np.logspace(-8, 2, 101)
-    gains, shortfalls = Ridge(alphas).gains(svd.s**2, rows)
-    squares = shortfalls**2 @ along**2 + unfitted
-    freedom = rows - intercept - len(svd.s) + shortfalls.sum(axis=1)
-    best = int(np.argmin(squares / freedom**2))
-    beta = svd.V @ (gains[best] / svd.s * along)
-    fit = "least squares" if is_tall else f"ridge (alpha = {alphas[best]:.3g}, by GCV)"
+    path = FilterPath(Ridge("auto"), Design.of(X, intercept), y[:, None])
+    is_tall = rows >= _ROWS_A_MODE * (len(path.svd.s) + intercept)
+    alpha = np.zeros((1, 1))
+    if not is_tall:
+        curve = search_penalty(RidgeShortcut(path.svd, y[:, None], generalized=True), path.svd)
+        # With no penalty a wide fit leaves no residual, and so no measure of the noise.
+        curve = Validation(curve.values[1:], curve.error[1:], curve.stderr[1:])
+        alpha = steadied(least_error(curve), curve, path).values
+    beta, offset = path.coefficients(alpha)
+    freedom = rows - intercept - path.degrees_of_freedom(alpha).item()
+    fit = "least squares" if is_tall else f"ridge (alpha = {alpha.item():.3g}, by GCV)"
     note = (
         f"The true coefficients are unknown: a reference fit stands in, {fit} on all {rows} rows. "
         "What it leaves unexplained counts as noise."
     )
-    return Truth(beta, float(squares[best] / freedom[best]), level - design.mean @ beta, note)
+    return Truth(beta[:, 0], path.residual(alpha).item() / freedom, offset.item(), note)

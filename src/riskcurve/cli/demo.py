@@ -1,49 +1,41 @@
 """``riskcurve demo``."""
 
-import os
-from dataclasses import replace
-from itertools import chain, count
-from pathlib import Path
+from typing import Any
 
 import riskcurve as rc
 from riskcurve.cli import terminal
-from riskcurve.cli.output import CurveOutput
+from riskcurve.cli.report import ReportOutput
 
-_ROWS, _MOST_FEATURES, _REPEATS = 200, 800, 20
 _ABOUT = (
-    "The data are scikit-learn's 1,797 handwritten digits. Each model is a least-squares fit to "
-    f"{_ROWS} of them, on d random Fourier features of the pixels, and is tested on the rest."
+    "The data are the first 120 patients of scikit-learn's diabetes study. The columns are ten "
+    "measurements, their squares and their products; the target is how far the disease had "
+    "progressed a year later."
 )
+_CODE = """\
+from sklearn.datasets import load_diabetes
+from sklearn.preprocessing import PolynomialFeatures
+
+X, y = (part[:120] for part in load_diabetes(return_X_y=True))
+X = PolynomialFeatures(include_bias=False).fit_transform(X)"""
 
 
-def demo(*, out: CurveOutput = CurveOutput()) -> None:
-    """Find and draw the error's peak on handwritten digits that come with scikit-learn.
+def demo(*, out: ReportOutput = ReportOutput()) -> None:
+    """Run the report on a small medical table that comes with scikit-learn.
 
-    Without -o, the picture goes to a new file in the current folder.
+    Without -o, the page goes to a new file in the current folder.
     """
-    out = out if out.output else replace(out, output=[_unused_name()])
-    out.check()
-    sizes = list(range(1, _MOST_FEATURES + 1))
-    out.check_picture({"d": sizes}, swept=False)
+    out = out.settled("riskcurve-demo")
     terminal.note(_ABOUT)
-    with terminal.progress("Measuring"):
-        from pandas import Categorical
-        from sklearn.datasets import load_digits
+    from riskcurve.report.recipe import Source
 
-        pixels, digits = load_digits(return_X_y=True)
-        features = rc.RandomFeatures("fourier")
-        curve = rc.measure(
-            pixels,
-            Categorical(digits),
-            n=_ROWS,
-            d=sizes,
-            features=features,
-            repeats=_REPEATS,
-            rng=0,
-        )
-    out.deliver_curve(curve, [_ABOUT], subject="Digits, random Fourier features")
+    found = rc.diagnose(*_patients(), standardize=True)
+    out.deliver(found, Source("Diabetes, 120 patients", (_ABOUT,), _CODE))
 
 
-def _unused_name() -> Path:
-    names = chain(["riskcurve-demo.png"], (f"riskcurve-demo-{k}.png" for k in count(2)))
-    return Path(next(name for name in names if not os.path.lexists(name)))
+def _patients() -> tuple[Any, Any]:
+    from pandas import Series
+    from sklearn.datasets import load_diabetes
+    from sklearn.preprocessing import PolynomialFeatures
+
+    X, y = (part[:120] for part in load_diabetes(return_X_y=True))
+    return PolynomialFeatures(include_bias=False).fit_transform(X), Series(y, name="progression")

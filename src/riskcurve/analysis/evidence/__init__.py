@@ -1,0 +1,1 @@
+"""The measurements and checks on which a diagnosis rests."""

@@ -1,0 +1,127 @@
+"""``riskcurve report``."""
+
+import os
+import shutil
+import sys
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, count
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Self
+
+from cyclopts import Group, Parameter
+
+import riskcurve as rc
+from riskcurve.cli import terminal
+from riskcurve.cli.table_options import FormatOptions, TableOptions, read
+
+if TYPE_CHECKING:
+    from riskcurve.analysis.diagnosis import Diagnosis
+    from riskcurve.report.recipe import Source
+
+_PAGES = (".html", ".htm")
+
+
+@Parameter(name="*", group=Group("Output", sort_key=5))
+@dataclass(frozen=True, kw_only=True)
+class ReportOutput:
+    """Where a report goes.
+
+    Parameters
+    ----------
+    output
+        A file to write: html for the page, json for the numbers. May be repeated. By default the
+        page goes to a new file in the current folder.
+    json
+        Print strict JSON, and nothing else, in place of the findings.
+    """
+
+    output: Annotated[Sequence[Path], Parameter(alias="-o", show_default=False)] = ()
+    json: Annotated[bool, Parameter(show_default=False)] = False
+
+    def settled(self, stem: str, inputs: Sequence[Path] = ()) -> Self:
+        """Name the page if no file was named, and refuse now what could not be written later."""
+        out = self if self.output else replace(self, output=[_unused_name(stem)])
+        for path in out.output:
+            if reason := _obstacle(path, inputs):
+                raise ValueError(f"Cannot write {path}: {reason}.")
+        return out
+
+    def deliver(self, found: "Diagnosis", source: "Source") -> None:
+        """Write each file, and then print the findings or the JSON."""
+        from riskcurve.report.page import write_page
+
+        # The JSON has one list of notes, where the page tells those on reading apart.
+        whole = replace(found, notes=(*source.notes, *found.notes))
+        for path in self.output:
+            if path.suffix.lower() in _PAGES:
+                write_page(found, path, source)
+            else:
+                whole.to_json(path)
+        terminal.say(whole.to_json() if self.json else _wrapped(found))
+        for path in self.output:
+            (terminal.note if self.json else terminal.say)(f"Wrote {path}")
+
+
+def report(
+    file: Path,
+    /,
+    *,
+    columns: TableOptions,
+    raw: Annotated[bool, Parameter(show_default=False)] = False,
+    seed: int = 0,
+    out: ReportOutput = ReportOutput(),
+    layout: FormatOptions = FormatOptions(),
+) -> None:
+    """Say whether more rows or more features would help, and which model to use.
+
+    For example: riskcurve report table.csv --target y
+
+    Parameters
+    ----------
+    file
+        Delimited text (gzipped or not), xlsx, Parquet or npz.
+    raw
+        Do not standardise the features.
+    seed
+        The seed for folds and subsets.
+    """
+    out = out.settled(f"{Path(file.name.removesuffix('.gz')).stem}-report", [file])
+    table = read(file, columns, layout)
+    if not raw:
+        terminal.note("Each feature is standardised; --raw turns that off.")
+    with terminal.progress("Diagnosing"):
+        found = rc.diagnose(
+            table.X, table.y, groups=table.groups, standardize=not raw, lines=table.lines, rng=seed
+        )
+    from riskcurve.report.recipe import Source
+
+    out.deliver(found, Source.of_file(file, vars(columns) | layout.arguments(), table.notes))
+
+
+def _wrapped(found: "Diagnosis") -> str:
+    """Each headline on a line of its own, over its numbers, which a terminal gets wrapped."""
+    width = min(shutil.get_terminal_size().columns, 100) if sys.stdout.isatty() else sys.maxsize
+    return "\n".join(
+        f"{finding.title}\n{textwrap.indent(textwrap.fill(finding.detail, width - 2), '  ')}"
+        for finding in found.findings
+    )
+
+
+def _obstacle(path: Path, inputs: Sequence[Path]) -> str | None:
+    folder = path.resolve().parent
+    if path.suffix.lower() not in (*_PAGES, ".json"):
+        return "the name must end in .html or .json"
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        return f"no file can be made in {folder}"
+    if not path.exists():
+        return None
+    if any(given.exists() and path.samefile(given) for given in inputs):
+        return "it is the input. Choose another name"
+    return None if path.is_file() and os.access(path, os.W_OK) else "it is no writable plain file"
+
+
+def _unused_name(stem: str) -> Path:
+    names = chain([f"{stem}.html"], (f"{stem}-{k}.html" for k in count(2)))
+    return Path(next(name for name in names if not os.path.lexists(name)))

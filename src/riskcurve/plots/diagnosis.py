@@ -1,0 +1,157 @@
+"""The five pictures of a diagnosis, in RMSE."""
+
+from collections.abc import Callable
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator
+
+from riskcurve._types import Floats
+from riskcurve.analysis.diagnosis import Diagnosis
+from riskcurve.analysis.evidence.models import Profile
+from riskcurve.analysis.findings import amount
+from riskcurve.plots import scales
+from riskcurve.plots.style import GREY, Key, Look, add_legend, set_labels
+
+_RIDGE, _PLAIN, _DESCENT = (Look.numbered(index).color for index in range(3))
+_DOTS = {"marker": "o", "markersize": 3.2, "linewidth": 1.5}
+# Curves leave the picture at these multiples of the mean's RMSE: higher where a peak is to show.
+_CEILING, _PEAK_CEILING = 1.6, 5.0
+
+
+def draw_diagnosis(found: Diagnosis, *others: object, ax: Axes, kind: str = "rows") -> None:
+    """Draw the error by features, rows, penalty or training time, or the spectrum."""
+    if others:
+        raise ValueError("A picture holds one diagnosis. Draw each on an ax of its own.")
+    if kind not in KINDS:
+        raise ValueError(f"kind must be one of {', '.join(KINDS)} for a diagnosis, not {kind!r}.")
+    add_legend(ax, KINDS[kind](ax, found))
+
+
+def _features(ax: Axes, found: Diagnosis) -> list[Key]:
+    keys = _two_models(ax, found.trend.profile)
+    return keys + _finish(ax, found, "Columns, drawn at random", _PEAK_CEILING)
+
+
+def _rows(ax: Axes, found: Diagnosis) -> list[Key]:
+    measured, error = found.by_rows, found.error
+    assert measured.min_norm is not None
+    whole = Profile(
+        np.append(measured.at, found.rows),
+        np.append(measured.error, error.tuned.mse),
+        np.append(measured.min_norm, error.min_norm.mse),
+    )
+    keys, curve = _two_models(ax, whole), found.forecast
+    sizes, (test, low, high) = curve["n"].values, np.sqrt([curve.test, curve.low, curve.high])
+    ax.fill_between(sizes, low, high, color=_RIDGE, alpha=0.15, linewidth=0)
+    (line,) = ax.plot(sizes, test, color=_RIDGE, linestyle=(0, (4, 1.5)), linewidth=1.5)
+    keys += [
+        Key(line, "forecast, 90% band"),
+        *_finish(ax, found, "Training rows", _PEAK_CEILING, low),
+    ]
+    return keys
+
+
+def _penalty(ax: Axes, found: Diagnosis) -> list[Key]:
+    curve = found.by_penalty
+    assert curve.stderr is not None
+    shown = _telling(curve, found.alpha, found)
+    at, error, stderr = curve.at[shown], curve.error[shown], np.nan_to_num(curve.stderr[shown])
+    low, high = np.sqrt(np.maximum(error - stderr, error / 4)), np.sqrt(error + stderr)
+    ax.fill_between(at, low, high, color=_RIDGE, alpha=0.15, linewidth=0)
+    (line,) = ax.plot(at, np.sqrt(error), color=_RIDGE, linewidth=1.5)
+    keys = [Key(line, "ridge ± standard error")]
+    keys += _choice(ax, curve, found.alpha, _RIDGE, f"alpha = {amount(found.alpha)}")
+    return keys + _finish(ax, found, "Penalty, alpha", _CEILING, low)
+
+
+def _time(ax: Axes, found: Diagnosis) -> list[Key]:
+    curve = found.by_steps
+    shown = _telling(curve, found.steps, found)
+    (line,) = ax.plot(curve.at[shown], np.sqrt(curve.error[shown]), color=_DESCENT, linewidth=1.5)
+    keys = [Key(line, "gradient descent")]
+    keys += _choice(ax, curve, found.steps, _DESCENT, f"stop at {found.steps:,}")
+    return keys + _finish(ax, found, "Steps", _CEILING)
+
+
+def _spectrum(ax: Axes, found: Diagnosis) -> list[Key]:
+    s = found.singular_values
+    modes, kept = np.arange(1, len(s) + 1), s**2 >= found.alpha
+    keys = []
+    for part, color, label in ((kept, _RIDGE, "mostly kept"), (~kept, "0.6", "mostly damped")):
+        if part.any():
+            (dots,) = ax.plot(modes[part], s[part], "o", color=color, markersize=2.6)
+            keys.append(Key(dots, f"{part.sum():,} {label}"))
+    ax.set(xscale="log", yscale="log")
+    if s[-1] / 3 < np.sqrt(found.alpha) < 3 * s[0]:
+        level = ax.axhline(np.sqrt(found.alpha), color=GREY, linestyle=":", linewidth=1)
+        keys.append(Key(level, "root of alpha"))
+    _label_across(ax)
+    low, high = ax.get_ylim()
+    scales.label_log(ax.yaxis, *ax.set_ylim(min(low, high / 5), high))
+    set_labels(ax, "Mode, largest first", "Singular value")
+    return keys
+
+
+def _two_models(ax: Axes, curve: Profile) -> list[Key]:
+    assert curve.min_norm is not None
+    (plain,) = ax.plot(curve.at, np.sqrt(curve.min_norm), "s-", color=_PLAIN)
+    plain.set(linewidth=0.9, markersize=3, markerfacecolor="white")
+    (ridge,) = ax.plot(curve.at, np.sqrt(curve.error), color=_RIDGE)
+    ridge.set(**_DOTS)
+    return [Key(ridge, "tuned ridge"), Key(plain, "least squares")]
+
+
+def _telling(curve: Profile, chosen: float, found: Diagnosis) -> slice:
+    """The part of a curve, past its zero, that is neither flat nor far out of the picture."""
+    heights = np.minimum(np.sqrt(curve.error[1:]) / found.error.mean_only.rmse, 1.1 * _CEILING)
+    moved = [np.abs(heights - end) > 0.01 * np.ptp(heights) for end in heights[[0, -1]]]
+    marks = [*np.flatnonzero(moved[0] & moved[1]), *np.flatnonzero(curve.at[1:] == chosen)]
+    return slice(max(min(marks, default=0) - 2, 1), max(marks, default=len(heights)) + 5)
+
+
+def _choice(ax: Axes, curve: Profile, value: float, color: str, label: str) -> list[Key]:
+    """Mark the chosen value, unless it is zero, which a logarithmic axis lacks."""
+    if not value:
+        return []
+    height = np.sqrt(np.interp(value, curve.at, curve.error))
+    (dot,) = ax.plot([value], [height], "o", color=color, markersize=6, markeredgecolor="white")
+    return [Key(dot, label)]
+
+
+def _finish(
+    ax: Axes, found: Diagnosis, across: str, ceiling: float, band: Floats | None = None
+) -> list[Key]:
+    """Set both axes, and draw the level of predicting the mean."""
+    blind = found.error.mean_only.rmse
+    drawn = np.concatenate([np.asarray(line.get_ydata()) for line in ax.lines])
+    low = max(min(drawn.min(), blind if band is None else band.min()), 1e-6 * blind)
+    high = min(max(drawn.max(), blind), ceiling * blind)
+    ax.set_xscale("log")
+    _label_across(ax)
+    if high > 4 * low:
+        ax.set_yscale("log")
+        margin = (high / low) ** 0.06
+        scales.label_log(ax.yaxis, *ax.set_ylim(low / margin, high * margin))
+    else:
+        margin = max(0.06 * (high - low), 0.01 * high)
+        ax.set_ylim(low - margin, high + margin)
+        scales.label_linear(ax.yaxis)
+    set_labels(ax, across, "Held-out RMSE")
+    return [Key(ax.axhline(blind, color=GREY, linestyle=":", linewidth=1), "the mean")]
+
+
+def _label_across(ax: Axes) -> None:
+    low, high = ax.get_xlim()
+    scales.label_log(ax.xaxis, *ax.set_xlim(low, max(high, 3 * low)), most_decades_in_detail=2.2)
+    if high > 1e4 * low:
+        ax.xaxis.set_major_locator(LogLocator(numticks=5))
+
+
+KINDS: dict[str, Callable[[Axes, Diagnosis], list[Key]]] = {
+    "features": _features,
+    "rows": _rows,
+    "penalty": _penalty,
+    "time": _time,
+    "spectrum": _spectrum,
+}
