@@ -41,7 +41,7 @@ def test_a_cap_on_data_matches_a_search(law, cap):
 def test_limits(law):
     least = law.least_loss("10B")
     assert least == pytest.approx(law.predict(data=1e10, size=1e60))
-    with pytest.raises(ValueError, match="stays above .* with that much data"):
+    with pytest.raises(ValueError, match=r"stays above .* with that much data"):
         law.compute_for(least, max_data="10B")
     with pytest.raises(ValueError, match="No compute reaches"):
         law.compute_for(law.floor)

@@ -53,7 +53,7 @@ def resample(fitter: Fitter, theta: Floats, count: int, seed: int) -> Draws:
 def stretch(fitter: Fitter, theta: Floats) -> float:
     """The factor by which intervals are widened or narrowed. It nears 1 as runs are added."""
     runs, free = len(fitter.runs), len(fitter.space.names)
-    within = np.count_nonzero(np.abs(fitter.residuals(theta)) <= fitter.delta)
+    within = int((np.abs(fitter.residuals(theta)) <= fitter.delta).sum())
     # An L1 fit passes through as many runs as it has parameters.
     squared = max(within - free, 0) / (runs - free)
     bias = np.sqrt(free / runs) * (_AS_L1 + squared**2 * (_AS_SQUARES - _AS_L1))

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 # With fewer than 39 refits, even their extremes make less than a 95% interval.
 _RESAMPLES = (39, 100_000)
+_MOST_REFITTED_RUNS = 100_000_000
 _LEAST_DELTA = 1e-6
 
 
@@ -89,8 +90,8 @@ def fit_scaling_law(
             raise ValueError("Give a curve or columns of runs, not both.")
         given = columns_of(curve)
     cost, seed = one_positive(cost, "cost"), seed_of(rng)
-    _check_bootstrap(bootstrap)
     runs = checked_runs(given, cost)
+    _check_bootstrap(bootstrap, len(runs))
     pins = _checked_pins(law_for(runs.inputs), pin or {}, tie_exponents)
     fitter = Fitter(runs, pins, bool(tie_exponents), _checked_delta(delta))
     if runs.distinct < fitter.needed:
@@ -105,8 +106,8 @@ def fit_scaling_law(
     return ScalingLaw(estimate)
 
 
-def _check_bootstrap(count: object) -> None:
-    least, most = _RESAMPLES
+def _check_bootstrap(count: object, runs: int) -> None:
+    least, most = _RESAMPLES[0], min(_RESAMPLES[1], _MOST_REFITTED_RUNS // runs)
     if not isinstance(count, Integral) or not (count == 0 or least <= int(count) <= most):
         raise ValueError(
             f"bootstrap is {count!r}; it must be 0, or a whole number from {least} to {most:,}."

@@ -14,6 +14,8 @@ from riskcurve.scaling.space import Space
 from riskcurve.scaling.starts import scan
 
 _TOLERANCE, _REFIT_TOLERANCE = 1e-10, 1e-4
+# The log of the share of a typical loss below which a term may be idle.
+_FAINT = -7.0
 # Cells in one batch of fits: few enough that the solver's arrays stay in cache.
 _BATCH_CELLS = 24_000
 
@@ -51,7 +53,7 @@ class Fitter:
         count = _starts_for(runs.distinct) if scanned else 36
         starts = self.space.nearest(scan(self.law, runs.logs, runs.log_loss, count))
         found, objectives = self._minimise(starts, np.ones((len(starts), len(runs))), _TOLERANCE)
-        return found[np.nanargmin(objectives)]
+        return self._without_idle_terms(found[np.nanargmin(objectives)])
 
     def refit(self, theta: Floats, counts: Floats) -> Floats:
         """The optimum nearest `theta` for each row of weights on the runs."""
@@ -67,6 +69,16 @@ class Fitter:
         residuals = self.residuals(theta)
         pull = residuals.clip(-self.delta, self.delta)
         return float(pull @ (residuals - pull / 2))
+
+    def _without_idle_terms(self, theta: Floats) -> Floats:
+        """A term that ought to vanish only fades, being logged, so try the fit without it."""
+        z = self.space.nearest(theta[None])
+        faint = np.array([name.endswith("_coef") for name in self.space.names], bool) & (z < _FAINT)
+        if not faint.any():
+            return theta
+        start = np.where(faint, self.space.low, z)
+        bare = self._minimise(start, np.ones((1, len(self.runs))), _TOLERANCE)[0][0]
+        return min(theta, bare, key=self.objective)
 
     def _minimise(self, starts: Floats, counts: Floats, tolerance: float) -> tuple[Floats, Floats]:
         solver = Solver(self.law, self.space, self.runs.logs, self.runs.log_loss, self.delta)

@@ -45,7 +45,7 @@ def find_gaps(fitter: Fitter, theta: Floats) -> Gaps:
     open_names = {name for name, moves in zip(law.parameters, moved, strict=True) if moves}
     reasons = _reasons(fitter, open_names) if open_names else []
     if (line := _line(fitter)) is not None:
-        open_names |= set(law.parameters[1:5]) - set(fitter.pins)
+        open_names |= set(law.parameters[1 : 5 : 2 if fitter.tied else 1])
         reasons = ["data grows in step with size, so vary the data for each size"]
     return Gaps(tuple(p for p in law.parameters if p in open_names), tuple(reasons), flat, line)
 

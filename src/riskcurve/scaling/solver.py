@@ -112,7 +112,7 @@ class Solver:
         diagonal = system.reshape(len(system), -1)[:, :: size + 1]
         scale = diagonal.sum(axis=1, keepdims=True) + 1e-9
         diagonal += damping[:, None] * scale
-        step = np.linalg.solve(system, descent[..., None])[..., 0]
+        step: Floats = np.linalg.solve(system, descent[..., None])[..., 0]
         pushed = descent
         for _ in range(size):
             allowed = self._inside(now.z + step) - now.z

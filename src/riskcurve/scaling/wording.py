@@ -10,6 +10,7 @@ from riskcurve.scaling.space import EXPONENTS
 
 _MOST_NAMED = 5
 _LOOSE_SPAN = 5
+_FEW_SPARE = 5
 
 
 def formula(estimate: Estimate) -> str:
@@ -49,6 +50,9 @@ def notes(estimate: Estimate, lines: Sequence[int] | None = None) -> list[str]:
             found.append(f"{name} is at its limit of {value:.3g}: that term is no power law here.")
         elif name.endswith(("_exponent", "_decay")) and high > _LOOSE_SPAN * low:
             found.append(f"The runs barely determine {name}. Widen their range, or pin it.")
+    spare = len(estimate.fitter.runs) - len(estimate.fitter.space.names)
+    if estimate.resamples and spare < _FEW_SPARE:
+        found.append("The runs barely outnumber the parameters, so the intervals are rough.")
     if not estimate.hold_outs:
         found.append("There are too few runs to hold any out, so no interval allows for misfit.")
     if far := outliers(estimate.fitter, estimate.theta):
