@@ -57,7 +57,7 @@ def test_more_repeats_add_to_those_kept(tmp_path, ran):
 @pytest.mark.parametrize(
     "change",
     [
-        {"X": X + 1e-9 * (X == X[7, 7])}, {"y": -Y}, {"n": 11}, {"d": [3, 11]}, {"rng": 1},
+        {"X": X + 1e-9 * np.eye(40, 12, 11)}, {"y": -Y}, {"n": 11}, {"d": [3, 11]}, {"rng": 1},
         {"learner": rc.Ridge(1.0)}, {"features": rc.RandomSubset()}, {"test": 9}, {"norm": True},
         {"groups": np.arange(40) // 2}, {"intercept": False}, {"standardize": True},
     ],

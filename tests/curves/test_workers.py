@@ -122,7 +122,7 @@ def test_a_killed_worker_changes_nothing(backend, tmp_path):
                 fuse.unlink()
             except FileNotFoundError:
                 return super().gains_at(*arguments)
-            os.kill(os.getpid(), signal.SIGKILL)
+            return os.kill(os.getpid(), signal.SIGKILL)
 
     with backend():
         survived = rc.measure(X, Y, Fatal("auto"), repeats=6, **GRID)
@@ -157,7 +157,7 @@ def test_what_comes_back_from_a_batch_does_not_grow_with_its_predictions(monkeyp
 def test_the_command_uses_a_scheduler(client, capsys):
     from riskcurve.cli import main
 
-    command = "simulate --n 10 --d 1:20 --repeats 8 --json".split()
+    command = ["simulate", "--n", "10", "--d", "1:20", "--repeats", "8", "--json"]
     assert main(command) == 0
     serial = capsys.readouterr().out
 

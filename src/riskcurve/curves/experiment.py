@@ -1,19 +1,27 @@
 """One repeat on a real table: split it, encode it, map its features and score every fit."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from riskcurve._types import Floats, Ints
-from riskcurve.curves.splits import Splits
+from riskcurve._types import Ints
+from riskcurve.curves.cache import Arrays
+from riskcurve.curves.cells import WHOLE, Share, draw_key, score
+from riskcurve.curves.jobs import Summary
+from riskcurve.curves.repeats import Tally
+from riskcurve.curves.splits import RandomSplits, Splits
+from riskcurve.curves.watched import Watched
+from riskcurve.curves.wide import block_width, score_blocks
 from riskcurve.learners.base import Learner
-from riskcurve.learners.evaluate import evaluate
 from riskcurve.learners.task import Scores, Task
+from riskcurve.linalg.blas import sum_of_squares
 from riskcurve.problems.features import FeatureMap
-from riskcurve.tables.encoding import Columns
+from riskcurve.tables.encoding import Columns, Rows
+from riskcurve.tables.tall import Chunks, TallColumns
 from riskcurve.tables.targets import Targets
 
 
@@ -21,7 +29,7 @@ from riskcurve.tables.targets import Targets
 class Sample:
     """Parsed rows and their targets."""
 
-    columns: Columns
+    columns: Columns | TallColumns
     targets: Targets
 
     def __post_init__(self) -> None:
@@ -32,12 +40,14 @@ class Sample:
             )
 
     @classmethod
-    def of(cls, X: pd.DataFrame | ArrayLike, y: ArrayLike) -> Self:
+    def of(cls, X: pd.DataFrame | ArrayLike | Chunks, y: ArrayLike) -> Self:
         """Parse and check the user's table."""
-        return cls(Columns.of(X), Targets.of(y))
+        return cls(TallColumns.of(X) if isinstance(X, Chunks) else Columns.of(X), Targets.of(y))
 
-    def like(self, X: pd.DataFrame | ArrayLike, y: ArrayLike) -> Self:
+    def like(self, X: Any, y: ArrayLike) -> Self:
         """Parse a test set in the same layout."""
+        if isinstance(X, Chunks) and isinstance(self.columns, Columns):
+            raise ValueError("X_test comes in chunks, so X must too. Read both with read_tall.")
         return type(self)(self.columns.like(X), self.targets.like(y))
 
     def __len__(self) -> int:
@@ -73,45 +83,106 @@ class Experiment:
         """Whether the test rows are the table's later ones, so that tuning must look ahead too."""
         return self.ordered and self.tested is self.table
 
-    def __call__(self, index: int, rng: np.random.Generator) -> tuple[Scores, Ints]:
-        """The scores of one repeat, and the rows that its predictions are for."""
-        task, watched = self.task(index, rng)
-        if self.norms:
-            task = replace(task, norms=True)
-        if isinstance(self.learner, Learner):
-            return evaluate(self.learner, task, self.n, self.d, rng), watched
-        from riskcurve.curves.refitting import refit  # scikit-learn is slow to import
+    @property
+    def is_scaled(self) -> bool:
+        """Whether the features shrink as they widen."""
+        return not self.features.selects
 
-        return refit(self.learner, task, self.n, self.d, rng), watched
+    @property
+    def rows_per_repeat(self) -> int:
+        """The rows that a repeat handles, for training and testing."""
+        return self.splits.pool + self.splits.held
 
-    def task(self, index: int, rng: np.random.Generator) -> tuple[Task, Ints]:
-        """The rows of one repeat, with nothing learnt from those that it tests on."""
+    @property
+    def grid(self) -> tuple[int, int, int]:
+        """How many values n, d and the learner's parameter take."""
+        values = len(self.learner.values) if isinstance(self.learner, Learner) else 1
+        return len(self.n), len(self.d), values
+
+    @property
+    def block(self) -> int:
+        """How many features are made at once."""
+        n, d = self.shape
+        height = n + self.splits.held + self.table.columns.width
+        return block_width(self.features, self.learner, n, d, height)
+
+    def seeded(self, seed: int) -> Self:
+        """The same experiment, with its rows shuffled by `seed`."""
+        if not isinstance(self.splits, RandomSplits):
+            return self
+        return replace(self, splits=replace(self.splits, seed=seed))
+
+    def summary(self, repeats: int) -> Summary:
+        """An empty summary with room for this many repeats."""
+        watched = Watched(self.watch, self.grid, len(self.table.targets.names))
+        return Summary(Tally(repeats, keep=("test", "rank", "chosen")), watched)
+
+    def __call__(self, index: int, rng: np.random.Generator, share: Share = WHOLE) -> Arrays:
+        """The errors of one repeat, and its predictions for the watched rows that it tests."""
         pool, held = self.splits.draw(index, rng)
-        columns, (n, d) = self.table.columns, self.shape
-        first = slice(n) if isinstance(pool, slice) else pool[:n]
-        encoder = columns.learn(pool, standardize=self.standardize)
-        rows = encoder.matrix(columns, first if self.features.selects else pool)
-        # Its own stream, so that neither d nor the learner changes what the other draws.
-        features = self.features.draw(columns.width, d, rng.spawn(1)[0], rows)
         held_rows = np.arange(len(self.tested))[held]
         watch = np.flatnonzero(np.isin(held_rows, self.watch))
-        task = Task(
-            features(rows[:n]),
-            self.table.targets.values[first],
-            features(encoder.matrix(self.tested.columns, held)),
-            self.tested.targets.values[held],
-            intercept=self.intercept,
-            scale=None if self.features.selects else self.features.scale,
-            groups=None if self.groups is None else self.groups[first],
-            ordered=self.tunes_in_order,
-            labels=self.table.targets.classes is not None,
-            watch=watch,
-        )
-        return task, held_rows[watch]
+        scores = self.scores(pool, held, watch, rng, share)
+        fields = {
+            "test": scores.test.mean(axis=-1),
+            "train": scores.train.mean(axis=-1),
+            "error_rate": scores.error_rate,
+            "chosen": scores.chosen,
+            "rank": scores.rank,
+            "norm": None if scores.norm is None else scores.norm.mean(axis=-1),
+            "watched.rows": held_rows[watch],
+            "watched.predictions": scores.predictions,
+        }
+        return {name: values for name, values in fields.items() if values is not None}
+
+    def scores(
+        self, pool: Rows, held: Rows, watch: Ints, rng: np.random.Generator, share: Share
+    ) -> Scores:
+        """Fit on the first rows of `pool`, and test on `held`, of which `watch` are followed."""
+        tasks = (replace(task, watch=watch) for task in self._tasks(pool, held, rng))
+        n, d, key = self.n[share[0]], self.d[share[1]], draw_key(rng)
+        if self.block < self.d[-1]:
+            return score_blocks(self.learner, tasks, n, d, key)
+        (task,) = tasks
+        return score(self.learner, task, n, d, key)
 
     def top_eigenvalue(self, rng: np.random.Generator) -> float:
         """A bound on the eigenvalues of X'X in the first repeat: their sum at the largest size."""
-        X: Floats = self.task(0, rng)[0].X
-        if self.intercept:
-            X = X - X.mean(axis=0)
-        return float(np.einsum("ij,ij->", X, X)) * self.features.scale(X.shape[1]) ** 2 or 1.0
+        tasks = self._tasks(*self.splits.draw(0, rng), rng)
+        designs = (task.X - task.X.mean(axis=0) if self.intercept else task.X for task in tasks)
+        return sum(map(sum_of_squares, designs)) * self.features.scale(self.shape[1]) ** 2 or 1.0
+
+    def _tasks(self, pool: Rows, held: Rows, rng: np.random.Generator) -> Iterator[Task]:
+        """A task for each block of features, with nothing learnt from the rows that it tests on."""
+        columns, (n, d), block = cast(Columns, self.table.columns), self.shape, self.block
+        first = slice(n) if isinstance(pool, slice) else pool[:n]
+        encoder = columns.learn(pool, standardize=self.standardize)
+        rows = encoder.matrix(columns, first if self.features.selects else pool)
+        test_rows = encoder.matrix(cast(Columns, self.tested.columns), held)
+        # Its own stream, so that neither d nor the learner changes what the other draws.
+        (own,) = rng.spawn(1)
+        for start in range(0, d, block):
+            features = self.features.draw(columns.width, min(block, d - start), own, rows)
+            yield Task(
+                features(rows[:n]),
+                self.table.targets.values[first],
+                features(test_rows),
+                self.tested.targets.values[held],
+                intercept=self.intercept,
+                scale=self.features.scale if self.is_scaled else None,
+                groups=None if self.groups is None else self.groups[first],
+                ordered=self.tunes_in_order,
+                labels=self.table.targets.classes is not None,
+                norms=self.norms,
+            )
+
+    def content(self) -> tuple[object, ...]:
+        """All that the results depend on, but for the seed."""
+        return (self,)
+
+    def numbers_held(self) -> tuple[int, int]:
+        """The numbers that a repeat holds to encode its rows and draw its map, and then to fit."""
+        (n, d), held, block = self.shape, self.splits.held, self.block
+        encoded = (self.rows_per_repeat + block * self.is_scaled) * self.table.columns.width
+        columns = min(d, block + n) + len(self.table.targets.names)
+        return encoded, (4 + self.is_scaled) * (n + held) * columns

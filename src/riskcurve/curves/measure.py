@@ -9,17 +9,21 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from riskcurve._types import Ints, Seed
+from riskcurve.curves.cache import Cache, Folder
 from riskcurve.curves.experiment import Experiment, Sample
 from riskcurve.curves.labels import label_curve
-from riskcurve.curves.repeats import seed_of
 from riskcurve.curves.result import RiskCurve
 from riskcurve.curves.sizes import SizeLike, Sizes, checked_count, parse_sizes
 from riskcurve.curves.splits import Splits, given_test, group_codes, held_out, rows_to_hold
+from riskcurve.curves.streamed import StreamedExperiment
 from riskcurve.curves.trials import run_experiment
+from riskcurve.curves.wide import MAX_FEATURES
+from riskcurve.curves.workers import on_cluster, worker_count
 from riskcurve.learners.base import Learner
 from riskcurve.learners.filters import MinNorm
 from riskcurve.learners.sgd import SGD
 from riskcurve.problems.features import FeatureMap, FirstFeatures
+from riskcurve.tables.tall import Chunks
 
 _MIN_NORM, _FIRST_FEATURES = MinNorm(), FirstFeatures()
 
@@ -30,7 +34,7 @@ _MOST_FITS, _MOST_REFITS = 10_000, 200
 
 
 def measure(
-    X: pd.DataFrame | ArrayLike,
+    X: pd.DataFrame | ArrayLike | Chunks,
     y: pd.DataFrame | pd.Series | ArrayLike,
     learner: Any = _MIN_NORM,
     *,
@@ -46,6 +50,7 @@ def measure(
     repeats: int | None = None,
     rng: Seed = None,
     n_jobs: int | None = None,
+    cache: Folder | None = None,
 ) -> RiskCurve:
     """Measure train and test error on a real table, at every size asked for.
 
@@ -53,7 +58,8 @@ def measure(
     ----------
     X : array or DataFrame of shape (rows, columns)
         An array must be finite. In a DataFrame, text becomes a 0/1 column for each level, and
-        missing numbers are filled with the mean of the training pool.
+        missing numbers are filled with the mean of the training pool. The chunks of `read_tall`
+        are measured without being held.
     y : array, Series or DataFrame of shape (rows,) or (rows, targets)
         Numbers, or class labels (text or categorical), which are fitted as one-hot targets.
     learner : learner or scikit-learn regressor, default MinNorm()
@@ -79,11 +85,14 @@ def measure(
         Whether to add the field ``norm``: the length of the coefficients, without the intercept,
         as a root mean square over repeats and targets.
     repeats : int, optional
-        By default from 10 for large tables to 200 for small ones, and 1 if nothing is random.
+        By default from 10 for large tables to 200 for small ones, and 1 if nothing is random or
+        X comes in chunks.
     rng : int or numpy.random.Generator, optional
         The seed, which the result records even if none is given.
     n_jobs : int, optional
-        Workers for the repeats, as in joblib. It does not change the result.
+        Workers for the repeats and the grid, as in joblib. It does not change the result.
+    cache : path, optional
+        A folder for finished repeats. The same call then goes on from where it stopped.
 
     Returns
     -------
@@ -98,23 +107,25 @@ def measure(
         from riskcurve.curves.refitting import checked_intercept  # scikit-learn is slow to import
 
         intercept = checked_intercept(learner, intercept)
-    seed = seed_of(rng)
     table = Sample.of(X, y)
     codes = None if groups is None else group_codes(groups, len(table))
-    tested, splits, rows = _split(table, test, n, codes, shuffle, seed)
+    tested, splits, rows = _split(table, test, n, codes, shuffle)
     columns = _feature_counts(d, table.columns.width, features)
-    experiment = Experiment(
+    experiment = (StreamedExperiment if isinstance(X, Chunks) else Experiment)(
         table, tested, splits, codes, features, learner, rows.values, columns.values,
         intercept, standardize, ordered=not shuffle, norms=norm,
     )  # fmt: skip
+    if isinstance(X, Chunks) and (worker_count(n_jobs, 2) > 1 or on_cluster()):
+        raise ValueError("A table read in chunks is measured by one process: ask for no workers.")
     count = _repeat_count(experiment, repeats)
+    kept = Cache.of(cache, rng, *experiment.content(), count > 1)
     return label_curve(
-        run_experiment(experiment, count, seed, n_jobs),
+        run_experiment(experiment.seeded(kept.seed), count, n_jobs, kept),
         source="measurement",
         learner=learner,
         n=rows,
         d=columns,
-        seed=seed,
+        seed=kept.seed,
         repeats=count,
         notes=_notes(experiment, repeats, count),
         **_inputs(experiment),
@@ -132,9 +143,9 @@ def _check_options(features: object, **flags: object) -> None:
 
 
 def _split(
-    table: Sample, test: object, n: SizeLike | None, groups: Ints | None, shuffle: bool, seed: int
+    table: Sample, test: object, n: SizeLike | None, groups: Ints | None, shuffle: bool
 ) -> tuple[Sample, Splits, Sizes]:
-    """The table that is tested, the splits, and the training sizes that they allow."""
+    """The table that is tested, the splits, still unseeded, and the sizes that they allow."""
     listed = None if n is None or isinstance(n, str) else parse_sizes(n, "n")
     if isinstance(test, tuple | list) and len(test) == 2:
         tested = table.like(*test)
@@ -142,7 +153,7 @@ def _split(
         limit = f"X has {len(table)} rows"
     else:
         tested, held = table, rows_to_hold(test, len(table), listed.largest if listed else None)
-        splits = held_out(len(table), held, groups, shuffle=shuffle, seed=seed)
+        splits = held_out(len(table), held, groups, shuffle=shuffle, seed=0)
         whole = " (a group is tested whole)" if splits.pool + held < len(table) else ""
         limit = f"X has {len(table)} rows, and testing takes {len(table) - splits.pool}{whole}"
     sizes = listed or parse_sizes(n, "n", splits.pool)
@@ -160,6 +171,11 @@ def _feature_counts(d: SizeLike | None, width: int, features: FeatureMap) -> Siz
             f"d = {sizes.largest} is too large: X has {width} columns once encoded. Keep d to "
             f"{width} or less, or make more features with RandomFeatures or GaussianSketch."
         )
+    if not features.selects and sizes.largest > MAX_FEATURES:
+        raise ValueError(
+            f"d = {sizes.largest:,} is too large: a random map makes at most {MAX_FEATURES:,} "
+            "features. Reduce d."
+        )
     return sizes
 
 
@@ -170,7 +186,7 @@ def _repeat_count(experiment: Experiment, asked: int | None) -> int:
         asked = checked_count(asked, "repeats")
         may_vary = varies or not isinstance(learner, Learner) or isinstance(learner, SGD)
         return asked if may_vary or (learner.setting == "auto" and not experiment.ordered) else 1
-    if not varies:
+    if not varies or isinstance(experiment, StreamedExperiment):
         return 1
     wanted = _TESTED_ROWS / min(splits.held, int(experiment.n[-1]))
     if not isinstance(learner, MinNorm):
@@ -184,6 +200,8 @@ def _notes(experiment: Experiment, asked: int | None, repeats: int) -> Iterator[
     table, splits = experiment.table, experiment.splits
     if asked not in (None, repeats):
         yield f"Nothing in this job is random, so it made one pass and not {asked}."
+    if isinstance(experiment, StreamedExperiment) and table.targets.classes is not None:
+        yield "A table read in chunks gives the squared error of the labels, and no error rate."
     if experiment.groups is None:
         return
     if experiment.tested is not table:

@@ -1,13 +1,9 @@
 """Refuse a job that cannot fit in memory before it starts."""
 
-import sys
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Mapping
 
-import psutil
-
-_ALWAYS_FITS = 2**25
+from riskcurve._memory import ALWAYS_FITS, TooLarge
+from riskcurve._memory import available_bytes as available_bytes
 
 
 def require_memory(numbers: Mapping[str, float]) -> None:
@@ -16,34 +12,9 @@ def require_memory(numbers: Mapping[str, float]) -> None:
     Each key says what to reduce if its count is the largest.
     """
     needed = 8 * sum(numbers.values())
-    if needed > _ALWAYS_FITS and needed > (free := available_bytes()):
+    if needed > ALWAYS_FITS and needed > (free := available_bytes()):
         advice = max(numbers, key=numbers.__getitem__)
-        raise ValueError(
+        raise TooLarge(
             f"This job needs about {needed / 1e9:,.2f} GB of memory, and {free / 1e9:,.2f} GB is "
             f"available. Reduce {advice}."
         )
-
-
-def available_bytes() -> int:
-    """What this process may still use, given the machine, its container and its own limit."""
-    free = [psutil.virtual_memory().available]
-    if sys.platform == "linux":
-        process = psutil.Process()
-        used = process.memory_info()
-        free += [cap - used.rss for cap in _cgroup_caps(Path("/"))]
-        cap, _ = process.rlimit(psutil.RLIMIT_AS)
-        if cap != psutil.RLIM_INFINITY:
-            free.append(cap - used.vms)
-    return max(min(free), 0)
-
-
-def _cgroup_caps(root: Path) -> Iterator[int]:
-    """The memory caps on this process's control group and on those above it."""
-    with suppress(OSError):
-        for line in (root / "proc/self/cgroup").read_text().splitlines():
-            _, controllers, path = line.split(":", 2)
-            name = {"": "memory.max", "memory": "memory.limit_in_bytes"}.get(controllers)
-            group = Path(path.lstrip("/"))
-            for folder in [group, *group.parents] if name else []:
-                with suppress(OSError, ValueError):  # no such file, or "max"
-                    yield int((root / f"sys/fs/cgroup/{controllers}/{folder}/{name}").read_text())

@@ -42,11 +42,11 @@ def refit(regressor: Any, task: Task, n: Ints, d: Ints, rng: np.random.Generator
     test, train = np.empty((*grid, targets)), np.empty((*grid, targets))
     predictions = np.empty((*grid, len(task.watch), targets))
     error_rate = np.empty(grid)
-    norm = np.empty((*grid, targets))
+    norm = np.empty((*grid, 1))
     for i, j in np.ndindex(len(n), len(d)):
         models, fitted, predicted = _fit(regressor, task, int(n[i]), int(d[j]))
         if task.norms:
-            norm[i, j] = np.concatenate([_squared_lengths(model, d[j]) for model in models])
+            norm[i, j] = np.concatenate([_squared_lengths(model, d[j]) for model in models]).mean()
         train[i, j] = np.mean((fitted - task.y[: n[i]]) ** 2, axis=0)
         test[i, j] = np.mean((predicted - task.y_test) ** 2, axis=0)
         predictions[i, j] = predicted[task.watch]

@@ -1,17 +1,19 @@
 """Run seeded repeats, side by side if asked, and summarise them as they arrive."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
+from itertools import chain
 from numbers import Integral
 from typing import Any, TypeVar
 
 import numpy as np
-from joblib import Parallel, delayed, effective_n_jobs
 from threadpoolctl import ThreadpoolController
 
 from riskcurve._types import Floats, Seed
+from riskcurve.curves.workers import spread
+from riskcurve.curves.workers import worker_count as worker_count
 from riskcurve.learners.base import Learner
 
 Result = TypeVar("Result")
@@ -21,6 +23,7 @@ COMMON = 2**32 - 1
 
 # Below about this many operations in a factorisation, BLAS threads cost more than they save.
 _THREADS_PAY_FROM = 2e9
+_BATCHES_A_WORKER = 16
 
 _progress: ContextVar[Callable[[int, int], object] | None] = ContextVar("progress", default=None)
 
@@ -33,6 +36,11 @@ def reporting_progress(callback: Callable[[int, int], object]) -> Iterator[None]
         yield
     finally:
         _progress.reset(token)
+
+
+def progress_reporter() -> Callable[[int, int], object]:
+    """The callback of the enclosing `reporting_progress`, or one that does nothing."""
+    return _progress.get() or (lambda done, total: None)
 
 
 def seed_of(rng: Seed) -> int:
@@ -52,13 +60,6 @@ def stream(seed: int, *key: int) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
 
 
-def worker_count(n_jobs: int | None, repeats: int) -> int:
-    """How many repeats will run at once, given `n_jobs` and any ``joblib.parallel_config``."""
-    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-        raise ValueError(f"n_jobs must be a number of workers, or -1 for all, not {n_jobs!r}.")
-    return min(effective_n_jobs(n_jobs), repeats)
-
-
 def run_repeats(
     work: Callable[[int, np.random.Generator], Result],
     repeats: int,
@@ -71,30 +72,30 @@ def run_repeats(
 
     `shape` is that of the largest design, and decides whether a repeat gets one BLAS thread.
     """
-    worker_count(n_jobs, repeats)  # checks n_jobs
-    small = min(shape) ** 2 * max(shape) < _THREADS_PAY_FROM
-    report = _progress.get() or (lambda done, total: None)
+    size = max(repeats // (_BATCHES_A_WORKER * worker_count(n_jobs, repeats)), 1)
+    batches = [range(repeats)[start : start + size] for start in range(0, repeats, size)]
+    results, report = spread(partial(_run, work, seed, shape), batches, n_jobs), progress_reporter()
     report(0, repeats)
     # The limit is the whole process's: held here, it outlasts the repeats of every thread.
-    with _one_thread_if(small):
-        if repeats == 1:
-            results = iter([work(0, stream(seed, 0))])
-        else:
-            calls = (delayed(_repeat)(work, index, seed, small) for index in range(repeats))
-            results = Parallel(n_jobs, return_as="generator")(calls)
-        for done, result in enumerate(results, start=1):
+    with threads_for(shape), closing(results):
+        for done, result in enumerate(chain.from_iterable(results), start=1):
             report(done, repeats)
             yield result
 
 
-def _repeat(
-    work: Callable[[int, np.random.Generator], Result], index: int, seed: int, small: bool
-) -> Result:
-    with _one_thread_if(small):
-        return work(index, stream(seed, index))
+def _run(
+    work: Callable[[int, np.random.Generator], Result],
+    seed: int,
+    shape: tuple[int, int],
+    batch: range,
+) -> list[Result]:
+    with threads_for(shape):
+        return [work(index, stream(seed, index)) for index in batch]
 
 
-def _one_thread_if(small: bool) -> AbstractContextManager[object]:
+def threads_for(shape: tuple[int, int]) -> AbstractContextManager[object]:
+    """Hold BLAS to one thread within the block, unless designs of this shape gain from more."""
+    small = min(shape) ** 2 * max(shape) < _THREADS_PAY_FROM
     return _thread_pools().limit(limits=1, user_api="blas") if small else nullcontext()
 
 
@@ -117,16 +118,29 @@ class Tally:
     def add(self, fields: Mapping[str, np.ndarray | None]) -> None:
         """Take in one repeat. Fields that are None are left out."""
         for name, values in fields.items():
-            if values is None:
-                continue
-            if name not in self._sums:
-                self._sums[name] = np.zeros(values.shape)
-                if name in self._keep:
-                    self.draws[name] = np.empty((self._repeats, *values.shape))
-            self._sums[name] += values
-            if name in self._keep:
-                self.draws[name][self._count] = values
+            if values is not None:
+                self._take(name, values, np.asarray(values)[None])
         self._count += 1
+
+    def state(self) -> dict[str, Floats]:
+        """All that `merge` needs of a full tally."""
+        return self._sums | {f"{name}.draws": draws for name, draws in self.draws.items()}
+
+    def merge(self, state: Mapping[str, Floats], repeats: int) -> None:
+        """Take in the `state` of a tally of the next `repeats`."""
+        for name, total in state.items():
+            if not name.endswith(".draws"):
+                self._take(name, total, state.get(f"{name}.draws"))
+        self._count += repeats
+
+    def _take(self, name: str, total: np.ndarray, draws: np.ndarray | None) -> None:
+        if name not in self._sums:
+            self._sums[name] = np.zeros(total.shape)
+            if name in self._keep:
+                self.draws[name] = np.empty((self._repeats, *total.shape))
+        self._sums[name] += total
+        if name in self._keep and draws is not None:
+            self.draws[name][self._count : self._count + len(draws)] = draws
 
     def means(self) -> dict[str, Floats]:
         """The mean of each field over the repeats."""

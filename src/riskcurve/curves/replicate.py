@@ -7,8 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from riskcurve._types import Floats, Ints
+from riskcurve.curves.cache import Arrays
+from riskcurve.curves.cells import WHOLE, Share, draw_key, score
+from riskcurve.curves.jobs import Summary
+from riskcurve.curves.repeats import Tally
 from riskcurve.learners.base import Learner
-from riskcurve.learners.evaluate import evaluate
 from riskcurve.learners.filters import Filter
 from riskcurve.learners.task import Scores, Task
 from riskcurve.problems.laws import DISTRIBUTIONS
@@ -23,7 +26,7 @@ class Replicate:
     learner: Learner
     n: Ints
     d: Ints
-    step_size: Callable[[int, int], float] | None
+    step_size: Callable[[int, float], float] | None
     watch: Ints | None
     """The test rows from which the bias over whole training sets is found, if it is wanted."""
 
@@ -37,13 +40,28 @@ class Replicate:
         """Whether the mean over the noise has a closed form."""
         return isinstance(self.learner, Filter) and not self.is_tuned
 
-    def __call__(self, index: int, rng: np.random.Generator) -> dict[str, np.ndarray | None]:
+    @property
+    def is_scaled(self) -> bool:
+        """Whether the features shrink as they widen."""
+        return not self.population.problem.features.selects
+
+    @property
+    def rows_per_repeat(self) -> int:
+        """The rows that a repeat handles, for training and testing."""
+        return self.population.n + self.population.test_rows
+
+    def summary(self, repeats: int) -> Summary:
+        """An empty summary with room for this many repeats."""
+        return Summary(Tally(repeats, keep=("excess", "drawn", "rank", "chosen")))
+
+    def __call__(self, index: int, rng: np.random.Generator, share: Share = WHOLE) -> Arrays:
         """The errors of one repeat, less the noise. ``drawn`` is that of the fit to noisy y."""
         draw = self.population.draw(rng)
         task = self._task(draw, rng)
-        scores = evaluate(self.learner, task, self.n, self.d, rng)
-        fields: dict[str, np.ndarray | None] = {"rank": scores.rank, "chosen": scores.chosen}
-        fields |= self._split(draw, scores)
+        scores = score(self.learner, task, self.n[share[0]], self.d[share[1]], draw_key(rng))
+        fields: Arrays = {"rank": scores.rank, **self._split(draw, scores)}
+        if scores.chosen is not None:
+            fields["chosen"] = scores.chosen
         if self.watch is not None:
             miss = scores.predictions[..., 0] - task.y_test[self.watch, 0]
             miss /= math.sqrt(len(task.y_test))
@@ -71,8 +89,12 @@ class Replicate:
             scale=None if problem.features.selects else problem.features.scale,
             watch=np.empty(0, np.intp) if self.watch is None else self.watch,
             noise_gains=self.has_gains,
-            step_size=self.step_size,
+            step_size=None if self.step_size is None else self._step,
         )
+
+    def _step(self, n: int, d: int) -> float:
+        assert self.step_size is not None
+        return self.step_size(n, math.inf if self.population.d == math.inf else d)
 
     def _split(self, draw: Draw, scores: Scores) -> dict[str, Floats]:
         bias, train = scores.test[..., 0] + draw.test_hidden, scores.train[..., 0]

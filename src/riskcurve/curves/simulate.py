@@ -1,27 +1,24 @@
 """Risk curves by Monte Carlo. Nothing here knows a formula, so agreeing with one is evidence."""
 
 import math
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from riskcurve._types import Floats, Ints, Seed
+from riskcurve.curves.cache import Cache, Folder
+from riskcurve.curves.jobs import copies_in_memory, summarise
 from riskcurve.curves.labels import label_curve
 from riskcurve.curves.memory import require_memory
 from riskcurve.curves.problem_sizes import checked_arguments
 from riskcurve.curves.repeats import (
-    Tally,
     oracle_choice,
     oracle_sweep,
     quantiles,
-    run_repeats,
-    seed_of,
     standard_error,
     stream,
     typical,
-    worker_count,
 )
 from riskcurve.curves.replicate import Replicate
 from riskcurve.curves.result import RiskCurve
@@ -45,6 +42,7 @@ def simulate(
     repeats: int = 200,
     rng: Seed = None,
     n_jobs: int | None = None,
+    cache: Folder | None = None,
 ) -> RiskCurve:
     """The errors of `learner` on training sets drawn from `problem`.
 
@@ -60,7 +58,9 @@ def simulate(
     rng
         The seed, which the result records even if none is given.
     n_jobs
-        Workers for the repeats, as in joblib. It does not change the result.
+        Workers for the repeats and the grid, as in joblib. It does not change the result.
+    cache
+        A folder for finished repeats. The same call then goes on from where it stopped.
 
     Returns
     -------
@@ -70,18 +70,19 @@ def simulate(
         NaN within 3, where the variance is infinite: read the quantiles there.
     """
     latent, learner, rows, widths = checked_arguments(problem, learner, n, d)
-    repeats, seed = checked_count(repeats, "repeats"), seed_of(rng)
+    repeats = checked_count(repeats, "repeats")
     population = Population(latent, rows.largest, widths.values[-1].item())
-    workers = worker_count(n_jobs, repeats)
-    _require_room(population, len(rows) * len(widths) * len(learner.values), repeats, workers)
+    _require_room(population, len(rows) * len(widths) * len(learner.values), repeats, workers=1)
+    kept = Cache.of(cache, rng, latent, learner, rows.values, widths.values, repeats > 1)
     sweep = learner
     if learner.setting == "best":
-        X = population.draw(stream(seed, 0)).X
+        X = population.draw(stream(kept.seed, 0)).X
         top = float(np.vdot(X, X)) * latent.features.scale(population.width) ** 2 or 1.0
         sweep = oracle_sweep(learner, top, *X.shape)
     replicate = _replicate(population, sweep, rows.values, widths.values, repeats)
+    workers = copies_in_memory(replicate, repeats, n_jobs)
     _require_room(population, len(rows) * len(widths) * len(sweep.values), repeats, workers)
-    fields = _summarise(replicate, repeats, seed, n_jobs)
+    fields = _fields(replicate, repeats, n_jobs, kept)
     _mark_heavy_tails(fields, latent, sweep, rows.values, widths.values)
     if sweep is not learner:
         fields = oracle_choice(fields, sweep)
@@ -91,7 +92,7 @@ def simulate(
         learner=learner,
         n=rows,
         d=widths,
-        seed=seed,
+        seed=kept.seed,
         repeats=repeats,
         notes=_notes(population, fields),
         problem=problem,
@@ -106,20 +107,12 @@ def _replicate(
     if watch is not None and len(watch) * len(n) * len(d) * len(learner.values) > _MOST_PREDICTIONS:
         watch = None
     if population.d == math.inf:
-        d, step = np.array([population.width]), step and partial(_on_all_features, step)
+        d = np.array([population.width])
     return Replicate(population, learner, n, d, step, watch)
 
 
-def _on_all_features(step: Callable[[int, float], float], n: int, width: float) -> float:
-    return step(n, math.inf)
-
-
-def _summarise(replicate: Replicate, repeats: int, seed: int, n_jobs: int | None) -> dict[str, Any]:
-    population = replicate.population
-    tally = Tally(repeats, keep=("excess", "drawn", "rank", "chosen"))
-    shape = population.n, population.width
-    for errors in run_repeats(replicate, repeats, seed=seed, n_jobs=n_jobs, shape=shape):
-        tally.add(errors)
+def _fields(replicate: Replicate, repeats: int, n_jobs: int | None, cache: Cache) -> dict[str, Any]:
+    population, tally = replicate.population, summarise(replicate, repeats, n_jobs, cache).tally
     means, noise = tally.means(), population.problem.noise**2
     fields: dict[str, Any] = {
         name: means[name] for name in ("excess", "train", "bias", "variance") if name in means

@@ -1,7 +1,6 @@
 """Follow the predictions for some test rows from one repeat to the next."""
 
 import numpy as np
-import pandas as pd
 
 from riskcurve._types import Floats, Ints
 
@@ -18,7 +17,8 @@ def rows_to_watch(groups: Ints, room: int, rng: np.random.Generator) -> Ints:
     rows = rng.permutation(np.flatnonzero(groups >= 0))
     if len(rows) > count:
         rows = rows[np.argsort(rng.permutation(groups.max() + 1)[groups[rows]], kind="stable")]
-        place = pd.Series(rows).groupby(groups[rows]).cumcount().to_numpy()
+        starts = np.flatnonzero(np.diff(groups[rows], prepend=-1))
+        place = np.arange(len(rows)) - np.repeat(starts, np.diff(starts, append=len(rows)))
         rows = rows[np.argsort(place >= count // _FEWEST_ROWS, kind="stable")]
     return np.sort(rows[:count])
 
@@ -40,6 +40,22 @@ class Watched:
         step = np.moveaxis(predictions, 3, 0) - self._mean[at]
         self._squares[at] += _mean_square(step) * (1 - 1 / count)
         step /= count[..., None]
+        self._mean[at] += step
+
+    def state(self) -> tuple[Ints, Ints, Floats, Floats]:
+        """The arguments of `merge`, for the rows that were tested."""
+        seen = np.flatnonzero(self._count)
+        return self._rows[seen], self._count[seen], self._mean[seen], self._squares[seen]
+
+    def merge(self, rows: Ints, count: Ints, mean: Floats, squares: Floats) -> None:
+        """Take in the `state` of other repeats, by Chan's update."""
+        at = np.searchsorted(self._rows, rows)
+        before = self._count[at]
+        self._count[at] += count
+        share = (count / self._count[at]).reshape(-1, 1, 1, 1)
+        step = mean - self._mean[at]
+        self._squares[at] += squares + _mean_square(step) * share * before.reshape(-1, 1, 1, 1)
+        step *= share[..., None]
         self._mean[at] += step
 
     def sampling_variance(self) -> Floats | None:

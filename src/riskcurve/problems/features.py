@@ -81,6 +81,8 @@ class FeatureMap(ABC):
     is_random: ClassVar[bool] = True
     selects: ClassVar[bool] = False
     """Whether the features are columns as they stand, so that d <= m and `scale` is 1."""
+    continues: ClassVar[bool] = False
+    """Whether a second draw from one stream gives the next columns of a wider draw."""
 
     @abstractmethod
     def draw(
@@ -125,6 +127,8 @@ class RandomSubset(FeatureMap):
 @dataclass(frozen=True)
 class GaussianSketch(FeatureMap):
     """``x = S w``, where S is d x m with independent N(0, 1/d) entries. d may exceed m."""
+
+    continues: ClassVar[bool] = True
 
     def draw(
         self, m: int, d: int, rng: np.random.Generator, pool: Floats | None = None
@@ -179,6 +183,7 @@ class RandomFeatures(FeatureMap):
 
     kind: Literal["fourier", "relu", "tanh"]
     bandwidth: float | None = None
+    continues: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         if not isinstance(self.kind, str) or self.kind not in _ACTIVATIONS:

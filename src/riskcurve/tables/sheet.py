@@ -56,12 +56,13 @@ class Options:
 
     def rows_at_once(self, width: int) -> int:
         """Count the rows in a chunk of a table this wide."""
-        asked = self.chunk_rows
-        rows = asked if isinstance(asked, int) else max(_CHUNK_CELLS // width, 1)
-        if rows > most_rows(width):
+        most = max(most_rows(width), 1)
+        usual = max(min(_CHUNK_CELLS // width, most // 8), 1)
+        rows = self.chunk_rows if isinstance(self.chunk_rows, int) else usual
+        if rows > most:
             raise ValueError(
                 f"a chunk of {rows:,} rows of {width:,} columns is too large; "
-                f"pass chunk_rows={max(_CHUNK_CELLS // width, 1)}"
+                f"pass chunk_rows={usual}"
             )
         return rows
 

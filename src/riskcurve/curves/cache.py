@@ -1,0 +1,96 @@
+"""Keep finished repeats in a folder, so that an interrupted run can go on."""
+
+import io
+import os
+import re
+import zipfile
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self, TypeAlias
+
+import numpy as np
+
+from riskcurve._files import replacing
+from riskcurve._types import Seed
+from riskcurve.curves.fingerprint import fingerprint
+from riskcurve.curves.repeats import seed_of
+
+Arrays: TypeAlias = dict[str, np.ndarray]
+Folder: TypeAlias = str | os.PathLike[str]
+
+_BATCH_NAME = re.compile(r"([0-9]+)-([0-9]+)\.npz")
+_DAMAGE = zipfile.BadZipFile, EOFError, OSError, RuntimeError, ValueError
+
+
+@dataclass(frozen=True)
+class Cache:
+    """The seed of a run, and the folder of its batches of repeats. With None, nothing is kept."""
+
+    seed: int
+    folder: Path | None = None
+
+    @classmethod
+    def of(cls, root: Folder | None, rng: Seed, *inputs: object) -> Self:
+        """The cache under `root` for these inputs. With no `rng`, the first seed drawn is kept."""
+        seed = seed_of(rng)
+        if root is None:
+            return cls(seed)
+        if not isinstance(root, str | os.PathLike) or root == "":
+            raise ValueError(f"cache must be the path of a folder, not {root!r}.")
+        job = Path(root).expanduser() / fingerprint(*inputs)
+        try:
+            job.mkdir(parents=True, exist_ok=True)
+            seed = _remembered(job / "seed.txt", seed) if rng is None else seed
+            (job / str(seed)).mkdir(exist_ok=True)
+        except OSError as error:
+            raise ValueError(
+                f"Cannot keep a cache in {root} ({error.strerror}). Name a folder to write in."
+            ) from error
+        return cls(seed, job / str(seed))
+
+    def batches(self) -> set[range]:
+        """The batches that have a file."""
+        names = os.listdir(self.folder) if self.folder else []
+        found = (_BATCH_NAME.fullmatch(name) for name in names)
+        return {range(int(m[1]), int(m[2])) for m in found if m and int(m[1]) < int(m[2])}
+
+    def read(self, batch: range) -> Arrays:
+        """The arrays of a batch; none if its file is damaged or belongs elsewhere."""
+        path = self._path(batch)
+        with suppress(*_DAMAGE), zipfile.ZipFile(path) as archive:
+            members = archive.infolist()
+            is_plain = all(member.compress_type == zipfile.ZIP_STORED for member in members)
+            if is_plain and archive.comment == _seal(path, archive):
+                # Reading a member to its end verifies its checksum.
+                return {
+                    member.filename.removesuffix(".npy"): np.load(io.BytesIO(archive.read(member)))
+                    for member in members
+                }
+        return {}
+
+    def write(self, batch: range, arrays: Arrays) -> None:
+        """Keep the arrays of a batch, whole or not at all."""
+        if self.folder is None:
+            return
+        with replacing(path := self._path(batch)) as scratch:
+            np.savez(scratch, **arrays)  # type: ignore[arg-type]
+            with zipfile.ZipFile(scratch, "a") as archive:
+                archive.comment = _seal(path, archive)
+
+    def _path(self, batch: range) -> Path:
+        assert self.folder is not None
+        return self.folder / f"{batch.start}-{batch.stop}.npz"
+
+
+def _seal(path: Path, archive: zipfile.ZipFile) -> bytes:
+    """What no checksum covers: the job, seed and batch that a file is for, and its members."""
+    return " ".join([*path.parts[-3:], *archive.namelist()]).encode()
+
+
+def _remembered(path: Path, fresh: int) -> int:
+    with suppress(FileNotFoundError, ValueError):
+        return seed_of(int(path.read_text()))
+    with replacing(path) as scratch:
+        scratch.write_text(str(fresh))
+    return fresh
