@@ -46,15 +46,33 @@ def mixed(rows=23):
     return frame
 
 
-@settings(max_examples=40)
+@settings(max_examples=60)
 @given(
     st.integers(1, 30),
     st.dictionaries(
         st.tuples(st.integers(1, 23), st.integers(0, 8)),
-        st.sampled_from(["", "NA", "inf", "lost", "7", "1,5", '"1,215"', "Total"]),
+        st.sampled_from(
+            [
+                "",
+                "NA",
+                "inf",
+                "lost",
+                "7",
+                "1,5",
+                "None",
+                " NA ",
+                "TRUE",
+                '"a\nb"',
+                "soil",
+                '"1,215"',
+                "Total",
+            ]
+        ),
         max_size=2,
     ),
-    st.sampled_from(["", "Total,1,,,1,1,1,,", "Source: us"]),
+    st.sampled_from(
+        ["", "Total,1,,,1,1,1,,", "Source: us", "Source: us,,,,,,,,", ",,,,,,,,", "1,2,clay", "\n"]
+    ),
 )
 def test_text_files(tmp_path_factory, chunk_rows, changes, ending):
     rows = [line.split(",") for line in mixed().to_csv(index=False).splitlines()]
@@ -86,6 +104,14 @@ def test_a_last_row_that_sums_up_many_chunks_is_found(tmp_path, label):
 def test_parquet_files(tmp_path, change):
     change(mixed()).to_parquet(path := tmp_path / "table.parquet", row_group_size=7)
     assert_same_reading(path, 5, target="y", missing=-999)
+
+
+def test_a_regular_file_takes_one_call_of_pandas(tmp_path, monkeypatch):
+    calls, read_csv = [], pd.read_csv
+    monkeypatch.setattr(pd, "read_csv", lambda *a, **k: calls.append(a) or read_csv(*a, **k))
+    mixed().drop(columns="flag").to_csv(path := tmp_path / "table.csv")
+    read_table(path, target="y")
+    assert len(calls) == 1
 
 
 def test_a_public_table(shared_data):

@@ -45,6 +45,8 @@ class SplitOptions:
         Do not standardise the features.
     no_intercept
         Fit no intercept.
+    norm
+        Also record the length of the coefficients, as --field norm does.
     """
 
     test: float | None = None
@@ -52,6 +54,7 @@ class SplitOptions:
     in_order: Annotated[bool, Parameter(show_default=False)] = False
     raw: Annotated[bool, Parameter(show_default=False)] = False
     no_intercept: Annotated[bool, Parameter(show_default=False)] = False
+    norm: Annotated[bool, Parameter(show_default=False)] = False
 
 
 def measure(
@@ -97,7 +100,7 @@ def measure(
     job = partial(
         rc.measure, learner=learner, **sizes, **repeats, features=features, cache=run.cache,
         shuffle=not split.in_order, intercept=not split.no_intercept, standardize=not split.raw,
-        norm="norm" in out.field,
+        norm=split.norm or "norm" in out.field,
     )  # fmt: skip
     with run.workers():
         curve, notes = _whole_or_in_chunks(job, file, columns, layout, split, chunk_rows)

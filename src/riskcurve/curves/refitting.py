@@ -46,7 +46,9 @@ def refit(regressor: Any, task: Task, n: Ints, d: Ints, rng: np.random.Generator
     for i, j in np.ndindex(len(n), len(d)):
         models, fitted, predicted = _fit(regressor, task, int(n[i]), int(d[j]))
         if task.norms:
-            norm[i, j] = np.concatenate([_squared_lengths(model, d[j]) for model in models]).mean()
+            norm[i, j] = np.concatenate(
+                [_squared_lengths(model, int(d[j])) for model in models]
+            ).mean()
         train[i, j] = np.mean((fitted - task.y[: n[i]]) ** 2, axis=0)
         test[i, j] = np.mean((predicted - task.y_test) ** 2, axis=0)
         predictions[i, j] = predicted[task.watch]

@@ -6,7 +6,7 @@ import tempfile
 import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import BrokenExecutor
+from concurrent.futures import BrokenExecutor, CancelledError
 from functools import lru_cache
 from itertools import islice
 from numbers import Integral
@@ -112,8 +112,11 @@ def _on_dask(
             yield result
     except KilledWorker as error:
         raise ValueError(_DIED) from error
+    except CancelledError as error:
+        raise ConnectionError(f"The Dask scheduler dropped the work: {error}") from error
     finally:
-        client.cancel([held, *running])
+        if client.status == "running":
+            client.cancel([held, *running])
 
 
 class _Stored:

@@ -22,7 +22,7 @@ _CHUNK_CELLS = 1 << 18
 _SAMPLE_ROWS = 100
 _SAMPLE_CHARACTERS = 1 << 23
 _SWAP_MARKS = str.maketrans(",.", ".,")
-_GAPS = sorted({"NaN", *(f(w) for w in MISSING_AMONG_NUMBERS for f in (str, str.upper, str.title))})
+GAPS = sorted({"NaN", *(f(w) for w in MISSING_AMONG_NUMBERS for f in (str, str.upper, str.title))})
 _FILLED = re.compile(r"\S")  # BREAK counts as white space
 _REMARK = re.compile(r"\s*(#|(sources?|notes?)\b)", re.I)
 
@@ -169,7 +169,7 @@ def _parse(text: str) -> tuple[Floats, Ints]:
             header=None,
             dtype=np.float64,
             quoting=csv.QUOTE_NONE,
-            na_values=_GAPS,
+            na_values=GAPS,
             keep_default_na=False,
             skip_blank_lines=False,
             skipinitialspace=True,

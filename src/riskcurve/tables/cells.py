@@ -33,21 +33,24 @@ def parse_numbers(cells: Sequence[str]) -> tuple[Floats, Bools]:
 
 def resemble_numbers(cells: Sequence[str]) -> Bools:
     """Mark numbers, also those with a unit, a currency or separators, and spreadsheet errors."""
-    matches = [_DRESSED.fullmatch(cell) for cell in cells]
-    units = Counter(match["unit"] for match in matches if match)
+    found = np.array(
+        [cell.removeprefix("-").replace(".", "", 1).isdecimal() for cell in cells], bool
+    )
+    rest = np.flatnonzero(~found).tolist()
+    matches = {cells[i]: _DRESSED.fullmatch(cells[i]) for i in rest}
+    units = Counter(match["unit"] for i in rest if (match := matches[cells[i]]))
 
     def is_unit(unit: str) -> bool:
         if unit[:1].isalpha() or any(char.isdigit() for char in unit[:2]):
             return unit.isalpha() and units[unit] >= _NUMBERS_THAT_MAKE_A_UNIT
         return unit[:1].isspace() or not any(char.isdigit() for char in unit)
 
-    return np.array(
-        [
-            is_unit(match["unit"]) if match else bool(_SPREADSHEET_ERROR.fullmatch(cell))
-            for cell, match in zip(cells, matches, strict=True)
-        ],
-        dtype=bool,
-    )
+    verdicts = {
+        cell: is_unit(match["unit"]) if match else bool(_SPREADSHEET_ERROR.fullmatch(cell))
+        for cell, match in matches.items()
+    }
+    found[rest] = [verdicts[cells[i]] for i in rest]
+    return found
 
 
 def hold_numbers(cells: Sequence[str], counts: Ints) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from riskcurve._types import Floats
+from riskcurve._types import Floats, Ints
 from riskcurve.tables import numerals, parsing
 from riskcurve.tables.cells import MISSING_AMONG_NUMBERS, hold_numbers, parse_numbers
 from riskcurve.tables.sheet import Options, Sheet, some
@@ -75,8 +75,9 @@ def _ends_in_summary(sheet: Sheet, levels: Collection[int]) -> bool:
     labels = []
     for j, column in sheet.others.items():
         label = column.iloc[-1]
-        if isinstance(label, str) and j not in levels and (column == label).sum() == 1:
-            labels.append(label.strip())
+        word = label.strip() if isinstance(label, str) and j not in levels else ""
+        if (_TOTAL.fullmatch(word) or _AVERAGE.fullmatch(word)) and (column == label).sum() == 1:
+            labels.append(word)
     if any(map(_TOTAL.fullmatch, labels)):
         return True
     judged = [j for j in range(min(len(sheet.names), 200)) if j not in sheet.others]
@@ -107,8 +108,11 @@ def as_levels(column: pd.Series) -> pd.Series:
         return column
     if types.is_numeric_dtype(column):
         column = column.astype("category")
-    levels = parsing.levels_of(column)
-    return pd.Series(pd.Categorical.from_codes(parsing.codes_of(column, levels), levels))
+    return _categorical(*parsing.distinct_cells(column), parsing.levels_of(column))
+
+
+def _categorical(codes: Ints, cells: list[str], levels: tuple[str, ...]) -> pd.Series:
+    return pd.Series(pd.Categorical.from_codes(parsing.recoded(codes, cells, levels), levels))
 
 
 def settle(sheet: Sheet, j: int, options: Options) -> None:
@@ -128,7 +132,7 @@ def settle(sheet: Sheet, j: int, options: Options) -> None:
             elif hold_numbers(cells, np.bincount(codes, minlength=len(cells))):
                 numbers = numerals.read_numbers(cells, options.decimal, sheet.decimal)[codes]
             else:
-                sheet.others[j] = as_levels(column)
+                sheet.others[j] = _categorical(codes, cells, parsing.levels_among(cells))
                 return
         except numerals.CellError as error:
             place = sheet.place(int(np.argmax(codes == error.index)), j)

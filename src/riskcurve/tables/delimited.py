@@ -9,16 +9,15 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
-import clevercsv
-
 from riskcurve.tables.body import Body, read_rows
 from riskcurve.tables.header import Header
+from riskcurve.tables.plain import read_plain
 from riskcurve.tables.sheet import BREAK, Options, Row, Sheet, check_bytes, check_room, most_rows
 
 _BLOCK = 1 << 20
 _MAX_LINE = 64 << 20
 _MOST_PACKING = 200
+_USUAL = ",;\t|"
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\s]*', re.I)
 _GAP = re.compile(r"\s{2,}")
@@ -43,7 +42,10 @@ def read_delimited(path: Path, options: Options) -> Sheet:
 
     def shortcut(header: Header, sample: list[Row], mark: str) -> Body | None:
         _check_height(path, header, sample)
-        return None
+        is_usual = delimiter in _USUAL and quote == '"' and encoding in ("utf_8", "cp1252")
+        if not is_usual or mark != "." or max(options.skip, default=0) >= header.start:
+            return None
+        return read_plain(partial(_open, path), header, delimiter, encoding)
 
     rows = partial(_rows, path, encoding, delimiter, quote)
     sheet = read_rows(rows, options, delimiter == ";", shortcut if is_whole else None)
@@ -78,6 +80,10 @@ def _encoding(path: Path, is_whole: bool) -> str:
             check_bytes(file.tell() * is_whole)
         while block[-1:] >= b"\x80" and len(block) < 2 * _BLOCK and (more := file.read(4)):
             block += more  # end on a whole character
+    if not block:
+        return "utf_8"
+    import charset_normalizer
+
     matches = charset_normalizer.from_bytes(block, cp_isolation=_ENCODINGS, threshold=10)
     fitting = [name for name in _ENCODINGS for m in matches if name in m.could_be_from_charset]
     if not fitting:
@@ -115,9 +121,13 @@ def _dialect(head: list[str], given: str | None) -> tuple[str, str]:
         given = given or declared[1]
     # The last lines are the least likely to be titles, and their starts are enough.
     head = [line for line in head if not line.startswith("#")] or head
+    if not given and (evident := _evident_delimiter(head[-30:])):
+        return evident, '"'
+    import clevercsv
+
     lines = [line[:600].strip(" \n") for line in head[-30:]]
     sample = "".join(re.sub(" +", " ", line) + '"' * (line.count('"') % 2) + "\n" for line in lines)
-    found = clevercsv.Detector().detect(sample, delimiters=list(given or ",;\t| "))
+    found = clevercsv.Detector().detect(sample, delimiters=list(given or f"{_USUAL} "))
     if found is None and not given:
         raise ValueError('the delimiter is not clear; name it, as in delimiter=";"')
     delimiter = given or (found and found.delimiter) or ","
@@ -127,6 +137,15 @@ def _dialect(head: list[str], given: str | None) -> tuple[str, str]:
             one_space_parts_numbers = any(re.search(r"\d [-+]?\d", line) for line in lines[1:])
             delimiter = " " if one_space_parts_numbers else _ALIGNED
     return delimiter, "'" if found and found.quotechar == "'" else '"'
+
+
+def _evident_delimiter(lines: list[str]) -> str | None:
+    """Return the only usual delimiter that occurs, if every line has as many and no rival."""
+    text = "".join(lines)
+    present = [mark for mark in _USUAL if mark in text]
+    if len(present) != 1 or "'" in text or (" " in text and re.search(r"\d +[-+]?\d", text)):
+        return None
+    return present[0] if len({line.count(present[0]) for line in lines}) == 1 else None
 
 
 def _rows(path: Path, encoding: str, delimiter: str, quote: str) -> Iterator[Row]:

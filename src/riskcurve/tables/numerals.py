@@ -33,6 +33,8 @@ class CellError(Exception):
 
 def decimal_mark(rows: list[Row], semicolons: bool) -> str:
     """Choose the mark for reading in bulk. Cells that do not fit it are judged by their column."""
+    if not semicolons and not any("," in row.text for row in rows):
+        return "."
     cells = [(row.line, c.strip()) for row in rows for c in row.text.split(BREAK, 200)[:200]]
     marked = {m: [(line, c) for line, c in cells if _DECIMAL[m].fullmatch(c)] for m in ".,"}
     proofs = {m: sum(_proves(m, cell) for _, cell in cells) for m in ".,"}

@@ -69,14 +69,21 @@ def levels_of(column: pd.Series) -> tuple[str, ...]:
     if isinstance(column.dtype, pd.CategoricalDtype):
         used = column.cat.remove_unused_categories().cat.categories
         return tuple(dict.fromkeys(filter(None, map(_spell, used))))
-    return tuple(
-        sorted({cell for cell in distinct_cells(column)[1] if cell.lower() not in MISSING})
-    )
+    return levels_among(distinct_cells(column)[1])
+
+
+def levels_among(cells: list[str]) -> tuple[str, ...]:
+    """Sort the distinct cells that are not missing."""
+    return tuple(sorted({cell for cell in cells if cell.lower() not in MISSING}))
 
 
 def codes_of(column: pd.Series, levels: tuple[str, ...]) -> Ints:
     """Return each row's index into `levels`, or -1 for a missing or unknown one."""
-    codes, cells = distinct_cells(column)
+    return recoded(*distinct_cells(column), levels)
+
+
+def recoded(codes: Ints, cells: list[str], levels: tuple[str, ...]) -> Ints:
+    """Turn indices into `cells` into indices into `levels`."""
     index = {level: code for code, level in enumerate(levels)}
     return np.array([index.get(cell, -1) for cell in cells], np.intp)[codes]
 
