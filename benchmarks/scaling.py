@@ -26,11 +26,11 @@ PACKAGE_GRID = {
     "alpha": np.linspace(0.1, 0.7, 5),
     "beta": np.linspace(0.1, 0.7, 5),
 }
-PACKAGE_SHARE = (2 / 5) ** 5
+PACKAGE_SHARE = (3 / 5) ** 5
 
 
 def package_fit(runs):
-    """`chinchilla` in one process with the paper's loss, from the corners of its README's grid."""
+    """The objective that `chinchilla` reaches in one process, from its README's grid, thinned."""
     from chinchilla import Chinchilla
     from chinchilla._metrics import log_huber
 
@@ -39,13 +39,14 @@ def package_fit(runs):
         frame.assign(C=6 * frame["N"] * frame["D"]).to_csv(Path(folder, "df.csv"), index=False)
         peer = Chinchilla(
             folder,
-            param_grid={name: values[[0, -1]] for name, values in PACKAGE_GRID.items()},
+            param_grid={name: values[::2] for name, values in PACKAGE_GRID.items()},
             loss_fn=lambda true, fitted: log_huber(true, fitted, tables.DELTA),
             log_level=50,
         )
         peer.visualizer.optim = lambda *_, **__: None  # its picture is no part of the fit
         peer.fit(parallel=False)
-    return peer
+    fitted = np.asarray(peer.predict_loss(runs["size"], runs["data"]), float)
+    return log_huber(runs["loss"], fitted, tables.DELTA).sum()
 
 
 def speed():
@@ -63,12 +64,11 @@ def speed():
             peer_share=RECIPE_SHARE,
         )
     timing.compare(
-        "240 runs, against chinchilla (32 of its 3,125 starts timed)",
+        "240 runs, against chinchilla (243 of its 3,125 starts timed)",
         lambda: rc.fit_scaling_law(**runs, bootstrap=0),
         lambda: package_fit(runs),
-        agree=lambda law, peer: np.allclose(
-            [law.size_exponent, law.data_exponent], [peer.alpha, peer.beta], atol=0.01
-        ),
+        # Its BFGS stops short on this loss, so only ask that it is near and no better.
+        agree=lambda law, peer: law.objective <= peer <= 1.5 * law.objective,
         target=100,
         peer_share=PACKAGE_SHARE,
     )
@@ -105,8 +105,9 @@ def held_out():
 
 
 def coverage(count=400):
+    """The seeds are fresh: the intervals' correction was set on smaller ones."""
     for setting in scaling_coverage.SETTINGS:
-        shares = scaling_coverage.coverage(setting, range(count))
+        shares = scaling_coverage.coverage(setting, range(20_000, 20_000 + count))
         print((100 * shares).round(1).to_string())
         ours = shares.loc["ours"]
         timing.report(

@@ -11,7 +11,7 @@ from riskcurve.scaling.fitter import Fitter
 NORMAL_95 = 1.96
 # The correction for each unit of sqrt(parameters / runs) that brings coverage to 95% in simulation:
 # where the loss acts as L1, whose bootstrap is too wide, and as least squares, whose is too narrow.
-_AS_L1, _AS_SQUARES = -0.5, 0.15
+_AS_L1, _AS_SQUARES = -0.5, 0.35
 _CELLS_AT_ONCE = 1_000_000
 
 

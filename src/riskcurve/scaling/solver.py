@@ -112,7 +112,7 @@ class Solver:
         diagonal = system.reshape(len(system), -1)[:, :: size + 1]
         scale = diagonal.sum(axis=1, keepdims=True) + 1e-9
         diagonal += damping[:, None] * scale
-        step: Floats = np.linalg.solve(system, descent[..., None])[..., 0]
+        step = np.linalg.solve(system, descent[..., None])[..., 0]
         pushed = descent
         for _ in range(size):
             allowed = self._inside(now.z + step) - now.z
@@ -123,7 +123,7 @@ class Solver:
             diagonal += spring
             pushed = pushed + spring * allowed
             step = np.linalg.solve(system, pushed[..., None])[..., 0]
-        return step, np.abs(np.vecdot(descent, step)), system
+        return np.asarray(step, float), np.abs(np.vecdot(descent, step)), system
 
     def _inside(self, z: Floats) -> Floats:
         return np.minimum(np.maximum(z, self.space.low), self.space.high)
