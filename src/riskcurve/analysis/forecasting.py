@@ -11,7 +11,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from riskcurve._types import Floats, Ints, Seed
-from riskcurve.analysis.extrapolation.outlook import FEWEST_ROWS, REACH, Outlook
+from riskcurve.analysis.extrapolation.groups import FEWEST_GROUPS
+from riskcurve.analysis.extrapolation.outlook import REACH, Outlook
+from riskcurve.analysis.extrapolation.pilot import Pilot, ridge_path
+from riskcurve.analysis.extrapolation.unlabeled import encode_together
 from riskcurve.curves.experiment import Sample
 from riskcurve.curves.labels import label_curve
 from riskcurve.curves.repeats import seed_of
@@ -27,13 +30,12 @@ from riskcurve.learners.validation import (
     Validator,
     default_splits,
 )
-from riskcurve.linalg.design import Design
+
+FEWEST_ROWS = 10
 
 _MULTIPLES = np.array([1, 1.5, 2, 3, 4, 6, 8, 10])
-_VALIDATED = (
-    "The method was back-tested from 60 to 200 rows, at 4 and 8 times those rows. It assumes that "
-    "new rows are like these, and holds for a linear model only."
-)
+_TESTED_ROWS, _TESTED_REACH = (60, 200), 8
+_NOTABLE_SHIFT = 0.1
 
 
 @dataclass(frozen=True)
@@ -121,19 +123,21 @@ def forecast(
     if not isinstance(standardize, bool | np.bool_):
         raise ValueError(f"standardize must be True or False, not {standardize!r}.")
     seed, table = seed_of(rng), Sample.of(X, y)
-    _sizes(n, len(table))
+    forecast_sizes(n, len(table))
     codes = None if groups is None else group_codes(groups, len(table))
-    encoder = table.columns.learn(standardize=standardize)
-    design, targets = encoder.matrix(table.columns), table.targets.values
-    others = None
-    if unlabeled is not None:
-        others = encoder.matrix(table.columns.like(unlabeled, "unlabeled"))
-    path = FilterPath(Ridge("auto"), Design.of(design, intercept=True), targets)
+    targets, generator = table.targets.values, np.random.default_rng(seed)
+    if not np.ptp(targets, axis=0).any():
+        raise ValueError("y is the same in every row, so there is no error to forecast.")
+    if unlabeled is None:
+        design, others = table.columns.learn(standardize=standardize).matrix(table.columns), None
+    else:
+        design, others = encode_together(table.columns, unlabeled, standardize, generator)
+    path = ridge_path(design, targets)
     validator: Validator
     if codes is None:
         validator = RidgeShortcut(path.svd, targets)
     else:
-        splits = default_splits(len(table), codes, False, np.random.default_rng(seed))
+        splits = default_splits(len(table), codes, False, generator)
         validator = Folds(path, design, targets, splits)
     return forecast_from(
         path, validator, n=n, groups=codes, unlabeled=others, seed=seed, standardize=standardize
@@ -157,20 +161,26 @@ def forecast_from(
     `groups` (codes from 0), and `curve` is its `search_penalty` if that is known. `unlabeled` is
     encoded as the design is. `inputs` are recorded in the result.
     """
-    sizes = _sizes(n, len(validator.y))
-    outlook = Outlook.of(path, validator, curve=curve, groups=groups, unlabeled=unlabeled)
-    fields = {
-        name: np.exp(np.interp(np.log(sizes.values), np.log(outlook.sizes), np.log(values)))[
-            :, None
-        ]
-        for name, values in (("test", outlook.test), ("low", outlook.low), ("high", outlook.high))
-    }
+    sizes = forecast_sizes(n, len(validator.y))
+    pilot = Pilot.of(path, validator, curve)
+    outlook = Outlook.of(pilot, groups, unlabeled)
+    count = None if groups is None else int(groups.max()) + 1
     return label_curve(
-        fields, source="forecast", learner=Ridge("auto"), n=sizes,
-        d=parse_sizes(outlook.columns, "d"), seed=seed, notes=_notes(outlook, sizes),
-        rows=outlook.rows, targets=outlook.targets, target_variance=outlook.target_variance,
-        cv_error=outlook.cv_error, groups=outlook.groups, unlabeled=outlook.unlabeled, **inputs,
-    )  # fmt: skip
+        {name: values[:, None] for name, values in outlook.at(sizes.values).items()},
+        source="forecast",
+        learner=Ridge("auto"),
+        n=sizes,
+        d=parse_sizes(path.svd.design.shape[1], "d"),
+        seed=seed,
+        notes=_notes(len(pilot.y), sizes, count, outlook.shift),
+        rows=len(pilot.y),
+        targets=pilot.y.shape[1],
+        target_variance=pilot.y.var(axis=0).mean(),
+        cv_error=pilot.error,
+        groups=count,
+        unlabeled=0 if unlabeled is None else len(unlabeled),
+        **inputs,
+    )
 
 
 def rows_needed(
@@ -183,7 +193,21 @@ def rows_needed(
     standardize: bool = False,
     rng: Seed = 0,
 ) -> RowsNeeded:
-    """The rows that tuned ridge needs for a mean squared test error of `error`."""
+    """Find the rows that tuned ridge needs for a given test error, or that it is out of reach.
+
+    Parameters
+    ----------
+    X, y, unlabeled, groups, standardize, rng
+        As for `forecast`.
+    error : float
+        The mean squared error wanted: the square of an RMSE.
+
+    Returns
+    -------
+    RowsNeeded
+        The total ``n`` and its 90% range, up to ten times the rows in hand. For a forecast that is
+        made already, call ``RowsNeeded.of(curve, error)``.
+    """
     _check_error(error)
     curve = forecast(
         X, y, n="all", unlabeled=unlabeled, groups=groups, standardize=standardize, rng=rng
@@ -191,7 +215,8 @@ def rows_needed(
     return RowsNeeded.of(curve, error)
 
 
-def _sizes(n: SizeLike | None, rows: int) -> Sizes:
+def forecast_sizes(n: SizeLike | None, rows: int) -> Sizes:
+    """The sizes that `n` stands for, if a forecast from `rows` rows can reach them."""
     if rows < FEWEST_ROWS:
         raise ValueError(f"A forecast needs at least {FEWEST_ROWS} rows, and X has {rows}.")
     sizes = parse_sizes(np.rint(rows * _MULTIPLES) if n is None else n, "n", REACH * rows)
@@ -209,14 +234,30 @@ def _check_error(error: object) -> None:
 
 
 def _first(sizes: Ints, errors: Floats, wanted: float) -> int | None:
-    """The first size at which `errors` is down to `wanted`, on a power law between neighbours."""
+    """The first size at which `errors` is down to `wanted`, interpolated in log size."""
     reached = np.flatnonzero(errors <= wanted)
     if not reached.size:
         return None
     pair = [reached[0], max(reached[0] - 1, 0)]
-    size = np.exp(np.interp(np.log(wanted), np.log(errors[pair]), np.log(sizes[pair])))
-    return math.ceil(size * (1 - 1e-12))
+    return math.ceil(np.exp(np.interp(wanted, errors[pair], np.log(sizes[pair]))) * (1 - 1e-12))
 
 
-def _notes(outlook: Outlook, sizes: Sizes) -> Iterator[str]:
-    yield _VALIDATED
+def _notes(rows: int, sizes: Sizes, groups: int | None, shift: float) -> Iterator[str]:
+    fewest, most = _TESTED_ROWS
+    untested = [f"a table of {rows:,} rows"] * (not fewest <= rows <= most)
+    untested += [f"n above {_TESTED_REACH * rows:,}"] * (sizes.largest > _TESTED_REACH * rows)
+    yield (
+        f"Back-tested on tables of {fewest} to {most} rows, out to {_TESTED_REACH} times as many"
+        + (f", which leaves out {' and '.join(untested)}" if untested else "")
+        + ". It holds for a linear model, on new rows like these."
+    )
+    if groups is not None:
+        yield "The error is that on new groups, and more rows means more groups of the same sizes."
+    if groups is not None and groups < FEWEST_GROUPS:
+        yield f"With only {groups} groups, no fall in the error between groups is forecast."
+    if groups is None and abs(shift) > _NOTABLE_SHIFT:
+        side, share = ("above", "fewer") if shift > 0 else ("below", "more")
+        yield (
+            f"The forecast starts {abs(math.expm1(shift)):.0%} {side} the cross-validated mean "
+            f"squared error, since these rows probably hold {share} hard cases than their share."
+        )

@@ -18,9 +18,14 @@ from riskcurve.analysis.extrapolation.population import Population
 from riskcurve.formulas.kappa import solve_kappa
 from riskcurve.learners.fits import FilterPath
 
-_ALIGNMENTS = np.linspace(0.5, 2.5, 11)
-_LOG_ODDS = np.linspace(-7, 12, 39)
+_ALIGNMENTS = np.linspace(0, 2.5, 11)
+_LOG_ODDS = np.r_[np.arange(-9, 10, 0.5), np.arange(10, 40, 2)]
 _KAPPAS = 64
+
+# The prior. An alignment of 1 means coefficients that favour no direction. The log of signal over
+# noise follows Student's t, so that a nearly noiseless target can still make itself known.
+_USUAL_ALIGNMENT, _ALIGNMENT_SCALE = 1.0, 0.35
+_USUAL_ODDS, _ODDS_SCALE, _ODDS_FREEDOM = 0.7, 1.3, 3
 
 
 @dataclass(frozen=True)
@@ -33,22 +38,30 @@ class Posterior:
     weights: Floats
 
     @classmethod
-    def of(cls, path: FilterPath, population: Population) -> "Posterior":
-        """Weigh a grid of accounts by the marginal likelihood of the targets of `path`."""
+    def of(cls, path: FilterPath, population: Population, credit: float = 1.0) -> "Posterior":
+        """Weigh a grid of accounts. The targets' marginal likelihood has the exponent `credit`."""
         alignment, odds = (a.ravel() for a in np.meshgrid(_ALIGNMENTS, _LOG_ODDS))
         e = population.eigenvalues
         power = population.counts * (e / e[0]) ** alignment[:, None]
         power *= (np.exp(odds) / power.sum(axis=1))[:, None]
         variances = 1 + power @ _overlaps(path, population)
-        rows, targets = path.reduced.shape
-        energy = np.square(path.along).mean(axis=1)
+        rows, energy = len(path.reduced), np.square(path.along).mean(axis=1)
         noise = ((energy / variances).sum(axis=1) + path.unexplained.mean()) / rows
-        deviance = rows * np.log(noise) + np.log(variances).sum(axis=1)
-        deviance += ((alignment - 1.2) / 0.4) ** 2 + ((odds - 1) / 2) ** 2
+        deviance = credit * (rows * np.log(noise) + np.log(variances).sum(axis=1))
+        deviance += np.square((alignment - _USUAL_ALIGNMENT) / _ALIGNMENT_SCALE)
+        surprise = np.square((odds - _USUAL_ODDS) / _ODDS_SCALE)
+        deviance += (_ODDS_FREEDOM + 1) * np.log1p(surprise / _ODDS_FREEDOM)
         weights = np.exp((deviance.min() - deviance) / 2)
         kept = weights > 1e-4
         power *= noise[:, None]
         return cls(population, power[kept], noise[kept], weights[kept] / weights[kept].sum())
+
+    def quantiles(self, values: Floats, levels: list[float]) -> Floats:
+        """The quantiles of each column of `values`, which has a row for each account."""
+        order = np.argsort(values, axis=0)
+        weights, values = self.weights[order], np.take_along_axis(values, order, axis=0)
+        below = weights.cumsum(axis=0) - weights / 2
+        return np.array([np.interp(levels, *c) for c in zip(below.T, values.T, strict=True)]).T
 
     def errors(self, n: Floats) -> Floats:
         """Ridge's test error at its best penalty, by account and number of rows."""

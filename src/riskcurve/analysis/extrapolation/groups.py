@@ -1,0 +1,49 @@
+"""The trend of the error on new groups, when more rows means more groups.
+
+Notes
+-----
+The part of that error which leave-one-out shows too falls as it does for single rows. The rest
+lies between groups, and falls as it would for a table with one row for each group: its mean.
+"""
+
+import numpy as np
+from scipy import sparse, special
+
+from riskcurve._types import Floats, Ints
+from riskcurve.analysis.extrapolation.pilot import Pilot
+from riskcurve.analysis.extrapolation.trend import Trend
+from riskcurve.learners.validation import FOLDS, RidgeShortcut
+
+FEWEST_GROUPS = 10
+"""With fewer groups than this, nothing is claimed of the error between them."""
+
+
+def group_trend(pilot: Pilot, groups: Ints, multiples: Floats, unlabeled: Floats | None) -> Trend:
+    """The trend from the error of a `pilot` that was validated on folds of whole groups."""
+    path, count = pilot.path, int(groups.max()) + 1
+    single = Pilot.of(path, RidgeShortcut(path.svd, pilot.y))
+    within = Trend.of(single, multiples, unlabeled)
+    if count < FEWEST_GROUPS:
+        span = np.abs(np.log(multiples))
+        between = Trend(0.0, 0 * span, span, span)
+    else:
+        shares = 1 / np.bincount(groups)[groups]
+        means = sparse.csr_array((shares, (groups, np.arange(len(groups)))))
+        between = Trend.of(Pilot.fitted(means @ path.svd.design.X, means @ pilot.y), multiples)
+    share = single.error / pilot.error if single.error < pilot.error else 1.0
+    gain = np.log(share * np.exp(within.gain) + (1 - share) * np.exp(between.gain))
+    # Each fold was fitted without its own rows, so the pilot's error is that of a smaller table.
+    trained = np.interp(1 - 1 / min(FOLDS, count), multiples, gain)
+    return Trend(
+        share * within.shift - float(trained),
+        gain,
+        share * within.down + (1 - share) * between.down,
+        share * within.up + (1 - share) * between.up,
+    )
+
+
+def group_scatter(pilot: Pilot, groups: Ints) -> float:
+    """The relative standard error of the pilot's error, widened if the groups are few."""
+    totals = np.bincount(groups, pilot.losses / pilot.error - 1) / len(groups)
+    widening = special.stdtrit(len(totals) - 1, 0.95) / special.ndtri(0.95)
+    return float(widening * totals.std(ddof=1) * np.sqrt(len(totals)))
