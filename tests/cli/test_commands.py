@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
 import riskcurve as rc
-from riskcurve.cli import COMMANDS, demo, main, terminal
+from riskcurve.cli import COMMANDS, main, terminal
 from riskcurve.curves.repeats import run_repeats
 from riskcurve.problems.laws import Gaussian, Spiked
 
@@ -257,18 +257,6 @@ def test_names_stay_text(run, table):
     assert "[/b]\\x1b[2J" in done.err
     assert "Wrote [bold]\\x07.svg" in done.out
     assert "$y^$ [red]" in Path("[bold]\x07.svg").read_text()
-
-
-def test_demo_finds_a_peak_and_overwrites_nothing(run, monkeypatch):
-    monkeypatch.setattr(demo, "_REPEATS", 5)
-    Path("riskcurve-demo.png").write_text("mine")
-    done = run("demo --json")
-    assert abs(done.document["peak"]["d"] - 199) <= 2
-    assert done.document["peak"]["median"] > 100 * done.document["best"]["test"]
-    assert done.document["best"]["error_rate"] < 0.1
-    assert "Wrote riskcurve-demo-2.png" in done.err
-    assert Path("riskcurve-demo-2.png").stat().st_size > 0
-    assert Path("riskcurve-demo.png").read_text() == "mine"
 
 
 @pytest.mark.parametrize("watched", [True, False])

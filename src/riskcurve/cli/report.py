@@ -14,7 +14,7 @@ from cyclopts import Group, Parameter
 
 import riskcurve as rc
 from riskcurve.cli import terminal
-from riskcurve.cli.table_options import FormatOptions, TableOptions, read
+from riskcurve.cli.table_options import FormatOptions, TableOptions, read_bounded
 
 if TYPE_CHECKING:
     from riskcurve.analysis.diagnosis import Diagnosis
@@ -88,7 +88,7 @@ def report(
         The seed for folds and subsets.
     """
     out = out.settled(f"{Path(file.name.removesuffix('.gz')).stem}-report", [file])
-    table = read(file, columns, layout)
+    table = read_bounded(file, columns, layout)
     if not raw:
         terminal.note("Each feature is standardised; --raw turns that off.")
     with terminal.progress("Diagnosing"):

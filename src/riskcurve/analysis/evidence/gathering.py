@@ -121,7 +121,7 @@ def gather(rows: Rows, seed: int) -> Evidence:
         error_rate=_error_rate(rows, fit) if rows.is_labels else None,
         is_learnable=learnable,
         beats_min_norm=not exact and clearly_below(tuned, fit.min_norm_losses, rows.groups),
-        peak=_peak(alike, copies, fit, WeakModes.of(compact, part.splits(seed, folds=10)[0]), exact),
+        peak=_peak(alike, copies, fit, WeakModes.of(part, compact, seed), exact),
         trend=FeatureTrend.of(part, part_fit, errors.tuned.mse, seed),
         by_rows=refits.by_rows, by_steps=by_steps, singular_values=svd.s,
         by_penalty=Profile(curve.values[:, 0], curve.error[:, 0], stderr=curve.stderr[:, 0]),

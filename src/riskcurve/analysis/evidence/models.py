@@ -6,15 +6,22 @@ from typing import Self
 import numpy as np
 
 from riskcurve._types import Floats, Ints
-from riskcurve.analysis.evidence.ridge import TunedFit, ridge_path, tested
+from riskcurve.analysis.evidence.ridge import (
+    TunedFit,
+    lightened,
+    ridge_path,
+    searched,
+    tested,
+    validator_of,
+)
 from riskcurve.analysis.evidence.rows import Rows
 from riskcurve.analysis.modes import CUTOFF, split_error
 from riskcurve.analysis.truth import Truth
 from riskcurve.learners.base import log_grid
 from riskcurve.learners.filters import GradientDescent, MinNorm
 from riskcurve.learners.fits import FilterPath
-from riskcurve.learners.tuning import tune
-from riskcurve.learners.validation import Split
+from riskcurve.learners.tuning import penalty_grid
+from riskcurve.learners.validation import default_splits
 
 _SHARES_OF_ROWS = 1 / np.array([32, 16, 8, 4, 2])
 AROUND_THE_PEAK = np.array([0.7, 1, 1.4])
@@ -60,8 +67,9 @@ class WeakModes:
     share: float
 
     @classmethod
-    def of(cls, X: Floats, split: Split) -> Self:
-        """Find them on one split."""
+    def of(cls, rows: Rows, X: Floats, seed: int) -> Self:
+        """Find them with a tenth of `rows`, whose design is `X`, held out."""
+        (split,) = lightened(rows.splits(seed, folds=10)[:1], X.shape, np.random.default_rng(seed))
         train, test = (X[split[0]], None), (X[split[1]], None)
         unit_noise = Truth(np.zeros(X.shape[1]), 1.0)
         parts = split_error(train, test, unit_noise, MinNorm(), True, CUTOFF)
@@ -96,7 +104,8 @@ class Refits:
     @classmethod
     def of(cls, rows: Rows, X: Floats, fit: TunedFit, seed: int) -> Self:
         """Refit on five folds of `rows`, whose design, in any orthonormal basis, is `X`."""
-        svd, rng, splits = fit.path.svd, np.random.default_rng(seed), rows.splits(seed)
+        svd, rng = fit.path.svd, np.random.default_rng(seed)
+        splits = lightened(rows.splits(seed), X.shape, rng)
         steps = log_grid(1, min(30 * svd.top / svd.s[-1] ** 2, 1e10), per_decade=6, whole=True)
         step_size = fit.path.n / svd.top
         sizes = _sizes(min(len(train) for train, _ in splits), len(rows), len(svd.s))
@@ -107,9 +116,11 @@ class Refits:
         for train, test in splits:
             train, held = _shuffled(train, rows.groups, rng), (X[test], rows.y[test])
             for size in [*sizes, len(train)]:
+                path = None  # the last one is let go before the next is made
                 path, alpha = _tuned(X, rows, train[:size], rng)
                 losses = tested(path, *held, np.array([alpha, 0.0]))
                 errors.append([size, *losses.mean(axis=0)])
+            assert path is not None
             nested[test], ridge[test] = losses[:, 0], tested(path, *held, alphas)
             # As in `Folds`, a fold takes the same steps on the summed loss as the whole table.
             path.n = len(rows)
@@ -145,4 +156,7 @@ def _tuned(
 ) -> tuple[FilterPath, float]:
     X, y = X[train], rows.y[train]
     path, groups = ridge_path(X, y), None if rows.groups is None else rows.groups[train]
-    return path, float(tune(path, X, y, groups, False, rng).item())
+    splits = None if groups is None else default_splits(len(X), groups, False, rng)
+    if splits == []:  # one group leaves nothing to hold out, so fit as little as possible
+        return path, float(penalty_grid(path.svd)[-1])
+    return path, searched(path, validator_of(path, X, y, splits))[1]

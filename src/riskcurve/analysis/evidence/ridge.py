@@ -16,7 +16,8 @@ from riskcurve.linalg.design import Design
 from riskcurve.linalg.svd import Svd
 
 # From this many cells on, a tall design's left vectors are worked out again and not stored.
-_LARGE = 2**22
+_LARGE = 2**21
+_ROWS_A_FEATURE = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +39,7 @@ class TunedFit:
         """Tune by leave-one-out, or on the `splits` if there are any."""
         path = ridge_path(X, y)
         validator = validator_of(path, X, y, splits)
-        curve = search_penalty(validator, path.svd)
-        alpha = float(steadied(least_error(curve), curve, path).values.item())
+        curve, alpha = searched(path, validator)
         losses = row_losses(validator, np.array([alpha, 0.0]))
         return cls(path, validator, curve, alpha, losses[:, 0], losses[:, 1])
 
@@ -62,6 +62,22 @@ def validator_of(path: FilterPath, X: Floats, y: Floats, splits: list[Split] | N
     if splits is None:
         return RidgeShortcut(path.svd, y)
     return (_StreamedFolds if _is_large_and_tall(path.svd) else Folds)(path, X, y, splits)
+
+
+def searched(path: FilterPath, validator: Validator) -> tuple[Validation, float]:
+    """The held-out error by penalty, and the penalty to use."""
+    curve = search_penalty(validator, path.svd)
+    return curve, float(steadied(least_error(curve), curve, path).values.item())
+
+
+def lightened(splits: list[Split], shape: tuple[int, ...], rng: np.random.Generator) -> list[Split]:
+    """The splits of a large, tall table with fewer training rows, since a refit copies them."""
+    rows, columns = shape
+    most = max(rows // 3, _ROWS_A_FEATURE * columns, _LARGE // columns + 2)
+    return [
+        (np.sort(rng.choice(train, most, replace=False)) if len(train) > most else train, test)
+        for train, test in splits
+    ]
 
 
 def fold_losses(X: Floats, y: Floats, splits: list[Split], alpha: float) -> Floats:

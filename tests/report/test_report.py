@@ -1,0 +1,177 @@
+import html
+import json
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose
+from sklearn.linear_model import Ridge
+
+import riskcurve as rc
+from riskcurve.cli import main
+from riskcurve.plots.diagnosis import KINDS, draw_diagnosis
+from riskcurve.report import page
+from riskcurve.report.recipe import Source, recipe
+
+TARGET = '<script>document.title="ran"</script> $y^$ {{ 7*7 }}'
+GROUP, DROPPED, LEAK = 'it\'s "site"\\', "{% raw %} [red]", "<img src=x>" + "W" * 90
+
+
+def frame():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(80, 4)) * [1, 10, 100, 1]).round(3).add_prefix("x")
+    table["kind"] = rng.choice(["a", "b", "</code>"], 80)
+    table[TARGET] = (table.x0 + table.x1 / 10 + (table.kind == "a") + rng.normal(size=80)).round(3)
+    table[GROUP], table[DROPPED] = np.arange(80) // 4, rng.normal(size=80).round(3)
+    table.loc[3, "x2"] = np.nan
+    return table
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Run a command in a folder that holds table.csv. Pictures are tested in the browser."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(page, "_drawn", lambda *_: "data:,")
+    frame().to_csv("table.csv", index=False)
+    return lambda *words: (main(words), *capsys.readouterr())
+
+
+def home(path):
+    """What the lines on a page define when they are run."""
+    names = {}
+    exec(html.unescape(re.search("<pre><code>(.*)</code>", Path(path).read_text(), re.S)[1]), names)
+    return names
+
+
+@pytest.mark.parametrize("raw", [False, True])
+@pytest.mark.parametrize("role", ["--groups", "--drop"])
+def test_the_lines_on_the_page_fit_the_recommended_model(run, role, raw):
+    options = ["--target", TARGET, "--drop", DROPPED, role, GROUP, *["--raw"] * raw]
+    code, out, _ = run("report", "table.csv", *options, "--json", "-o", "a.html")
+    assert code == 0
+    found, names = json.loads(out, parse_constant=pytest.fail), home("a.html")
+    X = pd.get_dummies(frame().iloc[:, :5], dtype=float)
+    X = X.fillna(X.mean())
+    X = X if raw else (X - X.mean()) / X.std(ddof=0)
+    expected = Ridge(found["alpha"]).fit(X, frame()[TARGET]).predict(X)
+    assert_allclose(names["model"].predict(names["X"]), expected, atol=1e-5)
+    assert (found["rows"], found["features"], found["rank"]) == (80, 7, 6)
+    assert found["groups"] == (20 if role == "--groups" else None)
+    assert found["error"]["tuned"] == pytest.approx(found["rmse"]["tuned"] ** 2)
+    assert found["error"].keys() == {"mean_only", "min_norm", "tuned", "early_stopping"}
+    assert any("missing cell" in note for note in found["notes"])
+
+
+def test_the_lines_fit_a_classifier_for_labels_and_the_mean_for_noise():
+    X = np.random.default_rng(0).normal(size=(80, 4))
+    for y, learns in [(np.where(X[:, 0] + X[:, 1] > 0, "up", "down"), True), (X[::-1, 0], False)]:
+        names = {"X": X, "y": y}
+        exec(recipe(rc.diagnose(X, y), Source()), names)
+        predictions = names["model"].predict(X)
+        assert np.mean(predictions == (y if learns else y.mean())) > 0.9
+
+
+def test_without_a_name_the_page_goes_to_a_new_file(run):
+    Path("table-report.html").write_text("mine")
+    code, out, _ = run("report", "table.csv", "--target", TARGET)
+    assert (code, Path("table-report.html").read_text()) == (0, "mine")
+    assert out.startswith("A linear model explains")
+    assert out.endswith("Wrote table-report-2.html\n")
+    assert Path("table-report-2.html").read_text().startswith("<!DOCTYPE html>")
+
+
+def test_rows_go_by_their_lines_in_the_file(run):
+    table = frame()
+    table.loc[2, TARGET], table.loc[10, TARGET] = np.nan, 40
+    table.to_csv("table.csv", index=False)
+    assert "See line 12." in run("report", "table.csv", "--target", TARGET, "-o", "a.json")[1]
+    assert json.loads(Path("a.json").read_text())["wild_rows"]["rows"] == [12]
+
+
+@pytest.mark.parametrize(
+    ("file", "output", "reason"),
+    [
+        ("table.csv", "a.png", "must end in"),
+        ("table.csv", "nowhere/a.html", "no file can be made"),
+        ("table.csv", "folder.html", "no writable plain file"),
+        ("table.html", "table.html", "it is the input"),
+    ],
+)
+def test_a_file_that_cannot_be_written_is_refused_first(run, file, output, reason):
+    shutil.copy("table.csv", "table.html")
+    Path("folder.html").mkdir()
+    code, out, err = run("report", file, "--target", TARGET, "-o", output)
+    assert (code, out, err.count("\n")) == (2, "", 1)
+    assert reason in err
+
+
+def test_demo_shows_a_peak_and_a_signal_and_overwrites_nothing(run):
+    Path("riskcurve-demo.html").write_text("mine")
+    code, out, err = run("demo", "--json")
+    found = json.loads(out)
+    assert (code, found["learnable"], found["peak"]["rows"]) == (0, True, 65)
+    assert found["error"]["min_norm"] > 5 * found["error"]["tuned"]
+    assert "Wrote riskcurve-demo-2.html" in err
+    assert Path("riskcurve-demo.html").read_text() == "mine"
+    names = home("riskcurve-demo-2.html")
+    again = rc.diagnose(names["X"], names["y"], standardize=True)
+    assert names["model"][-1].alpha_ == pytest.approx(again.alpha, rel=1e-5)
+    assert again.alpha == found["alpha"]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("slope", [0, 1, None])
+def test_pictures_keep_the_error_in_view_for_noise_signal_and_exact_fits(kind, slope):
+    x, noise = np.random.default_rng(0).normal(size=(2, 12))
+    found = rc.diagnose(x[:, None], x if slope is None else slope * x + noise / 3)
+    draw_diagnosis(found, ax=(ax := Figure().add_subplot()), kind=kind)
+    low, high = ax.get_ylim()
+    assert (
+        low
+        < (found.singular_values[0] if kind == "spectrum" else found.error.mean_only.rmse)
+        < high
+    )
+
+
+@pytest.fixture(scope="module")
+def written(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("page")
+    table, file = frame(), folder / "<b>{{ name }}.csv"
+    table.assign(**{LEAK: (2 * table[TARGET] + table.x3 / 9).round(3)}).to_csv(file, index=False)
+    assert main(["report", str(file), "--target", TARGET, "-o", str(folder / "a.html")]) == 0
+    return folder / "a.html"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    api = pytest.importorskip("playwright.sync_api")
+    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("Chromium is not on the PATH")
+    with api.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program)
+
+
+@pytest.mark.parametrize("width", [1280, 320])
+def test_the_page_is_whole_inert_and_fits_in_a_browser(browser, written, width):
+    tab = browser.new_page(viewport={"width": width, "height": 800}, offline=True)
+    requests, complaints = [], []
+    tab.on("request", lambda request: requests.append(request.url))
+    tab.on("console", lambda message: complaints.append(message.text))
+    tab.goto(written.as_uri())
+    assert [url for url in requests if not url.startswith("data:")] == [written.as_uri()]
+    assert (complaints, tab.locator("script").count()) == ([], 0)
+    assert tab.title() == "<b>{{ name }}.csv: riskcurve report"
+    assert TARGET in tab.inner_text("header")
+    assert LEAK in tab.inner_text(".warnings")
+    pictures = tab.evaluate(
+        "[...document.images].map(i => [i.naturalWidth, i.width, i.alt.length])"
+    )
+    assert len(pictures) == 5
+    assert np.all(np.array(pictures) > [0, 280, 30])
+    edges = "[...document.querySelectorAll('main *')].map(e => e.getBoundingClientRect().right)"
+    assert max(tab.evaluate(edges)) <= tab.evaluate("document.documentElement.scrollWidth") == width
+    assert 2 <= len(re.findall(rb"/Type /Page\b", tab.pdf(format="A4"))) <= 3
