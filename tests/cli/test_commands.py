@@ -62,7 +62,7 @@ def python(*arguments, **options):
 
 
 def test_help_loads_no_numerical_library_and_commands_only_what_they_need():
-    helps = ["--help", "--version", *(f"{command.__name__} --help" for command in COMMANDS)]
+    helps = ["--help", "--version", *(f"{command} --help" for command in COMMANDS)]
     unwanted = dict.fromkeys(helps, "numpy scipy pandas sklearn matplotlib")
     unwanted[THEORY] = "sklearn matplotlib"
     unwanted[f"{MEASURE} --repeats 2 -o a.png"] = "sklearn matplotlib.pyplot"
