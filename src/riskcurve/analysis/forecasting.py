@@ -30,6 +30,8 @@ from riskcurve.learners.validation import (
     Validator,
     default_splits,
 )
+from riskcurve.tables.encoding import Columns
+from riskcurve.tables.targets import Targets
 
 FEWEST_ROWS = 10
 
@@ -122,16 +124,17 @@ def forecast(
     """
     if not isinstance(standardize, bool | np.bool_):
         raise ValueError(f"standardize must be True or False, not {standardize!r}.")
-    seed, table = seed_of(rng), Sample.of(X, y)
+    seed, columns = seed_of(rng), Columns.of(X)
+    table = Sample(columns, Targets.of(y))
     forecast_sizes(n, len(table))
     codes = None if groups is None else group_codes(groups, len(table))
     targets, generator = table.targets.values, np.random.default_rng(seed)
     if not np.ptp(targets, axis=0).any():
         raise ValueError("y is the same in every row, so there is no error to forecast.")
     if unlabeled is None:
-        design, others = table.columns.learn(standardize=standardize).matrix(table.columns), None
+        design, others = columns.learn(standardize=standardize).matrix(columns), None
     else:
-        design, others = encode_together(table.columns, unlabeled, standardize, generator)
+        design, others = encode_together(columns, unlabeled, standardize, generator)
     path = ridge_path(design, targets)
     validator: Validator
     if codes is None:

@@ -40,7 +40,9 @@ def summary(
         setup.append(f"seed {attrs['seed']}")
     lines = [label(attrs), "; ".join(setup)]
     tuned = [str(name) for name in [attrs.get("parameter")] if name in dataset.data_vars]
-    if not axes:
+    if attrs["source"] == "forecast":
+        lines += _forecast(dataset)
+    elif not axes:
         lines.append(f"Result: {_errors(best)}" + (f" at {_place(best, tuned)}" if tuned else ""))
     else:
         if peak is None:
@@ -67,6 +69,17 @@ def html(summary: str, frame: pd.DataFrame) -> str:
     title, *lines = map(escape, summary.splitlines())
     table = frame.to_html(max_rows=10, index=False, float_format=_number, border=0)
     return f"<div><p><strong>RiskCurve: {title}</strong><br>{'<br>'.join(lines)}</p>{table}</div>"
+
+
+def _forecast(dataset: xr.Dataset) -> list[str]:
+    """Today's error, and the forecast at the first and last sizes."""
+    attrs, names = dataset.attrs, ("n", "test", "low", "high")
+    points = np.column_stack([np.atleast_1d(dataset[name].values) for name in names])
+    return [f"In hand: {attrs['rows']} rows, held-out error {_number(attrs['cv_error'])}"] + [
+        f"At n = {n:.0f}: test error {_number(test)} "
+        f"(90% interval {_number(low)} to {_number(high)})"
+        for n, test, low, high in points[sorted({0, len(points) - 1})]
+    ]
 
 
 def _place(point: Mapping[str, float], names: list[str]) -> str:

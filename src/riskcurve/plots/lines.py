@@ -37,6 +37,7 @@ def draw_lines(ax: Axes, series: Sequence[Series], labels: Sequence[str] | None)
         extras += keys
     extras += _draw_bands(ax, [(series[k], *band, looks[k].color) for k, band in bands.items()])
     extras += marks.mark_thresholds(ax, series, [look.color for look in looks])
+    extras += _mark_rows_in_hand(ax, series)
     if len(series) == 1:
         marks.mark_peak(ax, series[0])
     solid = zip(series, looks, dotted, strict=True)
@@ -122,8 +123,18 @@ def _draw_bands(ax: Axes, bands: Sequence[tuple[Series, Floats, Floats, str]]) -
             ax.fill_between(x, low, high, color=color, alpha=0.18, linewidth=0, gid="band")
     color = bands[0][3] if len(bands) == 1 else GREY
     of_fits = all(line.source != "forecast" for line, *_ in bands)
-    label = "5% to 95% of fits" if of_fits else "5% to 95%"
+    label = "5% to 95% of fits" if of_fits else "90% interval"
     return [Key(Patch(color=color, alpha=0.18, linewidth=0), label)] if bands else []
+
+
+def _mark_rows_in_hand(ax: Axes, series: Sequence[Series]) -> list[Key]:
+    """A rule where a forecast that also looks back leaves its data behind."""
+    forecasts = (line for line in series if line.source == "forecast" and line.axis == "n")
+    places = {rows for s in forecasts if s.x[0] < (rows := s.curve.attrs["rows"]) <= s.x[-1]}
+    return [
+        Key(ax.axvline(rows, color=GREY, linestyle=":", linewidth=1), "rows in hand")
+        for rows in places
+    ]
 
 
 def _drawable(ax: Axes, y: Floats) -> Floats:

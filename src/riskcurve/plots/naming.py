@@ -25,8 +25,10 @@ _QUANTITIES = {
     "excess": "Excess error",
     "bias": "Squared bias",
     "stderr": "Standard error",
+    "rmse": "Test RMSE",
 }
-_NOT_INPUTS = {"source", "method", "learner", "parameter", "oracle", "notes", "target_variance"}
+_NOT_INPUTS = {"source", "method", "learner", "parameter", "oracle", "notes"}
+_NOT_INPUTS |= {"target_variance", "cv_error"}
 _INCIDENTAL = ("repeats", "seed")
 _LONGEST_PHRASE = 60
 

@@ -36,9 +36,10 @@ class Series:
     @property
     def band(self) -> tuple[Floats, Floats] | None:
         """The 5% and 95% quantiles, if they belong to this field and are not one and the same."""
-        if self.field not in ("test", "median") or "low" not in self.curve:
+        prefix = "" if self.field in ("test", "median") else f"{self.field}_"
+        if f"{prefix}low" not in self.curve:
             return None
-        low, high = self.column("low"), self.column("high")
+        low, high = self.column(f"{prefix}low"), self.column(f"{prefix}high")
         return (low, high) if np.any(low < high) else None
 
     @property

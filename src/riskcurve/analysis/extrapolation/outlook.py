@@ -7,7 +7,7 @@ import numpy as np
 from riskcurve._types import Floats, Ints
 from riskcurve.analysis.extrapolation.groups import group_scatter, group_trend
 from riskcurve.analysis.extrapolation.pilot import Pilot
-from riskcurve.analysis.extrapolation.trend import Trend
+from riskcurve.analysis.extrapolation.trend import Trend, falling
 
 REACH = 10
 """A forecast goes up to this many times the rows in hand."""
@@ -38,13 +38,11 @@ class Outlook:
         if pilot.error:
             scatter = pilot.scatter if groups is None else group_scatter(pilot, groups)
         width = scatter * (_STDERRS_TODAY + _STDERRS_PER_LOG * np.log(np.maximum(multiples, 1)))
-        today, sizes = pilot.error * np.exp(trend.shift), rows * multiples
-        # However few the rows, tuning can fall back on their mean.
-        ceiling = np.maximum(pilot.y.var(axis=0, ddof=1).mean() * (1 + 1 / sizes), today)
-        test = np.minimum(today * np.exp(trend.gain), ceiling)
-        low = _falling(test * np.exp(-np.hypot(width, trend.down)), multiples)
-        high = _falling(test * np.exp(np.hypot(width, trend.up)), multiples)
-        return cls(sizes, {"test": test, "low": low, "high": high}, trend.shift)
+        today = pilot.error * np.exp(trend.shift)
+        test = _down_from_the_mean(today * np.exp(trend.gain), pilot, multiples)
+        low = falling(test * np.exp(-np.hypot(width, trend.down)), multiples)
+        high = falling(test * np.exp(np.hypot(width, trend.up)), multiples)
+        return cls(rows * multiples, {"test": test, "low": low, "high": high}, trend.shift)
 
     def at(self, sizes: Ints) -> dict[str, Floats]:
         """Each field at other sizes."""
@@ -52,8 +50,11 @@ class Outlook:
         return {name: np.interp(wanted, known, values) for name, values in self.fields.items()}
 
 
-def _falling(bound: Floats, multiples: Floats) -> Floats:
-    """Rows do tuned ridge no harm, so today's bound is a cap for more and a floor for fewer."""
-    today = int(np.searchsorted(multiples, 1))
-    fewer = np.maximum.accumulate(bound[today::-1])[:0:-1]
-    return np.r_[fewer, np.minimum.accumulate(bound[today:])]
+def _down_from_the_mean(errors: Floats, pilot: Pilot, multiples: Floats) -> Floats:
+    """Bend the curve to start at the error of predicting the mean, which it never passes."""
+    blind = pilot.y.var(axis=0, ddof=1).mean() * (1 + 1 / (len(pilot.y) * multiples))
+    ceiling = np.maximum(blind, errors[multiples == 1])
+    errors = np.minimum(errors, ceiling)
+    # The pull falls from all at one row to nothing at today's.
+    pull = (np.log(np.minimum(multiples, 1)) / np.log(multiples[0])) ** 3
+    return errors ** (1 - pull) * ceiling**pull

@@ -84,12 +84,20 @@ def _damped(pilot: Pilot, gain: Floats, gap: float, multiples: Floats) -> Floats
     """The gain to use, given the `gap` from log leave-one-out to the equivalent's level."""
     irregular, rows = 1 - pilot.regularity, len(pilot.y)
     doubted = irregular * (len(pilot.path.svd.s) + 1) / rows
-    ahead = multiples > 1
-    span, full = np.log(multiples[ahead]), gain[ahead]
-    damped = _SMALL_SLOPE * full / (1 - full / (_SLOPE_SCALE * span))
-    catch_up = _CATCH_UP * irregular * np.clip(gap, *_GAP_RANGE) * span
-    used = np.minimum(full + doubted * (damped - full) + catch_up, full * 0.1)
-    return np.minimum.accumulate(np.r_[gain[~ahead], used])
+    span = np.log(multiples)
+    slope = np.maximum(-gain / np.where(span == 0, 1, span), 0)
+    damped = _SMALL_SLOPE * slope / (1 + slope / _SLOPE_SCALE)
+    catch_up = _CATCH_UP * irregular * np.clip(gap, *_GAP_RANGE)
+    return falling(
+        -span * np.maximum(slope + doubted * (damped - slope) - catch_up, slope / 10), multiples
+    )
+
+
+def falling(values: Floats, multiples: Floats) -> Floats:
+    """Rows do tuned ridge no harm: today's value is a cap for more and a floor for fewer."""
+    today = int(np.searchsorted(multiples, 1))
+    fewer = np.maximum.accumulate(values[today::-1])[:0:-1]
+    return np.r_[fewer, np.minimum.accumulate(values[today:])]
 
 
 def _tail_shift(pilot: Pilot) -> float:
