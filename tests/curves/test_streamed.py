@@ -65,6 +65,30 @@ def test_dependent_columns_stay_dependent_over_many_rows(tmp_path):
     assert_same_curve(path, 2000, n=90_000)
 
 
+def test_ridge_is_tuned_by_gcv(tmp_path):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(300, 20)) + 1, 4 * rng.normal(size=300)
+    frame = pd.DataFrame(X).add_prefix("x").assign(y=(y := y + X.sum(axis=1) / 2))
+    frame.to_csv(tmp_path / "table.csv", index=False)
+    tall = read_tall(tmp_path / "table.csv", target="y", chunk_rows=64)
+    job = {"test": (frame.drop(columns="y")[250:], y[250:]), "shuffle": False}
+    curve = rc.measure(tall.X, tall.y, rc.Ridge("auto"), n=[1, 100, 250], d=[9, 20], **job)
+
+    def gcv(n, d, alpha):
+        rows, targets = X[:n, :d] - X[:n, :d].mean(axis=0), y[:n] - y[:n].mean()
+        hat = rows @ np.linalg.solve(rows.T @ rows + alpha * np.eye(d), rows.T)
+        return np.sum((targets - hat @ targets) ** 2) / (n - 1 - np.trace(hat)) ** 2
+
+    for n, d in [(100, 9), (250, 20)]:
+        point = curve.sel(n=n, d=d)
+        least = min(gcv(n, d, alpha) for alpha in np.geomspace(1, 1e4, 100))
+        assert gcv(n, d, float(point.alpha)) < least * (1 + 1e-5)
+        fixed = rc.measure(
+            frame.drop(columns="y"), y, rc.Ridge(float(point.alpha)), n=n, d=d, **job
+        )
+        assert_allclose(point.test, fixed.test, rtol=1e-9)
+
+
 def test_a_test_set_and_a_cache(path, tmp_path):
     other = write(tmp_path / "other.csv", 90)
     whole, held = (rc.read_table(file, target="y") for file in (path, other))
@@ -79,7 +103,7 @@ def test_a_test_set_and_a_cache(path, tmp_path):
 @pytest.mark.parametrize(
     ("job", "message"),
     [
-        ({"learner": rc.Ridge("auto")}, "need the rows themselves"),
+        ({"learner": rc.Ridge("auto"), "shuffle": False}, "need the rows themselves"),
         ({"learner": rc.SGD()}, "need the rows themselves"),
         ({"n": "all"}, "up to 1,000 values of n"),
         ({"n_jobs": 2}, "one process"),

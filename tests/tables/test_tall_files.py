@@ -149,7 +149,7 @@ def test_what_cannot_come_in_chunks_is_refused(tmp_path):
 UNDER_A_CAP = """
 import gzip, resource, numpy as np, psutil, pytest, riskcurve as rc
 from pyarrow import parquet, table
-from riskcurve.tables import body, sheet, workbook
+from riskcurve.tables import body, plain, sheet
 from riskcurve.curves import measure, simulate
 
 def packed(name, head, piece, times):
@@ -167,9 +167,9 @@ packed("wide.gz", b"", b"1," * sheet.MAX_COLUMNS + b"1\\n", 2)
 packed("long.gz", b"x0\\n", b"1" * 2**20, 65)
 sparse("heavy.csv", names, sheet.MAX_BYTES + 1)
 parquet.write_table(table({"x0": np.zeros(2 * 10**7, bool)}), "tall.parquet")
-rc.Ridge, rc.read_table
+model, _ = rc.MinNormRegressor(), rc.read_table
 resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 3 * 10**8,) * 2)
-body._parse = None  # a refusal that comes only after parsing is not quick
+body._parse = plain._Text = None  # a refusal that comes only after parsing is not quick
 for name, message in [
     ("tall.gz", "GB of memory"), ("wide.gz", "2,000,000 columns"), ("long.gz", "64 MB"),
     ("heavy.csv", "over 6 GB"), ("tall.parquet", "GB of memory"),
@@ -185,6 +185,7 @@ for call, message in [
     (lambda: rc.measure(X, y, repeats=10**9), "GB of memory"),
     (lambda: rc.simulate(problem, n=10**5, d=10**5), "GB of memory"),
     (lambda: rc.simulate(problem, n=9, d=range(1, 10**7 + 2)), "10,000,000 sizes"),
+    (lambda: model.partial_fit(np.ones((2, 20_001)), [1, 2]), "20,000 columns"),
     (lambda: rc.SGD(10**8 + 1), "100,000,000 rows"),
 ]:
     with pytest.raises(ValueError, match=message):

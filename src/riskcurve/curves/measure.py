@@ -202,6 +202,8 @@ def _notes(experiment: Experiment, asked: int | None, repeats: int) -> Iterator[
         yield f"Nothing in this job is random, so it made one pass and not {asked}."
     if isinstance(experiment, StreamedExperiment) and table.targets.classes is not None:
         yield "A table read in chunks gives the squared error of the labels, and no error rate."
+    if isinstance(experiment, StreamedExperiment) and experiment.learner.setting == "auto":
+        yield "In chunks, the penalty is tuned by generalised cross-validation, not leave-one-out."
     if experiment.groups is None:
         return
     if experiment.tested is not table:

@@ -12,8 +12,12 @@ from riskcurve._types import Floats, Ints
 from riskcurve.curves.cells import Share, joined, score
 from riskcurve.curves.experiment import Experiment, Sample
 from riskcurve.learners.filters import Filter, Ridge
+from riskcurve.learners.fits import FilterPath
 from riskcurve.learners.task import Scores, Task
+from riskcurve.learners.tuning import least_error, penalty_grid, search_penalty, steadied
+from riskcurve.learners.validation import RidgeShortcut
 from riskcurve.linalg.blas import EPS, column_squares, matmul, sum_of_squares
+from riskcurve.linalg.design import Design
 from riskcurve.linalg.row_factor import RowFactor
 from riskcurve.problems.features import DrawnMap
 from riskcurve.tables.encoding import Encoder, Rows
@@ -30,11 +34,15 @@ class StreamedExperiment(Experiment):
     """An experiment with the same splits and results, whose tables hold `TallColumns`."""
 
     def __post_init__(self) -> None:
-        if not isinstance(self.learner, Filter) or self.learner.setting == "auto":
+        has_gcv = (
+            isinstance(self.learner, Ridge) and self.groups is None and not self.tunes_in_order
+        )
+        if not isinstance(self.learner, Filter) or (self.learner.setting == "auto" and not has_gcv):
             raise ValueError(
                 "A table read in chunks takes least squares, ridge, gradient descent or flow and "
-                "PCR, with a number, a list or 'best' for the parameter. 'auto', SGD and "
-                "scikit-learn regressors need the rows themselves: give them a sample of the rows."
+                "PCR, and tunes only ridge on rows with no groups or order. SGD, scikit-learn "
+                "regressors and other uses of 'auto' need the rows themselves: give numbers for "
+                "the parameter, or measure a sample of the rows."
             )
         if len(self.n) > MAX_SIZES:
             raise ValueError(
@@ -46,10 +54,18 @@ class StreamedExperiment(Experiment):
         self, pool: Rows, held: Rows, watch: Ints, rng: np.random.Generator, share: Share
     ) -> Scores:
         factors, tested, watched = self._factors(pool, held, watch, rng)
-        sizes, d = list(zip(self.n, factors, strict=True))[share[0]], self.d[share[1]]
-        rows = [vars(self._at(int(n), factor, tested, watched, d)) for n, factor in sizes]
-        shares = [(slice(i, i + 1), slice(None)) for i in range(len(rows))]
-        return Scores(**joined((len(rows), len(d)), zip(shares, rows, strict=True)))
+        sizes, d = factors[share[0]], self.d[share[1]]
+        pieces = []
+        for i, factor in enumerate(_cleaned(factor, self.shape[1]) for factor in sizes):
+            if self.learner.setting != "auto":
+                scores = self._at(self.learner, factor, tested, watched, d)
+                pieces.append(((slice(i, i + 1), slice(None)), vars(scores)))
+                continue
+            for j, alpha in enumerate(self._penalties(factor, d)):
+                scores = self._at(Ridge(alpha), factor, tested, watched, d[j : j + 1])
+                fields = vars(scores) | {"chosen": np.full((1, 1, 1), alpha)}
+                pieces.append(((slice(i, i + 1), slice(j, j + 1)), fields))
+        return Scores(**joined((len(sizes), len(d)), pieces))
 
     def top_eigenvalue(self, rng: np.random.Generator) -> float:
         factors = self._factors(*self.splits.draw(0, rng), np.empty(0, np.intp), rng)[0]
@@ -115,23 +131,40 @@ class StreamedExperiment(Experiment):
         twins = np.array([spread, -spread])
         return encoder, self.features.draw(columns.width, self.shape[1], rng.spawn(1)[0], twins)
 
-    def _at(self, n: int, factor: RowFactor, tested: RowFactor, watched: Floats, d: Ints) -> Scores:
+    def _penalties(self, factor: RowFactor, d: Ints) -> Iterator[float]:
+        """Ridge's penalty at each d by generalised cross-validation, which needs no single row."""
+        rows = factor.stand_ins()
+        y, weights = rows[:, self.shape[1] :], np.full(len(rows), factor.count / len(rows))
+        for size in d.tolist():
+            X = rows[:, :size] * self.features.scale(size)
+            design = Design.of(X, self.intercept, weights, factor.count)
+            path = FilterPath(self.learner, design, y)
+            if factor.count == 1:
+                yield penalty_grid(path.svd)[-1].item()
+                continue
+            curve = search_penalty(RidgeShortcut(path.svd, y, generalized=True), path.svd)
+            yield steadied(least_error(curve), curve, path).values.item()
+
+    def _at(
+        self, learner: Filter, factor: RowFactor, tested: RowFactor, watched: Floats, d: Ints
+    ) -> Scores:
         """The scores at one n. The stand-ins have the same mean squared errors as the rows."""
-        width = self.shape[1]
-        train, test = _cleaned(factor, width).stand_ins(), tested.stand_ins()
+        n, width = factor.count, self.shape[1]
+        train, test = factor.stand_ins(), tested.stand_ins()
         train = np.tile(train, (min(-(-_FEWEST_STAND_INS // len(train)), n // len(train)), 1))
         # Ridge weighs its penalty against a sum over rows; the others see only means.
-        weight = np.sqrt(n / len(train)) if isinstance(self.learner, Ridge) else 1.0
+        weight = np.sqrt(n / len(train)) if isinstance(learner, Ridge) else 1.0
         task = Task(
             train[:, :width], train[:, width:], test[:, :width], test[:, width:],
             intercept=self.intercept, norms=self.norms,
             scale=lambda size: weight * self.features.scale(size),
         )  # fmt: skip
-        scores = score(self.learner, task, (rows := np.array([len(train)])), d, key=0)
+        rows = np.array([len(train)])
+        scores = score(learner, task, rows, d, key=0)
         if len(watched):
             y = np.zeros((len(watched), task.y.shape[1]))
             task = replace(task, X_test=watched, y_test=y, watch=np.arange(len(y)), norms=False)
-            scores = replace(scores, predictions=score(self.learner, task, rows, d, 0).predictions)
+            scores = replace(scores, predictions=score(learner, task, rows, d, 0).predictions)
         return scores if scores.norm is None else replace(scores, norm=scores.norm * weight**2)
 
 
