@@ -24,6 +24,7 @@ from .learners.filters import GradientFlow as GradientFlow
 from .learners.filters import MinNorm as MinNorm
 from .learners.filters import Ridge as Ridge
 from .learners.sgd import SGD as SGD
+from .neural.result import NetworkCurve as NetworkCurve
 from .neural.sweep import width_sweep as width_sweep
 from .plots.curves import plot as plot
 from .problems.features import FirstFeatures as FirstFeatures
@@ -39,3 +40,5 @@ from .scaling.fit import fit_scaling_law as fit_scaling_law
 from .scaling.result import ScalingLaw as ScalingLaw
 from .tables.reader import Table as Table
 from .tables.reader import read_table as read_table
+from .tables.tall import TallTable as TallTable
+from .tables.tall import read_tall as read_tall

@@ -17,7 +17,7 @@ from riskcurve.learners.tuning import tune
 from riskcurve.linalg.blas import column_squares
 from riskcurve.linalg.design import Design, chunks
 from riskcurve.linalg.paths import Fits, over_columns, over_rows
-from riskcurve.linalg.solve import min_norm
+from riskcurve.linalg.solve import by_cholesky, min_norm
 
 
 def evaluate(learner: Learner, task: Task, n: Ints, d: Ints, rng: np.random.Generator) -> Scores:
@@ -95,8 +95,9 @@ def _fit_alone(
         X, X_test = X * scale, X_test * scale
     design = Design.of(X, task.intercept)
     penalties = learner.penalties(sweep.computed) if isinstance(learner, Filter) else None
-    if penalties is not None and not (penalties.any() or task.noise_gains):
-        yield _least_squares(design, y, X_test)
+    is_one_ridge = penalties is not None and len(penalties) == 1 and not task.noise_gains
+    if is_one_ridge and (fits := _solved(design, y, X_test, np.nan_to_num(sweep.computed[0]))):
+        yield fits
         return
     step_size = task.step_size(int(n), int(d)) if task.step_size else None
     path = fit_path(learner, design, y, rng, step_size)
@@ -116,9 +117,15 @@ def _fit_alone(
         yield Fits(predict(some), path.residual(some), rank, *gains, norm)
 
 
-def _least_squares(design: Design, y: Floats, X_test: Floats) -> Fits:
-    coefficients, rank = min_norm(design, y)
+def _solved(design: Design, y: Floats, X_test: Floats, alpha: float) -> Fits | None:
+    """One ridge fit with no decomposition; None if a penalised design is not of full rank."""
     targets, y_mean = design.centering.reduce(y)
-    residual = column_squares(targets - design.times(coefficients)) * (rank < len(targets))
+    coefficients, rank = (
+        (by_cholesky(design, targets, alpha), min(design.shape)) if alpha else min_norm(design, y)
+    )
+    if coefficients is None:
+        return None
+    interpolates = rank == len(targets) and not alpha
+    residual = column_squares(targets - design.times(coefficients)) * (not interpolates)
     predictions, norm = design.predict(X_test, coefficients) + y_mean, np.square(coefficients).sum()
     return Fits(predictions[None], residual[None], np.array([rank]), norm=norm[None])

@@ -29,7 +29,7 @@ def cheapest_route(penalties: Floats | None, task: Task, n: Ints, d: Ints) -> Ro
     if min(len(n), len(d)) == 1 and len(n) * len(d) >= 100 and not penalised:
         return Route.COLUMNS if len(n) == 1 else Route.ROWS
     rows, columns, tests = n.astype(float), d.astype(float), float(len(task.X_test))
-    decomposes, paths = penalised or task.noise_gains, len(penalties)
+    decomposes, paths = len(penalties) > 1 or task.noise_gains, len(penalties)
     costs = {Route.SEPARATE: _separate(rows[:, None], columns, tests, decomposes).sum()}
     rescales = task.scale is not None and task.scale(int(d[0])) != task.scale(int(d[-1]))
     if not (penalised and (rescales or task.norms)):

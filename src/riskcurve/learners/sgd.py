@@ -1,15 +1,16 @@
 """Stochastic gradient descent on the squared error."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
 from typing import ClassVar, Literal
 
 import numpy as np
+from scipy.linalg import blas
 
 from riskcurve._types import Floats, Ints
 from riskcurve.learners.base import Learner, Setting, check_step_size, log_grid
-from riskcurve.linalg.blas import gram, matmul, solve_upper
+from riskcurve.linalg.blas import gram, matmul
 
 _SCHEDULES: dict[str, Callable[[Floats, int], Floats]] = {
     "constant": lambda done, steps: np.ones_like(done),
@@ -98,7 +99,7 @@ class SGD(Learner):
             rates = step_size / self.batch_size * self.step_factors(int(ends.max()))
             tails = np.array([self.tail(int(end)) for end in ends])
             marks, place = np.unique(np.maximum([ends, ends - tails], 0), return_inverse=True)
-            iterates, sums = _descend(X, y, batches[: len(rates)], rates, marks)
+            iterates, sums = _descend(X, y, batches[: len(rates)], rates, marks, self.average > 0)
             last, before = place.reshape(2, -1)
             averages = (sums[last] - sums[before]) / tails[:, None, None]
             fits.append(averages if self.average else iterates[last])
@@ -136,34 +137,40 @@ def largest_stable_step(eigenvalues: Floats, counts: Floats, batch_size: int) ->
 
 
 def _descend(
-    X: Floats, y: Floats, batches: Ints, rates: Floats, marks: Ints
+    X: Floats, y: Floats, batches: Ints, rates: Floats, marks: Ints, averages: bool
 ) -> tuple[Floats, Floats]:
-    """The iterate after each of the rising `marks` steps, and the sum of the iterates up to it."""
+    """The iterate after each of the rising `marks` steps, and, for `averages`, their sum so far."""
     iterate, total = np.zeros((2, X.shape[1], y.shape[1]))
     iterates, sums = np.zeros((2, len(marks), *iterate.shape))
-    for done, stop in _spans(
-        len(rates), max(_ROWS_AT_ONCE // batches.shape[-1], 1) if len(rates) else 1
-    ):
-        visited = batches[done:stop].ravel()
-        rows, step = X[visited], np.arange(len(visited)) // batches.shape[1]
-        rate = rates[done + step, None]
-        residuals = y[visited] - matmul(rows, iterate)
-        if stop - done > 1:
+    size = batches.shape[-1] if len(rates) else 1
+    width = max(_ROWS_AT_ONCE // size, 1)
+    steps = np.arange(width * size) // size
+    is_earlier = np.asfortranarray(steps < steps[:, None], float) if width > 1 else None
+    for done in range(0, len(rates), width):
+        visited = batches[done : done + width].ravel()
+        rows, step = X.take(visited, axis=0), steps[: len(visited)]
+        rate = rates[done : done + width].repeat(size)[:, None]
+        pushes = rate * (y.take(visited, axis=0) - matmul(rows, iterate))
+        if is_earlier is not None:
             # Each residual depends on those of the earlier steps: one triangular solve runs them.
-            coupling = gram(rows.T) * rate.T * (step < step[:, None])
-            np.fill_diagonal(coupling, 1)
-            residuals = solve_upper(coupling.T, residuals, transposed=True)
-        inside = slice(*np.searchsorted(marks, [done, stop], "right"))
-        taken = np.append(marks[inside], stop) - done
-        ages = np.maximum(taken - step[:, None], 0)
-        moves = np.hstack([ages > 0, ages])[:, :, None] * (rate * residuals)[:, None]
-        moved = matmul(rows.T, moves.reshape(len(rows), -1)).reshape(-1, 2, len(taken), y.shape[1])
-        reached = iterate + moved[:, 0].swapaxes(0, 1)
-        summed = total + taken[:, None, None] * iterate + moved[:, 1].swapaxes(0, 1)
-        iterates[inside], sums[inside] = reached[:-1], summed[:-1]
-        iterate, total = reached[-1], summed[-1]
+            coupling = gram(rows.T)
+            coupling *= rate if size == 1 else rate * is_earlier[: len(rows), : len(rows)]
+            pushes = blas.dtrsm(1.0, coupling, pushes, lower=True, diag=True)
+        for place in range(*marks.searchsorted((done, done + width), "right")):
+            iterates[place], sums[place] = _after(
+                marks[place] - done, iterate, total, rows, step, pushes
+            )
+        if averages:
+            iterate, total = _after(width, iterate, total, rows, step, pushes)
+        else:
+            iterate += matmul(rows.T, pushes)
     return iterates, sums
 
 
-def _spans(count: int, width: int) -> Iterator[tuple[int, int]]:
-    return ((start, min(start + width, count)) for start in range(0, count, width))
+def _after(
+    count: int, iterate: Floats, total: Floats, rows: Floats, step: Ints, pushes: Floats
+) -> tuple[Floats, Floats]:
+    """The iterate and the sum of iterates `count` steps on, given each row's step and push."""
+    ages = np.maximum(count - step, 0)[:, None]
+    moved, summed = np.hsplit(matmul(rows.T, np.hstack([(ages > 0) * pushes, ages * pushes])), 2)
+    return iterate + moved, total + count * iterate + summed

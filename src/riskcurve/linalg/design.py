@@ -127,7 +127,10 @@ class Design:
 
     def gram(self) -> Floats:
         """The smaller Gram matrix; only its lower triangle is to be read."""
-        return gram(self.matrix.T if self.is_wide else self.matrix)
+        products = gram(self.matrix.T if self.is_wide else self.matrix)
+        if not self.is_wide:
+            self.squares = products.diagonal().copy()  # spares a pass over the rows
+        return products
 
     def times(self, coefficients: Floats) -> Floats:
         """The reduced rows times a matrix."""
@@ -139,7 +142,10 @@ class Design:
 
     def predict(self, X: Any, coefficients: Floats) -> Floats:
         """Other rows, centred as these were, times a matrix."""
-        return matmul(X - self.mean if self.centering.intercept else X, coefficients)
+        if not self.centering.intercept:
+            return matmul(X, coefficients)
+        parts = chunks(*X.shape, cells=2**17, least=max(coefficients.shape[1], 8))
+        return np.vstack([matmul(X[rows] - self.mean, coefficients) for rows in parts])
 
     def kernel(self, X: Any) -> Floats:
         """The inner products of other rows, centred as these were, with the reduced rows."""

@@ -8,12 +8,13 @@ from scipy import linalg
 from scipy.linalg import lapack
 
 from riskcurve._types import Floats, Ints
-from riskcurve.linalg.blas import Reflectors, matmul, solve_upper
+from riskcurve.linalg.blas import Reflectors, column_norms, matmul, solve_upper
 from riskcurve.linalg.design import Design
 from riskcurve.linalg.staircase import Staircase, staircase
 
 # Each round of refinement multiplies the error by about eps over the reciprocal condition.
 _LEAST_RECIPROCAL_CONDITION = 1e-11
+_NEEDS_NO_REFINING = 1e-5
 _SETTLED = 1e-8
 _WORTH_POLISHING = 0.2
 
@@ -57,7 +58,7 @@ class RowSpace:
 def min_norm(design: Design, y: Floats) -> tuple[Floats, int]:
     """The shortest coefficients that minimise the squared error, and the design's rank."""
     targets = design.centering.reduce(y)[0]
-    if min(design.shape) > 16 and (solution := _by_cholesky(design, targets)) is not None:
+    if min(design.shape) > 16 and (solution := by_cholesky(design, targets)) is not None:
         return solution, min(design.shape)
     space = RowSpace.of(design.matrix, design)
     rank, width = space.matrix.shape
@@ -78,30 +79,35 @@ def min_norm(design: Design, y: Floats) -> tuple[Floats, int]:
     return coefficients, rank
 
 
-def _by_cholesky(design: Design, targets: Floats) -> Floats | None:
-    """Solve the normal equations and refine; None unless the rank is clearly full."""
-    lengths = design.lengths
-    scale = np.full(design.shape[0], lengths.max()) if design.is_wide else lengths
+def by_cholesky(design: Design, targets: Floats, alpha: float = 0) -> Floats | None:
+    """Ridge or least squares on the reduced targets; None unless the rank is clearly full."""
+    if not min(design.shape):
+        return None
     gram = design.gram()
+    lengths = design.lengths
+    scale = np.full(len(gram), lengths.max()) if design.is_wide else lengths
     gram /= scale
     gram /= scale[:, None]
     size = max(np.trace(gram), 1.0)
-    factor, failed = lapack.dpotrf(gram, lower=True, overwrite_a=True, clean=False)
-    if failed or lapack.dpocon(factor, size, uplo="L")[0] < _LEAST_RECIPROCAL_CONDITION / len(gram):
+    factor, failed = lapack.dpotrf(gram, lower=True, overwrite_a=not alpha, clean=False)
+    reciprocal = 0 if failed else lapack.dpocon(factor, size, uplo="L")[0]
+    if reciprocal < _LEAST_RECIPROCAL_CONDITION / len(gram):
         return None
+    if alpha:
+        np.einsum("ii->i", gram)[:] += alpha / scale**2
+        factor = lapack.dpotrf(gram, lower=True, overwrite_a=True, clean=False)[0]
 
-    def solve(b: Floats) -> Floats:
-        return lapack.dpotrs(factor, b / scale[:, None], lower=True)[0] / scale[:, None]
-
-    coefficients, residual = np.zeros((design.shape[1], targets.shape[1])), targets
+    # The unknowns are the coefficients or, for a wide design, the weights of its rows.
+    unknowns, residual = np.zeros((len(gram), targets.shape[1])), targets
     for _ in range(4):
-        if design.is_wide:
-            change = design.transposed_times(solve(residual))
-        else:
-            change = solve(design.transposed_times(residual))
-        coefficients += change
-        moved, reached = (np.abs(b * lengths[:, None]).max(axis=0) for b in (change, coefficients))
-        if np.all(moved <= _SETTLED * reached):
+        missed = (
+            residual if design.is_wide else design.transposed_times(residual)
+        ) - alpha * unknowns
+        change = lapack.dpotrs(factor, missed / scale[:, None], lower=True)[0]
+        unknowns += change / scale[:, None]
+        coefficients = design.transposed_times(unknowns) if design.is_wide else unknowns
+        moved, reached = column_norms(change), column_norms(unknowns * scale[:, None])
+        if reciprocal > _NEEDS_NO_REFINING or np.all(moved <= _SETTLED * reached):
             return coefficients
         residual = targets - design.times(coefficients)
     return None

@@ -121,8 +121,8 @@ def thin_svd(design: Design) -> Svd:
 
 def _from_gram(design: Design) -> Svd | None:
     """Decompose the smaller Gram matrix; None if that leaves any mode unclear."""
-    lengths = design.lengths
-    values, vectors, failed = lapack.dsyevd(design.gram(), lower=True, overwrite_a=True)
+    gram, lengths = design.gram(), design.lengths
+    values, vectors, failed = lapack.dsyevd(gram, lower=True, overwrite_a=True)
     top = max(values[-1], design.cancelled)
     blurred = int(np.searchsorted(values, _BLURRED * top, "right"))
     if failed or blurred == len(values):
