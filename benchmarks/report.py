@@ -1,8 +1,10 @@
-"""The cost of a report: its time in `RidgeCV` fits, and its memory on large tables."""
+"""The cost of a report: its time in `RidgeCV` fits, its memory, and its false alarms."""
 
 from functools import partial
+from itertools import product
 
 import numpy as np
+import pandas as pd
 from sklearn.linear_model import RidgeCV
 from timing import TABLES, compare, peak_bytes, public_arrays, public_table, report
 
@@ -11,6 +13,7 @@ import riskcurve as rc
 MOST_FITS, MOST_MEMORY = 100, 4
 ALPHAS = np.logspace(-3, 6, 100)
 LARGE = [(100_000, 500), (500, 100_000)]
+NOISE = [(10, 3), (12, 30), (20, 19), (30, 5), (60, 58), (50, 500), (100, 20), (200, 1), (200, 200)]
 
 
 def same_least_error(found, peer):
@@ -41,6 +44,22 @@ def memory(shapes=LARGE):
             report(title, f"{ratio:.2f} times the data's memory", ratio <= MOST_MEMORY)
 
 
+def false_alarms(seeds=30):
+    alarms = []
+    for (rows, columns), seed in product(NOISE, range(seeds)):
+        rng = np.random.default_rng([rows, columns, seed])
+        X = pd.DataFrame(rng.standard_normal((rows, columns)))
+        X["site"] = rng.choice(list("abcdefgh"), rows)
+        found = rc.diagnose(X, rng.standard_normal(rows), standardize=True)
+        curved = found.nonlinear and found.nonlinear.is_better
+        raised = found.is_learnable, found.leaks, found.hidden_groups, found.wild_rows, curved
+        alarms.append(list(map(bool, raised)))
+    names = "a signal", "a leak", "hidden groups", "wild rows", "a nonlinearity"
+    for name, count in zip(names, np.sum(alarms, axis=0), strict=True):
+        report(f"pure noise shows {name}", f"{count} of {len(alarms)}", count <= 0.02 * len(alarms))
+
+
 def main():
     speed()
     memory()
+    false_alarms()

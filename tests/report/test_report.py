@@ -16,6 +16,7 @@ from riskcurve.cli import main
 from riskcurve.plots.diagnosis import KINDS, draw_diagnosis
 from riskcurve.report import page
 from riskcurve.report.recipe import Source, recipe
+from riskcurve.tables.tall import read_or_sample
 
 TARGET = '<script>document.title="ran"</script> $y^$ {{ 7*7 }}'
 GROUP, DROPPED, LEAK = 'it\'s "site"\\', "{% raw %} [red]", "<img src=x>" + "W" * 90
@@ -64,6 +65,13 @@ def test_the_lines_on_the_page_fit_the_recommended_model(run, role, raw):
     assert found["error"]["tuned"] == pytest.approx(found["rmse"]["tuned"] ** 2)
     assert found["error"].keys() == {"mean_only", "min_norm", "tuned", "early_stopping"}
     assert any("missing cell" in note for note in found["notes"])
+
+
+def test_the_lines_for_a_sampled_file_sample_it_too(run):
+    names = {}
+    exec(Source.of_file(Path("table.csv"), {"target": [TARGET]}, (), sampled=True).code, names)
+    assert names["read_or_sample"] is read_or_sample
+    assert names["y"].name == TARGET
 
 
 def test_the_lines_fit_a_classifier_for_labels_and_the_mean_for_noise():

@@ -280,7 +280,7 @@ def _peak(found: Evidence, names: RowNames) -> Finding:
     else:
         side = "clear of"
         detail = (
-            f"The features have rank {found.rank:,}, so least squares peaks near {peak.rows:,} "
+            f"The features have rank {found.rank:,}, so least squares peaks by {peak.rows:,} "
             f"rows; the table has {ratio:,.1f} times as many."
         )
     is_near = 1 / _NEAR < ratio < _NEAR

@@ -14,7 +14,7 @@ from cyclopts import Group, Parameter
 
 import riskcurve as rc
 from riskcurve.cli import terminal
-from riskcurve.cli.table_options import FormatOptions, TableOptions, read_bounded
+from riskcurve.cli.table_options import FormatOptions, TableOptions, read, read_bounded
 
 if TYPE_CHECKING:
     from riskcurve.analysis.diagnosis import Diagnosis
@@ -87,8 +87,13 @@ def report(
     seed
         The seed for folds and subsets.
     """
+    from riskcurve._memory import TooLarge
+
     out = out.settled(f"{Path(file.name.removesuffix('.gz')).stem}-report", [file])
-    table = read_bounded(file, columns, layout)
+    try:
+        table, sampled = read(file, columns, layout), False
+    except TooLarge:
+        table, sampled = read_bounded(file, columns, layout), True
     if not raw:
         terminal.note("Each feature is standardised; --raw turns that off.")
     with terminal.progress("Diagnosing"):
@@ -97,7 +102,8 @@ def report(
         )
     from riskcurve.report.recipe import Source
 
-    out.deliver(found, Source.of_file(file, vars(columns) | layout.arguments(), table.notes))
+    options = vars(columns) | layout.arguments()
+    out.deliver(found, Source.of_file(file, options, table.notes, sampled=sampled))
 
 
 def _wrapped(found: "Diagnosis") -> str:

@@ -12,7 +12,6 @@ from matplotlib.figure import Figure
 from riskcurve.analysis.diagnosis import Diagnosis
 from riskcurve.analysis.findings import amount, r2_text
 from riskcurve.curves.storage import export
-from riskcurve.plots import style
 from riskcurve.plots.diagnosis import draw_diagnosis
 from riskcurve.report.recipe import Source, recipe
 from riskcurve.tables.sheet import counted
@@ -107,7 +106,7 @@ def _drawn(found: Diagnosis, kind: str) -> str:
     """One picture, as the address of an image that holds it."""
     picture = io.BytesIO()
     with matplotlib.style.context(["default", _STYLE]):
-        figure = Figure(**style.FIGURE | {"figsize": (4.6, 3.5)})
+        figure = Figure(figsize=(4.6, 3.5), layout="constrained")
         draw_diagnosis(found, ax=figure.add_subplot(), kind=kind)
         figure.savefig(picture, format="svg", metadata={"Date": None, "Creator": None})
     return f"data:image/svg+xml;base64,{base64.b64encode(picture.getvalue()).decode()}"

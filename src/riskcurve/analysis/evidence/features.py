@@ -8,7 +8,7 @@ import numpy as np
 from riskcurve._types import Floats, Ints
 from riskcurve.analysis.evidence.losses import clearly_below, row_losses
 from riskcurve.analysis.evidence.models import AROUND_THE_PEAK, Profile
-from riskcurve.analysis.evidence.ridge import TunedFit, ridge_path, validator_of
+from riskcurve.analysis.evidence.ridge import TunedFit, ridge_path, validator_of, without_rows
 from riskcurve.analysis.evidence.rows import Rows
 from riskcurve.learners.tuning import penalty_grid
 from riskcurve.learners.validation import Split
@@ -63,6 +63,6 @@ class FeatureTrend:
 def _losses(rows: Rows, columns: Ints, splits: list[Split] | None) -> Floats:
     """Each row's loss under tuned ridge and under least squares, on some columns of the table."""
     X = np.compress(np.isin(rows.sources, columns), rows.X, axis=1)
-    path = ridge_path(X, rows.y)
+    path = ridge_path(X, rows.y) if splits is None else without_rows(ridge_path(X, rows.y))
     losses = row_losses(validator_of(path, X, rows.y, splits), penalty_grid(path.svd))
     return losses[:, [losses.mean(axis=0).argmin(), 0]]

@@ -40,8 +40,8 @@ class Peak:
     Attributes
     ----------
     rows
-        The rows at which these features would meet the peak: one more than their rank or, if the
-        table `interpolates`, than their number, which is then an upper bound.
+        The rows by which these features meet the peak: one more than their rank or, if the table
+        `interpolates`, than their number. Rare levels and dependent columns bring it sooner.
     interpolates
         Whether the rank has reached the distinct rows, so that least squares fits any targets.
     """

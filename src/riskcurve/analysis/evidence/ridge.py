@@ -57,6 +57,15 @@ def ridge_path(X: Floats, y: Floats) -> FilterPath:
     return path
 
 
+def without_rows(path: FilterPath) -> FilterPath:
+    """Let go of a tall path's rows. It can still predict and make folds, but leave none out."""
+    svd, design = path.svd, path.svd.design
+    if svd.known_V is not None:
+        empty = Design(np.empty((0, design.shape[1])), design.mean, design.centering)
+        path.svd = replace(svd, design=empty)
+    return path
+
+
 def validator_of(path: FilterPath, X: Floats, y: Floats, splits: list[Split] | None) -> Validator:
     """Exact leave-one-out, or refits on the `splits` if there are any."""
     if splits is None:
@@ -113,7 +122,5 @@ class _StreamedFolds(Folds):
 
 
 def _rowless(X: Floats, y: Floats, train: Ints, test: Ints) -> Callable[[Floats], Floats]:
-    part = ridge_path(X[train], y[train])
-    svd, design = part.svd, part.svd.design
-    part.svd = replace(svd, known_V=svd.V, design=Design(X[:0], design.mean, design.centering))
+    part = without_rows(ridge_path(X[train], y[train]))
     return lambda values: part.predictor(X[test], fits=0)(values)

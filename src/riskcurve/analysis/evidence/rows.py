@@ -13,6 +13,8 @@ from riskcurve.curves.experiment import Sample
 from riskcurve.curves.memory import require_memory
 from riskcurve.curves.splits import group_codes
 from riskcurve.learners.validation import FOLDS, Split, default_splits
+from riskcurve.tables.encoding import Columns
+from riskcurve.tables.targets import Targets
 
 FEWEST_ROWS, FEWEST_GROUPS = 10, 3
 # With this many rows, and this many for each feature, more change no comparison between models.
@@ -51,8 +53,8 @@ class Rows:
         standardize: bool,
     ) -> Self:
         """Check and encode a table."""
-        table = Sample.of(X, y)
-        columns, targets, count = table.columns, table.targets, len(table)
+        columns = Columns.of(X)
+        targets, count = Sample(columns, Targets.of(y)).targets, len(columns)
         codes = None if groups is None else group_codes(groups, count)
         _check_enough(targets.values, codes)
         side = min(count, columns.width)
