@@ -131,7 +131,7 @@ def summarize(title, scores):
 
 def main():
     summarize("Held-out tasks", back_test(HELD_OUT))
-    summarize("Development tasks", back_test(DEVELOPMENT))
+    summarize("Development tasks", back_test(DEVELOPMENT, draws=8))
     print()
     for name, load in GROUPED.items():
         for count in (15, 30):

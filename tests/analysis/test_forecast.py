@@ -7,7 +7,8 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge
 
 import riskcurve as rc
-from riskcurve.analysis.extrapolation.pilot import Pilot, ridge_path
+from riskcurve.analysis.evidence.ridge import ridge_path
+from riskcurve.analysis.extrapolation.pilot import Pilot
 from riskcurve.analysis.extrapolation.population import Population
 from riskcurve.analysis.extrapolation.posterior import Posterior, _overlaps
 from riskcurve.analysis.extrapolation.unlabeled import encode_together
@@ -123,7 +124,7 @@ def test_units_and_order_do_not_matter():
     X, y = power_law(80)
     plain = fields(rc.forecast(X, y))
     assert_allclose(
-        fields(rc.forecast(1e6 * X[::-1, ::-1], 1e-4 * y[::-1] + 3)), 1e-8 * plain, 1e-4
+        fields(rc.forecast(1e100 * X[::-1, ::-1], 1e-4 * y[::-1] + 3)), 1e-8 * plain, 1e-4
     )
     assert_allclose(fields(rc.forecast(X, np.c_[y, y])), plain, 1e-6)
     assert_allclose(

@@ -11,9 +11,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from riskcurve._types import Floats, Ints, Seed
+from riskcurve.analysis.evidence.ridge import ridge_path, validator_of
 from riskcurve.analysis.extrapolation.groups import FEWEST_GROUPS
 from riskcurve.analysis.extrapolation.outlook import REACH, Outlook
-from riskcurve.analysis.extrapolation.pilot import Pilot, ridge_path
+from riskcurve.analysis.extrapolation.pilot import Pilot
 from riskcurve.analysis.extrapolation.unlabeled import encode_together
 from riskcurve.curves.experiment import Sample
 from riskcurve.curves.labels import label_curve
@@ -24,8 +25,6 @@ from riskcurve.curves.splits import group_codes
 from riskcurve.learners.filters import Ridge
 from riskcurve.learners.fits import FilterPath
 from riskcurve.learners.validation import (
-    Folds,
-    RidgeShortcut,
     Validation,
     Validator,
     default_splits,
@@ -135,13 +134,9 @@ def forecast(
         design, others = columns.learn(standardize=standardize).matrix(columns), None
     else:
         design, others = encode_together(columns, unlabeled, standardize, generator)
+    splits = None if codes is None else default_splits(len(table), codes, False, generator)
     path = ridge_path(design, targets)
-    validator: Validator
-    if codes is None:
-        validator = RidgeShortcut(path.svd, targets)
-    else:
-        splits = default_splits(len(table), codes, False, generator)
-        validator = Folds(path, design, targets, splits)
+    validator = validator_of(path, design, targets, splits)
     return forecast_from(
         path, validator, n=n, groups=codes, unlabeled=others, seed=seed, standardize=standardize
     )
@@ -258,7 +253,7 @@ def _notes(rows: int, sizes: Sizes, groups: int | None, shift: float) -> Iterato
         yield "The error is that on new groups, and more rows means more groups of the same sizes."
     if groups is not None and groups < FEWEST_GROUPS:
         yield f"With only {groups} groups, no fall in the error between groups is forecast."
-    if groups is None and abs(shift) > _NOTABLE_SHIFT:
+    if abs(shift) > _NOTABLE_SHIFT:
         side, share = ("above", "fewer") if shift > 0 else ("below", "more")
         yield (
             f"The forecast starts {abs(math.expm1(shift)):.0%} {side} the cross-validated mean "

@@ -12,10 +12,13 @@ from scipy import sparse, special
 from riskcurve._types import Floats, Ints
 from riskcurve.analysis.extrapolation.pilot import Pilot
 from riskcurve.analysis.extrapolation.trend import Trend
-from riskcurve.learners.validation import FOLDS, RidgeShortcut
+from riskcurve.learners.validation import RidgeShortcut
 
 FEWEST_GROUPS = 10
 """With fewer groups than this, nothing is claimed of the error between them."""
+
+# The least point of a curve over a few groups flatters, by about this over their number.
+_OPTIMISM = 2.0
 
 
 def group_trend(pilot: Pilot, groups: Ints, multiples: Floats, unlabeled: Floats | None) -> Trend:
@@ -32,10 +35,8 @@ def group_trend(pilot: Pilot, groups: Ints, multiples: Floats, unlabeled: Floats
         between = Trend.of(Pilot.fitted(means @ path.svd.design.X, means @ pilot.y), multiples)
     share = single.error / pilot.error if single.error < pilot.error else 1.0
     gain = np.log(share * np.exp(within.gain) + (1 - share) * np.exp(between.gain))
-    # Each fold was fitted without its own rows, so the pilot's error is that of a smaller table.
-    trained = np.interp(1 - 1 / min(FOLDS, count), multiples, gain)
     return Trend(
-        share * within.shift - float(trained),
+        share * within.shift + (1 - share) * _OPTIMISM / max(count, FEWEST_GROUPS),
         gain,
         share * within.down + (1 - share) * between.down,
         share * within.up + (1 - share) * between.up,

@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from riskcurve._types import Floats
-from riskcurve.learners.filters import Ridge
+from riskcurve.analysis.evidence.ridge import ridge_path
 from riskcurve.learners.fits import FilterPath
 from riskcurve.learners.tuning import least_error, search_penalty, steadied
 from riskcurve.learners.validation import RidgeShortcut, Validation, Validator
 from riskcurve.linalg.blas import column_squares, matmul
-from riskcurve.linalg.design import Design, chunks
+from riskcurve.linalg.design import chunks
 
 
 @dataclass(frozen=True)
@@ -103,11 +103,6 @@ class Pilot:
         blocks = map(self.path.svd.left_rows, chunks(rows, len(self._kept), least=256))
         leverage = np.concatenate([np.einsum("ij,ij,j->i", U, U, self._kept) for U in blocks])
         return np.maximum(1 - 1 / rows - leverage, 1e-12)
-
-
-def ridge_path(X: Floats, y: Floats) -> FilterPath:
-    """Ridge's fits with an intercept, at every penalty."""
-    return FilterPath(Ridge("auto"), Design.of(X, intercept=True), y)
 
 
 def heaviness(deviations: Floats) -> float:

@@ -45,11 +45,16 @@ class Population:
         return cls(np.exp(logs[order]), counts[order])
 
     @property
+    def shape(self) -> Floats:
+        """The eigenvalues as shares of the first, on which alone tuned ridge's error depends."""
+        return self.eigenvalues / self.eigenvalues[0]
+
+    @property
     def spectrum(self) -> Spectrum:
-        """The same atoms, as the deterministic equivalents take them."""
+        """The `shape`, as the deterministic equivalents take it."""
         counts, none = self.counts[None, ::-1], np.zeros(1)
         rank = counts.sum(axis=1)
-        return Spectrum(self.eigenvalues[::-1], counts, counts, counts, counts, rank, none, none)
+        return Spectrum(self.shape[::-1], counts, counts, counts, counts, rank, none, none)
 
 
 def _directions(svd: Svd) -> int:

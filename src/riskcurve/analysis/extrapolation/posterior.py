@@ -41,8 +41,7 @@ class Posterior:
     def of(cls, path: FilterPath, population: Population, credit: float = 1.0) -> "Posterior":
         """Weigh a grid of accounts. The targets' marginal likelihood has the exponent `credit`."""
         alignment, odds = (a.ravel() for a in np.meshgrid(_ALIGNMENTS, _LOG_ODDS))
-        e = population.eigenvalues
-        power = population.counts * (e / e[0]) ** alignment[:, None]
+        power = population.counts * population.shape ** alignment[:, None]
         power *= (np.exp(odds) / power.sum(axis=1))[:, None]
         variances = 1 + power @ _overlaps(path, population)
         rows, energy = len(path.reduced), np.square(path.along).mean(axis=1)
@@ -65,11 +64,11 @@ class Posterior:
 
     def errors(self, n: Floats) -> Floats:
         """Ridge's test error at its best penalty, by account and number of rows."""
-        e, counts = self.population.eigenvalues, self.population.counts
+        e, counts = self.population.shape, self.population.counts
         free = np.maximum(n - 1.0, 1e-3)
         least = solve_kappa(self.population.spectrum, free, np.full(len(n), 1e-4 * e[-1]))[0]
         errors = np.empty((len(self.noise), len(n)))
-        for k, kappas in enumerate(np.geomspace(least, least + 1e3 * e[0], _KAPPAS, axis=1)):
+        for k, kappas in enumerate(np.geomspace(least, least + 1e3, _KAPPAS, axis=1)):
             missed = kappas / (e[:, None] + kappas)
             gap = np.maximum(1 - counts @ np.square(1 - missed) / free[k], 1e-12)
             errors[:, k] = ((self.noise[:, None] + self.power @ np.square(missed)) / gap).min(1)
@@ -78,8 +77,8 @@ class Posterior:
 
 def _overlaps(path: FilterPath, population: Population) -> Floats:
     """The variance along each mode of the sample, for unit signal at each atom."""
-    rows, squares = len(path.reduced), np.square(path.svd.s)
-    e, counts = population.eigenvalues[:, None], population.counts[:, None]
+    rows, squares = len(path.reduced), np.square(path.svd.s) / path.svd.top
+    e, counts = population.eigenvalues[:, None] / path.svd.top, population.counts[:, None]
     points = squares * (1 + 1j / np.sqrt(rows))
     resolvent = (1 / (squares[:, None] - points)).sum(axis=0) - (rows - len(squares)) / points
     nearness = 1 / np.square(np.abs(e + 1 / resolvent))
