@@ -89,6 +89,11 @@ def test_with_rows_to_spare_it_is_the_formula_for_least_squares():
     assert curve.test[1] / curve.test[0] == pytest.approx(exact[1] / exact[0], rel=0.03)
 
 
+def test_an_exact_fit_needs_about_a_row_for_each_column():
+    X, y = power_law(100, columns=20, noise=0)
+    assert 21 <= rc.rows_needed(X, y, 1e-8).n <= 26
+
+
 def test_pure_noise_promises_little():
     rng = np.random.default_rng(0)
     tables = [(rng.standard_normal((150, 60)), rng.standard_normal(150)) for _ in range(9)]

@@ -173,7 +173,7 @@ def forecast_from(
         notes=_notes(len(pilot.y), sizes, count, outlook.shift),
         rows=len(pilot.y),
         targets=pilot.y.shape[1],
-        target_variance=pilot.y.var(axis=0).mean(),
+        target_variance=pilot.variance,
         cv_error=pilot.error,
         groups=count,
         unlabeled=0 if unlabeled is None else len(unlabeled),

@@ -43,8 +43,13 @@ class Pilot:
 
     @cached_property
     def error(self) -> float:
-        """The held-out mean squared error."""
-        return float(self.losses.mean())
+        """The held-out mean squared error, which is 0 only for a constant target."""
+        return max(float(self.losses.mean()), 1e-40 * self.variance)
+
+    @cached_property
+    def variance(self) -> float:
+        """The variance of the targets, averaged over them."""
+        return float(self.y.var(axis=0).mean())
 
     @property
     def scatter(self) -> float:

@@ -50,12 +50,11 @@ class Trend:
         sizes, none = rows * multiples, np.zeros(len(multiples))
         if not rank or not pilot.error:
             return cls(0.0, np.log1p(1 / np.maximum(sizes, 1)) - np.log1p(1 / rows), none, none)
+        if pilot.error < _ROUNDING * pilot.variance:
+            # An exact fit has nothing to gain, and fewer rows than its rank miss their share.
+            missed = np.maximum(1 - (sizes - 1) / rank, 0) * pilot.variance
+            return cls(0.0, np.log1p(missed / pilot.error), none, none)
         (low, gain, high), level = _equivalent(pilot, Population.of(pilot.path.svd), multiples)
-        if pilot.error < _ROUNDING * pilot.y.var(axis=0).mean():
-            # An exact fit has no level to anchor at, only a size below which it fails.
-            return cls(
-                0.0, np.where(sizes > rank, 0, gain - gain[0] - np.log(_ROUNDING)), none, none
-            )
         shift = _tail_shift(pilot)
         if unlabeled is not None:
             variance, tails = pilot.surprise(unlabeled)
