@@ -10,6 +10,7 @@ from .curves.result import RiskCurve as RiskCurve
 from .curves.simulate import simulate as simulate
 from .curves.theory import theory as theory
 from .estimators.early_stopping import EarlyStoppingRegressor as EarlyStoppingRegressor
+from .estimators.encoder import TableEncoder as TableEncoder
 from .estimators.min_norm import MinNormRegressor as MinNormRegressor
 from .estimators.ridge import TunedRidge as TunedRidge
 from .estimators.ridge import TunedRidgeClassifier as TunedRidgeClassifier
@@ -36,6 +37,8 @@ from .problems.laws import PowerLaw as PowerLaw
 from .problems.laws import Spiked as Spiked
 from .problems.models import Isotropic as Isotropic
 from .problems.models import Latent as Latent
+from .scaling.answers import Allocation as Allocation
+from .scaling.answers import Prediction as Prediction
 from .scaling.fit import fit_scaling_law as fit_scaling_law
 from .scaling.result import ScalingLaw as ScalingLaw
 from .tables.reader import Table as Table

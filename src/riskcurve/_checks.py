@@ -21,3 +21,10 @@ def require_finite(matrix: Any, name: str, advice: str) -> None:
         f"{name} has {'NaN' if np.isnan(value) else value} at row {entries.row[first]}, column "
         f"{entries.col[first]} (counting from 0); every cell must be finite: {advice}"
     )
+
+
+def require_flags(**flags: object) -> None:
+    """Refuse an option that is not True or False, such as the string "no"."""
+    for name, flag in flags.items():
+        if not isinstance(flag, bool | np.bool_):
+            raise ValueError(f"{name} must be True or False, not {flag!r}.")

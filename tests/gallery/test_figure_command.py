@@ -99,7 +99,7 @@ def test_refuses_with_one_message(arguments, message, tmp_path, monkeypatch, cap
 def test_says_that_pytorch_is_missing_before_any_download(tmp_path, monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "torch", None)
     assert main(["figure", "network", "-o", str(tmp_path / "a.png")]) == 2
-    assert "riskcurve[torch]" in capsys.readouterr().err
+    assert "pip install torch" in capsys.readouterr().err
 
 
 def test_draws_the_network_figure_from_the_loader(tmp_path, monkeypatch, small_network):

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from riskcurve._checks import require_flags
 from riskcurve._types import Ints, Seed
 from riskcurve.analysis.evidence.gathering import Evidence, gather
 from riskcurve.analysis.evidence.models import Profile
@@ -144,8 +145,7 @@ def diagnose(
     Diagnosis
         Print it for the findings.
     """
-    if not isinstance(standardize, bool | np.bool_):
-        raise ValueError(f"standardize must be True or False, not {standardize!r}.")
+    require_flags(standardize=standardize)
     seed, rows = seed_of(rng), Rows.of(X, y, groups, bool(standardize))
     names = RowNames(None if lines is None else _checked_lines(lines, len(rows)))
     evidence = gather(rows, seed)

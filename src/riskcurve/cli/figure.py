@@ -9,11 +9,9 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from riskcurve import gallery
-from riskcurve._files import replacing
 from riskcurve.cli import terminal
-from riskcurve.cli.output import PICTURES, OutputOptions
+from riskcurve.cli.output import PICTURES, check_writable, save_picture
 
-_PRINT_DPI = 300
 _NETWORK_ROWS, _FEWEST_TEST_ROWS = 4000, 100
 
 
@@ -70,10 +68,7 @@ def _check(
         raise ValueError("--data serves only to draw the network figure. Leave it out.")
     if target is not None and data is None:
         raise ValueError("--target names a column of --data. Give that too, or leave it out.")
-    for path in output:
-        if path.suffix.lower() not in PICTURES:
-            raise ValueError(f"Cannot write {path}: end the name in one of {', '.join(PICTURES)}.")
-    OutputOptions(output=output).check([data] if data else [])
+    check_writable(output, PICTURES, [data] if data else [])
 
 
 def _source(name: str) -> str:
@@ -113,9 +108,6 @@ def _draw(name: str, inputs: Sequence[object], paths: Sequence[Path]) -> None:
         results = module.compute(*inputs)
     picture = module.draw(*results)
     try:
-        for path in paths:
-            # Journals refuse the Type 3 fonts that matplotlib embeds by default.
-            with plt.rc_context({"pdf.fonttype": 42}), replacing(path) as scratch:
-                picture.savefig(scratch, dpi=_PRINT_DPI)
+        save_picture(picture, paths)
     finally:
         plt.close(picture)

@@ -52,10 +52,7 @@ class OutputOptions:
 
     def check(self, inputs: Iterable[Path] = ()) -> None:
         """Refuse, before any work is done, a file that could not or must not be written."""
-        existing = [path for path in inputs if path.exists()]
-        for path in self.output:
-            if reason := _obstacle(path, existing):
-                raise ValueError(f"Cannot write {path}: {reason}.")
+        check_writable(self.output, (*PICTURES, *TABLES), inputs)
 
     def deliver(self, result: Any, summary: str, **drawing: Any) -> None:
         """Write each file, and then print `summary` or the result's JSON."""
@@ -124,9 +121,17 @@ class CurveOutput(OutputOptions):
         self.deliver(type(curve)(dataset), summary, **drawing)
 
 
-def _obstacle(path: Path, inputs: Sequence[Path]) -> str | None:
-    if path.suffix.lower() not in (*PICTURES, *TABLES):
-        return f"the name must end in one of {', '.join([*PICTURES, *TABLES])}"
+def check_writable(paths: Iterable[Path], suffixes: Sequence[str], inputs: Iterable[Path]) -> None:
+    """Refuse a file of another kind, one that could not be written, and any of the inputs."""
+    existing = [path for path in inputs if path.exists()]
+    for path in paths:
+        if reason := _obstacle(path, suffixes, existing):
+            raise ValueError(f"Cannot write {path}: {reason}.")
+
+
+def _obstacle(path: Path, suffixes: Sequence[str], inputs: Sequence[Path]) -> str | None:
+    if path.suffix.lower() not in suffixes:
+        return f"the name must end in one of {', '.join(suffixes)}"
     if path.exists():
         if any(map(path.samefile, inputs)):
             return "it is the input. Choose another name"
@@ -149,11 +154,15 @@ def _title(curve: "RiskCurve", subject: str) -> str:
 
 
 def _draw(result: object, paths: Sequence[Path], options: Mapping[str, Any]) -> None:
-    import matplotlib
-
     from riskcurve.plots.curves import figure
 
-    picture = figure(result, **options)
+    save_picture(figure(result, **options), paths)
+
+
+def save_picture(picture: Any, paths: Sequence[Path]) -> None:
+    """Write a matplotlib figure to each file, fit for print."""
+    import matplotlib
+
     for path in paths:
         # Journals refuse the Type 3 fonts that matplotlib embeds by default.
         with matplotlib.rc_context({"pdf.fonttype": 42}), replacing(path) as scratch:

@@ -14,6 +14,7 @@ from cyclopts import Group, Parameter
 
 import riskcurve as rc
 from riskcurve.cli import terminal
+from riskcurve.cli.output import check_writable
 from riskcurve.cli.table_options import FormatOptions, TableOptions, read, read_bounded
 
 if TYPE_CHECKING:
@@ -43,9 +44,7 @@ class ReportOutput:
     def settled(self, stem: str, inputs: Sequence[Path] = ()) -> Self:
         """Name the page if no file was named, and refuse now what could not be written later."""
         out = self if self.output else replace(self, output=[_unused_name(stem)])
-        for path in out.output:
-            if reason := _obstacle(path, inputs):
-                raise ValueError(f"Cannot write {path}: {reason}.")
+        check_writable(out.output, (*_PAGES, ".json"), inputs)
         return out
 
     def deliver(self, found: "Diagnosis", source: "Source") -> None:
@@ -113,19 +112,6 @@ def _wrapped(found: "Diagnosis") -> str:
         f"{finding.title}\n{textwrap.indent(textwrap.fill(finding.detail, width - 2), '  ')}"
         for finding in found.findings
     )
-
-
-def _obstacle(path: Path, inputs: Sequence[Path]) -> str | None:
-    folder = path.resolve().parent
-    if path.suffix.lower() not in (*_PAGES, ".json"):
-        return "the name must end in .html or .json"
-    if not (folder.is_dir() and os.access(folder, os.W_OK)):
-        return f"no file can be made in {folder}"
-    if not path.exists():
-        return None
-    if any(given.exists() and path.samefile(given) for given in inputs):
-        return "it is the input. Choose another name"
-    return None if path.is_file() and os.access(path, os.W_OK) else "it is no writable plain file"
 
 
 def _unused_name(stem: str) -> Path:

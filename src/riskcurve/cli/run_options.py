@@ -40,7 +40,7 @@ class RunOptions:
         try:
             from distributed import Client
         except ImportError as error:
-            raise ValueError('--scheduler needs Dask: install "riskcurve[dask]".') from error
+            raise ValueError('--scheduler needs Dask: pip install "dask[distributed]"') from error
         try:
             client = Client(self.scheduler, timeout=_SECONDS_TO_CONNECT)
         except (OSError, ValueError) as error:

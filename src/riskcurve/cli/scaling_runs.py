@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 from cyclopts import Group, Parameter
 
 from riskcurve.cli import scaling_filter, terminal
-from riskcurve.cli.table_options import FormatOptions, _as_options
+from riskcurve.cli.table_options import FormatOptions, as_options
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -113,10 +113,10 @@ def _read(path: Path, names: list[str], layout: FormatOptions) -> "pd.DataFrame"
             as_text = list(read.data.columns.difference(dressed))
             read = read_frame(path, columns=names, categorical=as_text, **layout.arguments())
     except ValueError as error:
-        raise ValueError(_as_options(str(error))) from error
+        raise ValueError(as_options(str(error))) from error
     for note in read.notes:
         if not note.startswith(_ROUTINE_NOTE):
-            terminal.note(_as_options(note))
+            terminal.note(as_options(note))
     finder = Finder(list(read.data))
     columns = {name: read.data.iloc[:, finder.find(name, "columns")[0]] for name in names}
     return pd.DataFrame(columns).set_axis(read.lines)

@@ -120,15 +120,15 @@ def _told(reader: Any, path: Path, columns: TableOptions, layout: FormatOptions)
     try:
         table = reader(path, **vars(columns), **layout.arguments())
     except ValueError as error:
-        error.args = (_as_options(str(error)),)
+        error.args = (as_options(str(error)),)
         raise
-    table = replace(table, notes=tuple(map(_as_options, table.notes)))
+    table = replace(table, notes=tuple(map(as_options, table.notes)))
     for note in table.notes:
         terminal.note(note)
     return table
 
 
-def _as_options(message: str) -> str:
+def as_options(message: str) -> str:
     """Turn advice such as ``skip=[7]`` into ``--skip 7``."""
 
     def option(match: re.Match[str]) -> str:

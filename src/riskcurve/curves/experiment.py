@@ -2,56 +2,24 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike
 
 from riskcurve._types import Ints
 from riskcurve.curves.cache import Arrays
 from riskcurve.curves.cells import WHOLE, Share, draw_key, score
 from riskcurve.curves.jobs import Summary
 from riskcurve.curves.repeats import Tally
-from riskcurve.curves.splits import RandomSplits, Splits
+from riskcurve.curves.sample import Sample
+from riskcurve.curves.splits import Splits
 from riskcurve.curves.watched import Watched
 from riskcurve.curves.wide import block_width, score_blocks
 from riskcurve.learners.base import Learner
 from riskcurve.learners.task import Scores, Task
 from riskcurve.linalg.blas import sum_of_squares
 from riskcurve.problems.features import FeatureMap
-from riskcurve.tables.encoding import Columns, Rows
-from riskcurve.tables.tall import Chunks, TallColumns
-from riskcurve.tables.targets import Targets
-
-
-@dataclass(frozen=True, eq=False)
-class Sample:
-    """Parsed rows and their targets."""
-
-    columns: Columns | TallColumns
-    targets: Targets
-
-    def __post_init__(self) -> None:
-        if len(self.columns) != len(self.targets):
-            raise ValueError(
-                f"There are {len(self.columns)} rows of features and {len(self.targets)} of "
-                "targets. Give one target for each row."
-            )
-
-    @classmethod
-    def of(cls, X: pd.DataFrame | ArrayLike | Chunks, y: ArrayLike) -> Self:
-        """Parse and check the user's table."""
-        return cls(TallColumns.of(X) if isinstance(X, Chunks) else Columns.of(X), Targets.of(y))
-
-    def like(self, X: Any, y: ArrayLike) -> Self:
-        """Parse a test set in the same layout."""
-        if isinstance(X, Chunks) and isinstance(self.columns, Columns):
-            raise ValueError("X_test comes in chunks, so X must too. Read both with read_tall.")
-        return type(self)(self.columns.like(X), self.targets.like(y))
-
-    def __len__(self) -> int:
-        return len(self.columns)
+from riskcurve.tables.encoding import Rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,9 +76,7 @@ class Experiment:
 
     def seeded(self, seed: int) -> Self:
         """The same experiment, with its rows shuffled by `seed`."""
-        if not isinstance(self.splits, RandomSplits):
-            return self
-        return replace(self, splits=replace(self.splits, seed=seed))
+        return replace(self, splits=self.splits.seeded(seed))
 
     def summary(self, repeats: int) -> Summary:
         """An empty summary with room for this many repeats."""
@@ -154,11 +120,11 @@ class Experiment:
 
     def _tasks(self, pool: Rows, held: Rows, rng: np.random.Generator) -> Iterator[Task]:
         """A task for each block of features, with nothing learnt from the rows that it tests on."""
-        columns, (n, d), block = cast(Columns, self.table.columns), self.shape, self.block
+        columns, (n, d), block = self.table.whole, self.shape, self.block
         first = slice(n) if isinstance(pool, slice) else pool[:n]
         encoder = columns.learn(pool, standardize=self.standardize)
         rows = encoder.matrix(columns, first if self.features.selects else pool)
-        test_rows = encoder.matrix(cast(Columns, self.tested.columns), held)
+        test_rows = encoder.matrix(self.tested.whole, held)
         # Its own stream, so that neither d nor the learner changes what the other draws.
         (own,) = rng.spawn(1)
         for start in range(0, d, block):

@@ -4,17 +4,18 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from riskcurve._types import Ints, Seed
+from riskcurve._checks import require_flags
+from riskcurve._types import Seed
 from riskcurve.curves.cache import Cache, Folder
-from riskcurve.curves.experiment import Experiment, Sample
+from riskcurve.curves.experiment import Experiment
 from riskcurve.curves.labels import label_curve
 from riskcurve.curves.result import RiskCurve
+from riskcurve.curves.sample import Sample, split_sample
 from riskcurve.curves.sizes import SizeLike, Sizes, checked_count, parse_sizes
-from riskcurve.curves.splits import Splits, given_test, group_codes, held_out, rows_to_hold
+from riskcurve.curves.splits import group_codes
 from riskcurve.curves.streamed import StreamedExperiment
 from riskcurve.curves.trials import run_experiment
 from riskcurve.curves.wide import MAX_FEATURES
@@ -100,16 +101,18 @@ def measure(
         ``test``, ``train`` and ``rank``; over several repeats ``median``, ``low``, ``high``,
         ``stderr`` and ``sampling_variance``; ``error_rate`` for labels; a tuned parameter's value.
     """
-    _check_options(
-        features, shuffle=shuffle, intercept=intercept, standardize=standardize, norm=norm
-    )
+    require_flags(shuffle=shuffle, intercept=intercept, standardize=standardize, norm=norm)
+    if not isinstance(features, FeatureMap):
+        raise ValueError(
+            f"features must be a feature map such as RandomSubset(), not {features!r}."
+        )
     if not isinstance(learner, Learner):
         from riskcurve.curves.refitting import checked_intercept  # scikit-learn is slow to import
 
         intercept = checked_intercept(learner, intercept)
     table = Sample.of(X, y)
     codes = None if groups is None else group_codes(groups, len(table))
-    tested, splits, rows = _split(table, test, n, codes, shuffle)
+    tested, splits, rows = split_sample(table, test, n, codes, shuffle)
     columns = _feature_counts(d, table.columns.width, features)
     experiment = (StreamedExperiment if isinstance(X, Chunks) else Experiment)(
         table, tested, splits, codes, features, learner, rows.values, columns.values,
@@ -130,38 +133,6 @@ def measure(
         notes=_notes(experiment, repeats, count),
         **_inputs(experiment),
     )
-
-
-def _check_options(features: object, **flags: object) -> None:
-    if not isinstance(features, FeatureMap):
-        raise ValueError(
-            f"features must be a feature map such as RandomSubset(), not {features!r}."
-        )
-    for name, flag in flags.items():
-        if not isinstance(flag, bool | np.bool_):
-            raise ValueError(f"{name} must be True or False, not {flag!r}.")
-
-
-def _split(
-    table: Sample, test: object, n: SizeLike | None, groups: Ints | None, shuffle: bool
-) -> tuple[Sample, Splits, Sizes]:
-    """The table that is tested, the splits, still unseeded, and the sizes that they allow."""
-    listed = None if n is None or isinstance(n, str) else parse_sizes(n, "n")
-    if isinstance(test, tuple | list) and len(test) == 2:
-        tested = table.like(*test)
-        splits = given_test(len(table), len(tested), shuffle=shuffle)
-        limit = f"X has {len(table)} rows"
-    else:
-        tested, held = table, rows_to_hold(test, len(table), listed.largest if listed else None)
-        splits = held_out(len(table), held, groups, shuffle=shuffle, seed=0)
-        whole = " (a group is tested whole)" if splits.pool + held < len(table) else ""
-        limit = f"X has {len(table)} rows, and testing takes {len(table) - splits.pool}{whole}"
-    sizes = listed or parse_sizes(n, "n", splits.pool)
-    if sizes.largest > splits.pool:
-        raise ValueError(
-            f"n = {sizes.largest} is too large: {limit}. Keep n to {splits.pool} or less."
-        )
-    return tested, splits, sizes
 
 
 def _feature_counts(d: SizeLike | None, width: int, features: FeatureMap) -> Sizes:

@@ -1,9 +1,10 @@
 """Which rows each repeat trains on, and which it tests on."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from reprlib import repr as short_repr
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -49,6 +50,10 @@ class Splits(ABC):
         """The number of repeats that use all rows equally."""
         return 1
 
+    def seeded(self, seed: int) -> Self:
+        """The same splits, with any shuffle of the table drawn from `seed`."""
+        return self
+
 
 @dataclass(frozen=True, eq=False)
 class RandomSplits(Splits):
@@ -56,6 +61,9 @@ class RandomSplits(Splits):
 
     groups: Ints
     seed: int
+
+    def seeded(self, seed: int) -> Self:
+        return replace(self, seed=seed)
 
     @property
     def cycle(self) -> int:

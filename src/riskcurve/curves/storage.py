@@ -4,6 +4,8 @@ The container is a zip archive, readable by ``numpy.load``: ``header.json`` hold
 the kind of result, its attributes and each array's axes, and each array is an ``.npy`` member.
 """
 
+from __future__ import annotations
+
 import io
 import json
 import math
@@ -12,13 +14,15 @@ import zipfile
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from riskcurve._files import replacing
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 VERSION = 1
 
@@ -114,6 +118,8 @@ def _objection(header: dict[str, Any], kind: str) -> str | None:
 
 
 def _read_dataset(archive: zipfile.ZipFile, header: dict[str, Any]) -> xr.Dataset:
+    import xarray as xr  # the exports are also used without it
+
     def read(part: str) -> dict[str, tuple[list[str], np.ndarray]]:
         return {
             name: (dims, np.load(io.BytesIO(archive.read(f"{name}.npy")), allow_pickle=False))

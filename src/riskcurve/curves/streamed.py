@@ -10,7 +10,8 @@ from scipy import linalg
 
 from riskcurve._types import Floats, Ints
 from riskcurve.curves.cells import Share, joined, score
-from riskcurve.curves.experiment import Experiment, Sample
+from riskcurve.curves.experiment import Experiment
+from riskcurve.curves.sample import Sample
 from riskcurve.learners.filters import Filter, Ridge
 from riskcurve.learners.fits import FilterPath
 from riskcurve.learners.task import Scores, Task

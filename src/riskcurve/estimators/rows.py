@@ -10,7 +10,7 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import check_array, check_consistent_length
 from sklearn.utils.validation import validate_data
 
-from riskcurve._checks import require_finite
+from riskcurve._checks import require_finite, require_flags
 from riskcurve._types import Floats, Ints
 from riskcurve.learners.validation import FOLDS, Split, default_splits
 from riskcurve.linalg.design import Design
@@ -99,8 +99,7 @@ class Rows:
 
     def design(self, intercept: bool) -> Design:
         """The design of these rows."""
-        if not isinstance(intercept, bool | np.bool_):
-            raise ValueError(f"fit_intercept must be True or False, not {intercept!r}.")
+        require_flags(fit_intercept=intercept)
         return Design.of(self.X, bool(intercept), self.weights, self.represents)
 
     def splits(

@@ -58,12 +58,12 @@ class Repeat:
         return {name: np.concatenate([part[name] for part in scores]) for name in scores[0]}
 
     def _split(self) -> _Split:
-        plan, columns = self.plan, self.plan.table.columns
+        plan, columns = self.plan, self.plan.table.whole
         pool, test = plan.splits.draw(self.index, stream(plan.seed, self.index))
         rows = np.arange(len(columns))[pool][: plan.n]
         encoder = columns.learn(pool, standardize=plan.standardize)
         X, y = encoder.matrix(columns, rows), plan.table.targets.values[rows]
-        X_test, y_test = encoder.matrix(plan.tested.columns, test), plan.tested.targets.values[test]
+        X_test, y_test = encoder.matrix(plan.tested.whole, test), plan.tested.targets.values[test]
         # A column of zeros gives its weights no gradient, so they are held at zero, for free.
         used = X.any(axis=0)
         X, X_test = X[:, used], X_test[:, used]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from riskcurve._types import Bools, Ints
-from riskcurve.curves.experiment import Sample
 from riskcurve.curves.memory import require_memory
+from riskcurve.curves.sample import Sample
 from riskcurve.curves.splits import Splits
 from riskcurve.neural.training import Descent
 from riskcurve.neural.weights import parameter_count

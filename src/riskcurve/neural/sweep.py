@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
 
@@ -10,13 +9,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from riskcurve._checks import require_flags
 from riskcurve._types import Seed
-from riskcurve.curves.experiment import Sample
 from riskcurve.curves.labels import label_curve
-from riskcurve.curves.measure import _split
 from riskcurve.curves.repeats import Tally, progress_reporter, quantiles, seed_of, typical
+from riskcurve.curves.sample import Sample, split_sample
 from riskcurve.curves.sizes import Sizes, checked_count, parse_sizes
-from riskcurve.curves.splits import RandomSplits, group_codes
+from riskcurve.curves.splits import group_codes
 from riskcurve.neural.plan import Plan
 from riskcurve.neural.result import NetworkCurve
 from riskcurve.neural.training import Descent
@@ -47,7 +46,7 @@ def width_sweep(
 ) -> NetworkCurve:
     """Train a ReLU network with one hidden layer at each width, by momentum SGD on squared error.
 
-    Needs PyTorch: ``pip install 'riskcurve[torch]'``.
+    Needs PyTorch, which the ``torch`` extra installs.
 
     Parameters
     ----------
@@ -86,7 +85,7 @@ def width_sweep(
         ``width``, ``test``, ``train`` and ``step_size``; ``error_rate`` and ``train_error_rate``
         for labels; the best ``epochs`` if stopping early; and quantiles over several repeats.
     """
-    _check_flags(
+    require_flags(
         shuffle=shuffle, standardize=standardize, warm_start=warm_start,
         early_stopping=early_stopping,
     )  # fmt: skip
@@ -96,8 +95,8 @@ def width_sweep(
     table = Sample.of(X, y)
     codes = None if groups is None else group_codes(groups, len(table))
     n = None if n is None else checked_count(n, "n")
-    tested, splits, rows = _split(table, test, n, codes, shuffle)
-    splits = replace(splits, seed=seed) if isinstance(splits, RandomSplits) else splits
+    tested, splits, rows = split_sample(table, test, n, codes, shuffle)
+    splits = splits.seeded(seed)
     if codes is not None and tested is not table and not early_stopping:
         raise ValueError("With a separate test set, groups serve only early_stopping: omit them.")
     patience = _patience(early_stopping, patience, math.ceil(rows.largest / batch_size))
@@ -125,7 +124,7 @@ def require_torch() -> None:
     """Say how to install PyTorch, if it is missing."""
     if find_spec("torch") is None:
         raise ModuleNotFoundError(
-            "Training networks needs PyTorch. Install it with: pip install 'riskcurve[torch]'",
+            "Training networks needs PyTorch. Install it with: pip install torch",
             name="torch",
         )
 
@@ -133,12 +132,6 @@ def require_torch() -> None:
 class _Network:
     def __repr__(self) -> str:
         return "ReLU network"
-
-
-def _check_flags(**flags: object) -> None:
-    for name, flag in flags.items():
-        if not isinstance(flag, bool | np.bool_):
-            raise ValueError(f"{name} must be True or False, not {flag!r}.")
 
 
 def _checked_widths(widths: int | Iterable[int]) -> Sizes:

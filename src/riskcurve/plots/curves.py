@@ -8,8 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from riskcurve.analysis.decomposition import Decomposition
+from riskcurve.analysis.diagnosis import Diagnosis
 from riskcurve.curves.result import RiskCurve
 from riskcurve.plots import series, style
+from riskcurve.plots.diagnosis import draw_diagnosis
 from riskcurve.plots.lines import draw_lines
 from riskcurve.plots.modes import draw_modes
 from riskcurve.plots.scaling import draw_laws, draw_study
@@ -98,6 +100,7 @@ def draw(first: object, /, *others: object, ax: Axes, **options: Any) -> None:
 
 
 draw.register(Decomposition, draw_modes)
+draw.register(Diagnosis, draw_diagnosis)
 draw.register(ScalingLaw, draw_laws)
 draw.register(Study, draw_study)
 

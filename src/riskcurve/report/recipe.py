@@ -57,10 +57,9 @@ def recipe(found: Diagnosis, source: Source) -> str:
         imports, fitting = [f"from sklearn.dummy import {name}"], f"model = {name}().fit(X, y)"
     else:
         name = "TunedRidgeClassifier" if found.is_labels else "TunedRidge"
-        encoder = f"TableEncoder({'' if found.standardize else 'standardize=False'})"
+        encoder = f"rc.TableEncoder({'' if found.standardize else 'standardize=False'})"
         groups = f", {name.lower()}__groups=groups" if found.groups else ""
         imports = [
-            "from riskcurve.estimators.encoder import TableEncoder",
             "from sklearn.pipeline import make_pipeline",
         ]
         fitting = (

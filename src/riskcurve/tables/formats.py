@@ -67,7 +67,7 @@ def _read_parquet(path: Path, options: Options) -> Sheet:
     try:
         from pyarrow import ArrowException, parquet
     except ImportError as error:
-        raise ValueError('reading Parquet needs pyarrow: install "riskcurve[parquet]"') from error
+        raise ValueError("reading Parquet needs pyarrow: pip install pyarrow") from error
     try:
         if options.chunk_rows is not None:
             with parquet.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as file:

@@ -9,8 +9,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from riskcurve._types import Floats, Ints
-from riskcurve.curves.experiment import Sample
 from riskcurve.curves.memory import require_memory
+from riskcurve.curves.sample import Sample
 from riskcurve.curves.splits import group_codes
 from riskcurve.learners.validation import FOLDS, Split, default_splits
 from riskcurve.tables.encoding import Columns
