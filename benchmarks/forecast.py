@@ -112,7 +112,7 @@ def memory(rows, columns):
     X = rng.standard_normal((rows, columns))
     y = X[:, :10].sum(axis=1) + rng.standard_normal(rows)
     times = peak_bytes(lambda: rc.forecast(X, y)) / X.nbytes
-    report(f"memory beside {rows:,} x {columns:,}", f"{times:.1f} times the data", times <= 2.5)
+    report(f"memory beside {rows:,} x {columns:,}", f"{times:.1f} times the data", times <= 2)
 
 
 def summarize(title, scores):

@@ -24,11 +24,7 @@ from riskcurve.curves.sizes import SizeLike, Sizes, parse_sizes
 from riskcurve.curves.splits import group_codes
 from riskcurve.learners.filters import Ridge
 from riskcurve.learners.fits import FilterPath
-from riskcurve.learners.validation import (
-    Validation,
-    Validator,
-    default_splits,
-)
+from riskcurve.learners.validation import Validation, Validator, default_splits
 from riskcurve.tables.encoding import Columns
 from riskcurve.tables.targets import Targets
 
