@@ -81,8 +81,9 @@ def _equivalent(pilot: Pilot, population: Population, multiples: Floats) -> tupl
 
 def _damped(pilot: Pilot, gain: Floats, gap: float, multiples: Floats) -> Floats:
     """The gain to use, given the `gap` from log leave-one-out to the equivalent's level."""
-    irregular, rows = 1 - pilot.regularity, len(pilot.y)
-    doubted = irregular * (len(pilot.path.svd.s) + 1) / rows
+    # Looking back, the signal in question has been seen, so the doubt fades.
+    irregular = (1 - pilot.regularity) * np.minimum(multiples, 1)
+    doubted = irregular * (len(pilot.path.svd.s) + 1) / len(pilot.y)
     span = np.log(multiples)
     slope = np.maximum(-gain / np.where(span == 0, 1, span), 0)
     damped = _SMALL_SLOPE * slope / (1 + slope / _SLOPE_SCALE)
