@@ -16,10 +16,10 @@ from riskcurve.analysis.extrapolation.groups import FEWEST_GROUPS
 from riskcurve.analysis.extrapolation.outlook import REACH, Outlook
 from riskcurve.analysis.extrapolation.pilot import Pilot
 from riskcurve.analysis.extrapolation.unlabeled import encode_together
-from riskcurve.curves.experiment import Sample
 from riskcurve.curves.labels import label_curve
 from riskcurve.curves.repeats import seed_of
 from riskcurve.curves.result import RiskCurve
+from riskcurve.curves.sample import Sample
 from riskcurve.curves.sizes import SizeLike, Sizes, parse_sizes
 from riskcurve.curves.splits import group_codes
 from riskcurve.learners.filters import Ridge
