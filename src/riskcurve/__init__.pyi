@@ -2,6 +2,7 @@ from .analysis.causes import peak_causes as peak_causes
 from .analysis.decomposition import Decomposition as Decomposition
 from .analysis.diagnosis import Diagnosis as Diagnosis
 from .analysis.diagnosis import diagnose as diagnose
+from .analysis.forecasting import RowsNeeded as RowsNeeded
 from .analysis.forecasting import forecast as forecast
 from .analysis.forecasting import rows_needed as rows_needed
 from .analysis.modes import decompose as decompose

@@ -135,7 +135,7 @@ def test_refuses_bad_input(options, message):
 
 def test_says_how_to_install_pytorch(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(ModuleNotFoundError, match=r"riskcurve\[torch\]"):
+    with pytest.raises(ModuleNotFoundError, match="pip install torch"):
         sweep()
 
 

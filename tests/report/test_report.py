@@ -105,7 +105,7 @@ def test_rows_go_by_their_lines_in_the_file(run):
     [
         ("table.csv", "a.png", "must end in"),
         ("table.csv", "nowhere/a.html", "no file can be made"),
-        ("table.csv", "folder.html", "no writable plain file"),
+        ("table.csv", "folder.html", "not a plain file"),
         ("table.html", "table.html", "it is the input"),
     ],
 )

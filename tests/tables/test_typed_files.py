@@ -61,7 +61,7 @@ def test_parquet(tmp_path, monkeypatch):
     pd.DataFrame(ROWS[1:], columns=ROWS[0], index=[5, 2, 9]).convert_dtypes().to_parquet(path)
     check(read_table(path, target="y"))
     monkeypatch.setitem(sys.modules, "pyarrow", None)
-    with pytest.raises(ValueError, match=r"riskcurve\[parquet\]"):
+    with pytest.raises(ValueError, match="pip install pyarrow"):
         read_table(path, target="y")
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from riskcurve._checks import require_flags
 from riskcurve._types import Floats, Ints, Seed
 from riskcurve.analysis.evidence.ridge import ridge_path, validator_of
 from riskcurve.analysis.extrapolation.groups import FEWEST_GROUPS
@@ -117,8 +118,7 @@ def forecast(
         ``test``, the mean squared error averaged over training sets, and its 90% interval ``low``
         to ``high``. ``attrs["cv_error"]`` is the cross-validated error of the rows in hand.
     """
-    if not isinstance(standardize, bool | np.bool_):
-        raise ValueError(f"standardize must be True or False, not {standardize!r}.")
+    require_flags(standardize=standardize)
     seed, columns = seed_of(rng), Columns.of(X)
     table = Sample(columns, Targets.of(y))
     forecast_sizes(n, len(table))

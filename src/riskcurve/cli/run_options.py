@@ -42,8 +42,8 @@ class RunOptions:
         except ImportError as error:
             raise ValueError('--scheduler needs Dask: pip install "dask[distributed]"') from error
         try:
-            client = Client(self.scheduler, timeout=_SECONDS_TO_CONNECT)
+            client = Client(self.scheduler, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
         except (OSError, ValueError) as error:
             raise ValueError(f"Cannot reach --scheduler {self.scheduler}: {error}") from error
-        with client, parallel_config(backend="dask"):
+        with client, parallel_config(backend="dask", client=client):
             yield
