@@ -10,7 +10,7 @@ def require_finite(matrix: Any, name: str, advice: str) -> None:
     """Refuse a dense or sparse matrix with a missing or infinite cell, naming the first."""
     cells = matrix.data if sparse.issparse(matrix) else matrix
     with np.errstate(over="ignore", invalid="ignore"):
-        if np.isfinite(cells.sum()) or np.isfinite(cells).all():
+        if np.isfinite(np.einsum(cells, [*range(cells.ndim)], [])) or np.isfinite(cells).all():
             return
     entries = sparse.coo_array(
         matrix if sparse.issparse(matrix) else np.where(np.isfinite(matrix), 0, matrix)

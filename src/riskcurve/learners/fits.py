@@ -152,9 +152,9 @@ class SgdPath:
         whole: "SgdPath | None" = None,
     ) -> None:
         self.design, self.rng = design, rng
-        self.rows = design.centering.expand(design.matrix)
+        self.rows = np.ascontiguousarray(design.centering.expand(design.matrix))
         reduced, self.y_mean = design.centering.reduce(y)
-        self.y = design.centering.expand(reduced)
+        self.y = np.ascontiguousarray(design.centering.expand(reduced))
         self.share = len(y) / len(whole.y) if whole else 1.0
         self.svd: Svd = whole.svd if whole else thin_svd(design)
         self.safe_step: float = whole.safe_step if whole else self._safe_step(learner.batch_size)

@@ -32,9 +32,9 @@ def cheapest_route(penalties: Floats | None, task: Task, n: Ints, d: Ints) -> Ro
     decomposes, paths = len(penalties) > 1 or task.noise_gains, len(penalties)
     costs = {Route.SEPARATE: _separate(rows[:, None], columns, tests, decomposes).sum()}
     rescales = task.scale is not None and task.scale(int(d[0])) != task.scale(int(d[-1]))
-    if not (penalised and (rescales or task.norms)):
+    if len(d) > 1 and not (penalised and (rescales or task.norms)):
         costs[Route.COLUMNS] = paths * _nested(rows, columns[-1], tests, len(d), penalised).sum()
-    if not (penalised and task.noise_gains):
+    if len(n) > 1 and not (penalised and task.noise_gains):
         costs[Route.ROWS] = paths * _nested(columns, rows[-1], tests, len(n), penalised).sum()
     return min(costs, key=costs.__getitem__)
 
@@ -42,8 +42,8 @@ def cheapest_route(penalties: Floats | None, task: Task, n: Ints, d: Ints) -> Ro
 def _separate(n: Floats, d: Floats, tests: float, decomposes: bool) -> Floats:
     short = np.minimum(n, d)
     solving = short**3 * (9 if decomposes else 1)
-    # Doubled, because dependent columns or rows send each fit down a slower path.
-    return 2 * (n * d * short + solving + _PASS * d * (6 * n + 2 * tests) + _CALL)
+    # Raised, because dependent columns or rows send each fit down a slower path.
+    return 1.5 * (n * d * short + solving + _PASS * d * (6 * n + 2 * tests) + _CALL)
 
 
 def _nested(fixed: Floats, growing: float, tests: float, sizes: int, penalised: bool) -> Floats:

@@ -56,7 +56,7 @@ class Centering:
         # Subtracting a row is exact for large offsets, and leaves constant columns at zero.
         reduced = np.subtract(values[1:], values[0], order=order)
         if self.weights is None:
-            offset = reduced.sum(axis=0) / self.total
+            offset = np.einsum("ij->j", reduced) / self.total
         else:
             offset = np.einsum("i,ij->j", self.weights[1:], reduced) / self.total
         reduced -= offset / (1 + self.direction[0])
@@ -70,7 +70,9 @@ class Centering:
             return reduced
         unit = self.direction
         along = np.einsum("i,ij->j", unit[1:], reduced)
-        expanded = np.empty((self.count, reduced.shape[1]), order="F")
+        expanded = np.empty(
+            (self.count, reduced.shape[1]), order="F" if reduced.flags.f_contiguous else "C"
+        )
         expanded[0] = -along
         factors = unit[1:2, None] if self.weights is None else unit[1:, None]
         np.subtract(reduced, factors * (along / (1 + unit[0])), out=expanded[1:])
@@ -125,8 +127,9 @@ class Design:
         """The size of what centring subtracts from the Gram matrix after it is formed."""
         return 0.0
 
+    @cached_property
     def gram(self) -> Floats:
-        """The smaller Gram matrix; only its lower triangle is to be read."""
+        """The smaller Gram matrix; only its lower triangle is to be read, and none changed."""
         products = gram(self.matrix.T if self.is_wide else self.matrix)
         if not self.is_wide:
             self.squares = products.diagonal().copy()  # spares a pass over the rows
@@ -144,8 +147,10 @@ class Design:
         """Other rows, centred as these were, times a matrix."""
         if not self.centering.intercept:
             return matmul(X, coefficients)
-        parts = chunks(*X.shape, cells=2**17, least=max(coefficients.shape[1], 8))
-        return np.vstack([matmul(X[rows] - self.mean, coefficients) for rows in parts])
+        products = np.empty((len(X), coefficients.shape[1]), order="F")
+        for rows in chunks(*X.shape, cells=2**17, least=max(coefficients.shape[1], 8)):
+            products[rows] = matmul(X[rows] - self.mean, coefficients)
+        return products
 
     def kernel(self, X: Any) -> Floats:
         """The inner products of other rows, centred as these were, with the reduced rows."""
@@ -170,6 +175,7 @@ class SparseDesign(Design):
     def cancelled(self) -> float:
         return self.centering.total * float(self.mean @ self.mean)
 
+    @cached_property
     def gram(self) -> Floats:
         if self.is_wide:
             return self.centering.reduce(self.kernel(self.X))[0]

@@ -1,65 +1,34 @@
 """One minimum-norm least-squares fit."""
 
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
-from scipy import linalg
 from scipy.linalg import lapack
 
-from riskcurve._types import Floats, Ints
+from riskcurve._types import Floats
 from riskcurve.linalg.blas import Reflectors, column_norms, matmul, solve_upper
 from riskcurve.linalg.design import Design
-from riskcurve.linalg.staircase import Staircase, staircase
+from riskcurve.linalg.row_space import RowSpace
+from riskcurve.linalg.svd import from_gram
 
 # Each round of refinement multiplies the error by about eps over the reciprocal condition.
 _LEAST_RECIPROCAL_CONDITION = 1e-11
 _NEEDS_NO_REFINING = 1e-5
+# Below this many cells the most accurate route is quick enough.
+_TINY = 2000
 _SETTLED = 1e-8
 _WORTH_POLISHING = 0.2
-
-
-@dataclass(frozen=True)
-class RowSpace:
-    """A design as an orthonormal basis times `matrix`, which has as many rows as its rank.
-
-    The columns are taken longest first, in the given `order`. A dependent column then has no
-    rounding error along shorter ones, where a change of units would blow it up.
-    """
-
-    matrix: Floats
-    order: Ints
-    stairs: Staircase
-    mixing: Floats | None
-
-    @classmethod
-    def of(cls, matrix: Floats, design: Design) -> Self:
-        """Factorise `matrix`, which is the design's or any with the same Gram matrix."""
-        order = np.argsort(-design.squares, kind="stable")
-        lengths = design.lengths[order]
-        stairs = staircase(matrix[:, order], lengths, design.tolerance, overwrite=True)
-        if not stairs.doubtful.any():
-            return cls(stairs.matrix, order, stairs, None)
-        vectors, values, _ = linalg.svd(stairs.matrix / lengths, full_matrices=False)
-        mixing = vectors[:, values > design.tolerance]
-        return cls(matmul(mixing.T, stairs.matrix), order, stairs, mixing)
-
-    def coordinates(self, vectors: Floats) -> Floats:
-        """The coordinates of vectors along the basis."""
-        along = self.stairs.rotate(vectors)[: len(self.stairs.matrix)]
-        return along if self.mixing is None else matmul(self.mixing.T, along)
-
-    def vectors(self, coordinates: Floats, rows: int) -> Floats:
-        """The vectors of `rows` entries that have these coordinates."""
-        along = coordinates if self.mixing is None else matmul(self.mixing, coordinates)
-        return self.stairs.unrotate(along, rows)
 
 
 def min_norm(design: Design, y: Floats) -> tuple[Floats, int]:
     """The shortest coefficients that minimise the squared error, and the design's rank."""
     targets = design.centering.reduce(y)[0]
-    if min(design.shape) > 16 and (solution := by_cholesky(design, targets)) is not None:
-        return solution, min(design.shape)
+    short, long = sorted(design.shape)
+    if short * long > _TINY and (solution := by_cholesky(design, targets)) is not None:
+        return solution, short
+    if short * long > _TINY and long > 2 * short and (svd := from_gram(design)) is not None:
+        solution = svd.combine(svd.project(targets) / svd.s[:, None])
+        if svd.s[-1] < 1e-2 * svd.s[0]:
+            solution += svd.combine(svd.project(targets - design.times(solution)) / svd.s[:, None])
+        return solution, len(svd.s)
     space = RowSpace.of(design.matrix, design)
     rank, width = space.matrix.shape
     along = space.coordinates(targets)
@@ -83,14 +52,13 @@ def by_cholesky(design: Design, targets: Floats, alpha: float = 0) -> Floats | N
     """Ridge or least squares on the reduced targets; None unless the rank is clearly full."""
     if not min(design.shape):
         return None
-    gram = design.gram()
-    lengths = design.lengths
-    scale = np.full(len(gram), lengths.max()) if design.is_wide else lengths
-    gram /= scale
+    products, lengths = design.gram, design.lengths
+    scale = np.full(len(products), lengths.max()) if design.is_wide else lengths
+    gram = products / scale
     gram /= scale[:, None]
-    size = max(np.trace(gram), 1.0)
+    trace = max(np.trace(gram), 1.0)
     factor, failed = lapack.dpotrf(gram, lower=True, overwrite_a=not alpha, clean=False)
-    reciprocal = 0 if failed else lapack.dpocon(factor, size, uplo="L")[0]
+    reciprocal = 0 if failed else lapack.dpocon(factor, trace, uplo="L")[0]
     if reciprocal < _LEAST_RECIPROCAL_CONDITION / len(gram):
         return None
     if alpha:
@@ -98,15 +66,18 @@ def by_cholesky(design: Design, targets: Floats, alpha: float = 0) -> Floats | N
         factor = lapack.dpotrf(gram, lower=True, overwrite_a=True, clean=False)[0]
 
     # The unknowns are the coefficients or, for a wide design, the weights of its rows.
-    unknowns, residual = np.zeros((len(gram), targets.shape[1])), targets
+    unknowns, coefficients = (
+        np.zeros((size, targets.shape[1])) for size in (len(gram), len(lengths))
+    )
+    residual = targets
     for _ in range(4):
-        missed = (
-            residual if design.is_wide else design.transposed_times(residual)
-        ) - alpha * unknowns
-        change = lapack.dpotrs(factor, missed / scale[:, None], lower=True)[0]
-        unknowns += change / scale[:, None]
-        coefficients = design.transposed_times(unknowns) if design.is_wide else unknowns
-        moved, reached = column_norms(change), column_norms(unknowns * scale[:, None])
+        missed = residual if design.is_wide else design.transposed_times(residual)
+        change = lapack.dpotrs(factor, (missed - alpha * unknowns) / scale[:, None], lower=True)[0]
+        change /= scale[:, None]
+        unknowns += change
+        change = design.transposed_times(change) if design.is_wide else change
+        coefficients += change
+        moved, reached = (column_norms(b * lengths[:, None]) for b in (change, coefficients))
         if reciprocal > _NEEDS_NO_REFINING or np.all(moved <= _SETTLED * reached):
             return coefficients
         residual = targets - design.times(coefficients)

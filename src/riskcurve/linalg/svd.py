@@ -12,7 +12,7 @@ from scipy.linalg import lapack
 from riskcurve._types import Floats
 from riskcurve.linalg.blas import absorb_rows, column_norms, matmul
 from riskcurve.linalg.design import Design, SparseDesign, chunks
-from riskcurve.linalg.solve import RowSpace
+from riskcurve.linalg.row_space import RowSpace
 
 # Eigenvalues of a Gram matrix have errors of eps times the largest. Those below this share of it
 # are found again from the design itself.
@@ -109,7 +109,7 @@ def thin_svd(design: Design) -> Svd:
     rows, columns = design.shape
     if not (rows and columns):
         return Svd(design, np.zeros(0), np.zeros((rows, 0)), np.zeros((columns, 0)))
-    found = _from_gram(design)
+    found = from_gram(design)
     if found is not None:
         return found
     if isinstance(design, SparseDesign):
@@ -119,42 +119,69 @@ def thin_svd(design: Design) -> Svd:
     return Svd(design, s, space.vectors(U, rows), V[np.argsort(space.order)])
 
 
-def _from_gram(design: Design) -> Svd | None:
+def from_gram(design: Design) -> Svd | None:
     """Decompose the smaller Gram matrix; None if that leaves any mode unclear."""
-    gram, lengths = design.gram(), design.lengths
-    values, vectors, failed = lapack.dsyevd(gram, lower=True, overwrite_a=True)
-    top = max(values[-1], design.cancelled)
+    values, vectors, failed = lapack.dsyevd(design.gram, lower=True)
+    top, lengths = max(values[-1], design.cancelled), design.lengths
     blurred = int(np.searchsorted(values, _BLURRED * top, "right"))
     if failed or blurred == len(values):
         return None
     s = np.sqrt(np.maximum(values, 0))
-    if blurred:
-        s[:blurred] = _sharpen(design, values, vectors, blurred)
     clear = max(_FAINT * np.sqrt(top), 1e3 * design.tolerance * lengths.max())
+    checked = blurred if blurred and _are_null(design, values, vectors, blurred, top) else 0
+    s[:blurred] = _sharpen(design, values, vectors, blurred) if blurred > checked else 0
     faint = int(np.searchsorted(s, clear))
-    for part in chunks(faint, max(design.shape)):
-        null = vectors[:, part]
-        if design.is_wide:
-            size = column_norms(design.transposed_times(null) / lengths[:, None])
-        else:
-            size = column_norms(design.times(null)) / column_norms(null * lengths[:, None])
-        if np.any(size > design.tolerance):
-            return None
+    unchecked = vectors[:, checked:faint]
+    if faint == len(s) or not all(
+        _vanish(design, unchecked[:, part]) for part in chunks(faint - checked, max(design.shape))
+    ):
+        return None
     kept, s = np.asfortranarray(vectors[:, faint:][:, ::-1]), s[faint:][::-1].copy()
     return Svd(design, s, kept, None) if design.is_wide else Svd(design, s, None, kept)
 
 
-def _sharpen(design: Design, values: Floats, vectors: Floats, count: int) -> Floats:
-    """Correct the first `count` eigenvectors in place, and return their rising singular values."""
+def _vanish(design: Design, vectors: Floats) -> bool:
+    """Whether the rank rule counts the design's product with each of these vectors as zero."""
+    lengths = design.lengths[:, None]
+    if design.is_wide:
+        sizes = column_norms(design.transposed_times(vectors) / lengths) / column_norms(vectors)
+    else:
+        sizes = column_norms(design.times(vectors)) / column_norms(vectors * lengths)
+    return bool(np.all(sizes <= design.tolerance))
+
+
+def _are_null(design: Design, values: Floats, vectors: Floats, count: int, top: float) -> bool:
+    """Whether the first `count` modes are plain dependencies, as of one-hot columns.
+
+    Behind a wide gap and in like units, a few random combinations can stand for them all.
+    """
+    has_gap = values[count - 1] < 1e-13 * top and values[count] > 10 * _BLURRED * top
+    if not has_gap or design.lengths.max() > 1e3 * design.lengths.min():
+        return False
+    mixtures = np.random.default_rng(0).standard_normal((count, 2))
+    probes, strong = matmul(vectors[:, :count], mixtures), vectors[:, count:]
+    return _vanish(design, probes - matmul(strong, _leak(design, probes, strong, values[count:])))
+
+
+def _leak(design: Design, weak: Floats, strong: Floats, values: Floats) -> Floats:
+    """How much of each strong eigenvector the weak vectors hold by mistake.
+
+    Two products with the design keep the digits that one with its Gram matrix has lost.
+    """
     products: list[Callable[[Floats], Floats]] = [design.times, design.transposed_times]
     there, back = reversed(products) if design.is_wide else products
+    parts = chunks(weak.shape[1], max(design.shape))
+    return matmul(strong.T, np.hstack([back(there(weak[:, p])) for p in parts])) / values[:, None]
+
+
+def _sharpen(design: Design, values: Floats, vectors: Floats, count: int) -> Floats:
+    """Correct the first `count` eigenvectors in place, and return their rising singular values."""
     weak, strong = vectors[:, :count], vectors[:, count:]
-    # Two products with the design keep the digits that one with its Gram matrix has lost.
-    images = np.hstack([back(there(weak[:, part])) for part in chunks(count, max(design.shape))])
-    leak = matmul(strong.T, images) / values[count:, None]
+    leak = _leak(design, weak, strong, values[count:])
     corrected = weak - matmul(strong, leak)
     strong += matmul(weak, leak.T)
-    _, s, turn = linalg.svd(there(corrected), full_matrices=False, check_finite=False)
+    images = design.transposed_times(corrected) if design.is_wide else design.times(corrected)
+    _, s, turn = linalg.svd(images, full_matrices=False, check_finite=False)
     weak[:] = matmul(corrected, turn[::-1].T)
     return s[::-1]
 

@@ -5,11 +5,13 @@ every activation, and one more every gradient. Gradients are written out, and no
 in a step.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy.linalg import blas
 from torch import Tensor
 
 from riskcurve._types import Floats, Ints
@@ -132,7 +134,7 @@ class Stack:
 
     def _forward(self, X: Tensor, batch: _Batch) -> Tensor:
         weights = self._weights
-        torch.mm(weights.hidden, X.T, out=batch.active).relu_()
+        _multiply(batch.active, weights.hidden, X, transposed=True).relu_()
         for output, active, out in zip(weights.transposed, batch.actives, batch.outs, strict=True):
             torch.mm(output, active, out=out)
         return batch.out.add_(weights.bias)
@@ -146,4 +148,32 @@ class Stack:
             torch.mm(output, batch.outs[k], out=batch.slopes[k])
         velocity.bias.mul_(momentum).add_(batch.out.sum(dim=2, keepdim=True), alpha=share)
         batch.slope.mul_(batch.active.sign_())
-        velocity.hidden.addmm_(batch.slope, batch.X, beta=momentum, alpha=share)
+        _multiply(velocity.hidden, batch.slope, batch.X, beta=momentum, alpha=share)
+
+
+def _multiply(
+    out: Tensor,
+    a: Tensor,
+    b: Tensor,
+    *,
+    transposed: bool = False,
+    beta: float = 0,
+    alpha: float = 1,
+) -> Tensor:
+    """``out = beta out + alpha a b``, or with b transposed, for contiguous matrices."""
+    if out.device.type != "cpu" or not (a.numel() and b.numel()):
+        return out.addmm_(a, b.T if transposed else b, beta=beta, alpha=alpha)
+    # On AMD processors SciPy's BLAS is twice as fast as PyTorch's.
+    blas.sgemm(alpha, b.numpy().T, a.numpy().T, beta, out.numpy().T, transposed, overwrite_c=True)
+    return out
+
+
+@contextmanager
+def one_torch_thread() -> Iterator[None]:
+    """Leave the cores to the large products: two pools of threads would fight over them."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

@@ -152,7 +152,7 @@ def _run(plan: Plan, repeats: int, device: str | None) -> tuple[dict[str, np.nda
     """The fields at each width, and the device that computed them."""
     require_torch()
     from riskcurve.neural.experiment import Repeat
-    from riskcurve.neural.stack import ROWS_AT_ONCE, checked_device
+    from riskcurve.neural.stack import ROWS_AT_ONCE, checked_device, one_torch_thread
 
     plan.require_room(ROWS_AT_ONCE)
     place, tally = checked_device(device), Tally(repeats, keep=("test", "epochs"))
@@ -162,7 +162,8 @@ def _run(plan: Plan, repeats: int, device: str | None) -> tuple[dict[str, np.nda
         def advance(done: int, before: int = index * work) -> None:
             report(before + done, repeats * work)
 
-        tally.add(Repeat(plan, index, place).run(advance))
+        with one_torch_thread():
+            tally.add(Repeat(plan, index, place).run(advance))
     fields: dict[str, np.ndarray] = {"width": np.array(plan.widths), **tally.means()}
     if plan.patience:
         fields["epochs"] = typical(tally.draws["epochs"]).astype(np.int64)
