@@ -13,7 +13,8 @@ from sklearn.datasets import load_iris
 from sklearn.linear_model import Ridge
 
 import riskcurve as rc
-from riskcurve.analysis.evidence import ridge, rows
+from riskcurve.analysis.evidence import gathering, ridge, rows
+from riskcurve.analysis.forecasting import forecast_from
 from riskcurve.learners.validation import default_splits
 
 
@@ -279,3 +280,51 @@ def test_who_is_far_worse_on_new_countries(public):
     assert found.hidden_groups[0].factor * found.error.tuned.mse == pytest.approx(51, rel=0.15)
     assert grouped.error.tuned.mse > 15
     assert not warned(grouped)
+
+
+@pytest.mark.parametrize("factor", [0.8, 1.3])
+def test_a_forecast_that_starts_elsewhere_than_today_is_explained(factor, monkeypatch):
+    made = []
+
+    def moved(*arguments, **options):
+        data = forecast_from(*arguments, **options).dataset
+        fields = {name: data[name].variable * factor for name in ("test", "low", "high")}
+        made.append(rc.RiskCurve(data.assign(fields)))
+        return made[0]
+
+    monkeypatch.setattr(gathering, "forecast_from", moved)
+    found = rc.diagnose(*linear())
+    raised = np.sqrt(found.forecast.test.values[-1] / made[0].test.values[-1]) - 1
+    assert found.forecast_raised == pytest.approx(raised)
+    if factor < 1:
+        assert f"{raised:.0%} above that of the forecast command" in said(found, "rows")
+        assert f"raised by {raised:.0%}" in found.notes[-1]
+    else:
+        assert f"counted from {np.sqrt(made[0].test.values[0]):.2f}" in said(found, "rows")
+
+
+def test_a_target_in_large_units_is_named():
+    X, y = linear()
+    noise = np.random.default_rng(1).normal(size=len(y))
+    assert "targets" not in warned(rc.diagnose(X, pd.DataFrame({"y": y, "z": noise})))
+    assert "'z' drowns" in said(rc.diagnose(X, pd.DataFrame({"y": y, "z": 99 * noise})), "targets")
+
+
+def test_a_leak_is_no_trend_in_features():
+    X, y = linear()
+    found = rc.diagnose(pd.DataFrame(X).assign(late=y + X[::-1, 0] / 50), y)
+    assert "'late' does nearly all the work" in said(found, "features")
+    assert not found.to_dict()["falling_in_features"]
+
+
+def test_a_rare_class_is_neither_wild_nor_said_to_be_predicted():
+    X, y = linear(400, 3)
+    found = rc.diagnose(X, np.where(y > np.quantile(y, 0.98), "yes", "no"))
+    assert "guesses of the class gain nothing" in said(found, "signal")
+    assert found.peak.wild_rows is None
+
+
+def test_a_large_gain_that_may_be_luck_calls_for_more_rows():
+    tables = (rc.diagnose(*linear(11, 3, seed, noise=2)) for seed in range(30))
+    found = next(each for each in tables if not each.is_learnable and each.error.tuned.r2 > 0.1)
+    assert said(found, "rows").startswith("More rows would show")

@@ -15,7 +15,8 @@ from riskcurve.analysis.evidence.gathering import Evidence, gather
 from riskcurve.analysis.evidence.models import Profile
 from riskcurve.analysis.evidence.pitfalls import WildRows
 from riskcurve.analysis.evidence.rows import Rows
-from riskcurve.analysis.findings import Finding, RowNames, find
+from riskcurve.analysis.findings import find
+from riskcurve.analysis.phrases import Finding, RowNames
 from riskcurve.curves.repeats import seed_of
 from riskcurve.curves.storage import export, json_text
 
@@ -48,8 +49,9 @@ class Diagnosis(Evidence):
     trend, by_rows, by_penalty, by_steps
         The error by columns (``trend.profile``), training rows, penalty and steps of descent.
     forecast
-        A `RiskCurve` at up to ten times the rows.
-    duplicates, hidden_groups, leaks, wild_rows, nonlinear
+        A `RiskCurve` at up to ten times the rows. So that it starts no lower than tuned ridge's
+        error, its RMSE is above that of `riskcurve.forecast` by the share `forecast_raised`.
+    duplicates, hidden_groups, leaks, wild_rows, dominant_target, nonlinear
         The checks; None or empty where nothing was found. Rows are places in X, from 0.
     compared_on
         The rows on which models were compared: all, unless the table is very tall.
@@ -79,7 +81,7 @@ class Diagnosis(Evidence):
             },
             "error_rate": self.error_rate[0] if self.error_rate else None,
             "learnable": self.is_learnable,
-            "falling_in_features": self.is_learnable and self.trend.is_falling,
+            "falling_in_features": self.is_learnable and self.trend.is_falling and not self.leaks,
             "peak": asdict(self.peak) | {"wild_rows": _wild(self.peak.wild_rows, names)},
             "forecast": forecast,
             "curves": {name: _plain(profile) for name, profile in self.profiles.items()},
@@ -87,6 +89,7 @@ class Diagnosis(Evidence):
             "hidden_groups": list(map(asdict, self.hidden_groups)),
             "leaks": list(map(asdict, self.leaks)),
             "wild_rows": _wild(self.wild_rows, names),
+            "dominant_target": self.dominant_target,
             "nonlinear": asdict(self.nonlinear) if self.nonlinear else None,
             "findings": list(map(asdict, self.findings)),
             "notes": list(self.notes),
@@ -187,6 +190,11 @@ def _notes(found: Evidence, standardize: bool) -> Iterator[str]:
             f"random {found.compared_on:,} of the {found.rows:,} rows."
         )
     yield from (f"Forecast: {note}" for note in found.forecast.attrs["notes"])
+    if found.forecast_raised >= 0.005:
+        yield (
+            f"Forecast: Its RMSE is then raised by {found.forecast_raised:.0%}, to start at tuned "
+            "ridge's. The forecast command does not do that, so its numbers are that much lower."
+        )
 
 
 def _wild(wild: WildRows | None, names: RowNames) -> dict[str, Any] | None:

@@ -9,7 +9,7 @@ from matplotlib.ticker import LogLocator
 from riskcurve._types import Floats
 from riskcurve.analysis.diagnosis import Diagnosis
 from riskcurve.analysis.evidence.models import Profile
-from riskcurve.analysis.findings import amount
+from riskcurve.analysis.phrases import amount
 from riskcurve.plots import scales
 from riskcurve.plots.style import GREY, Key, Look, add_legend, set_labels
 

@@ -10,7 +10,7 @@ import matplotlib.style
 from matplotlib.figure import Figure
 
 from riskcurve.analysis.diagnosis import Diagnosis
-from riskcurve.analysis.findings import amount, r2_text
+from riskcurve.analysis.phrases import amount, r2_text
 from riskcurve.curves.storage import export
 from riskcurve.plots.diagnosis import draw_diagnosis
 from riskcurve.report.recipe import Source, recipe

@@ -77,10 +77,12 @@ class Evidence:
     by_steps: Profile
     singular_values: Floats
     forecast: RiskCurve
+    forecast_raised: float
     duplicates: Duplicates | None
     hidden_groups: tuple[HiddenGroup, ...]
     leaks: tuple[Leak, ...]
     wild_rows: WildRows | None
+    dominant_target: str | None
     nonlinear: NonlinearCheck | None
 
     def __post_init__(self) -> None:
@@ -113,6 +115,8 @@ def gather(rows: Rows, seed: int) -> Evidence:
     hidden: tuple[HiddenGroup, ...] = ()
     if given_groups is None and learnable and not exact:
         hidden = pitfalls.hidden_groups(part, compact, part_fit.alpha, refits.chosen, seed)
+    forecast, raised = _forecast(rows, fit, errors.tuned.mse, seed)
+    has_no_wild_rows = exact or rows.is_labels  # the rows of a rare class would all be named
     return Evidence(
         rows=len(rows), columns=len(rows.columns), features=rows.X.shape[1], rank=len(svd.s),
         groups=None if given_groups is None else int(given_groups.max()) + 1,
@@ -121,13 +125,13 @@ def gather(rows: Rows, seed: int) -> Evidence:
         error_rate=_error_rate(rows, fit) if rows.is_labels else None,
         is_learnable=learnable,
         beats_min_norm=not exact and clearly_below(tuned, fit.min_norm_losses, rows.groups),
-        peak=_peak(alike, copies, fit, WeakModes.of(part, compact, seed), exact),
+        peak=_peak(alike, copies, fit, WeakModes.of(part, compact, seed), has_no_wild_rows),
         trend=FeatureTrend.of(part, part_fit, errors.tuned.mse, seed),
         by_rows=refits.by_rows, by_steps=by_steps, singular_values=svd.s,
         by_penalty=Profile(curve.values[:, 0], curve.error[:, 0], stderr=curve.stderr[:, 0]),
-        forecast=_forecast(rows, fit, errors.tuned.mse, seed),
+        forecast=forecast, forecast_raised=raised, dominant_target=pitfalls.dominant_target(rows),
         duplicates=repeated, hidden_groups=hidden, leaks=pitfalls.leaks(rows, svd.design),
-        wild_rows=None if exact or rows.is_labels else pitfalls.wild_rows(tuned),
+        wild_rows=None if has_no_wild_rows else pitfalls.wild_rows(tuned),
         nonlinear=None if exact else nonlinear_check(rows, alike, seed),
     )  # fmt: skip
 
@@ -165,21 +169,23 @@ def _errors(
     return Errors(scores[0], scores[1], scores[2], stopped), by_steps
 
 
-def _forecast(rows: Rows, fit: TunedFit, error: float, seed: int) -> RiskCurve:
-    """The forecast, raised if need be so that it starts no lower than today's `error`."""
+def _forecast(rows: Rows, fit: TunedFit, error: float, seed: int) -> tuple[RiskCurve, float]:
+    """The forecast, starting no lower than today's `error`, and the share added to its RMSE."""
     curve = forecast_from(fit.path, fit.validator, curve=fit.curve, groups=rows.groups, seed=seed)
     dataset = curve.dataset
     factor = max(error / (dataset["test"].values[0] or np.inf), 1.0)
-    return RiskCurve(dataset.assign({f: dataset[f].variable * factor for f in _FORECAST_FIELDS}))
+    raised = dataset.assign({f: dataset[f].variable * factor for f in _FORECAST_FIELDS})
+    return RiskCurve(raised), float(factor**0.5 - 1)
 
 
 def _error_rate(rows: Rows, fit: TunedFit) -> tuple[float, float]:
     guesses = fit.validator.predictions(np.array([[fit.alpha]])).argmax(axis=1)
-    return float(np.mean(guesses != rows.y.argmax(axis=1))), float(1 - rows.y.mean(axis=0).max())
+    classes, commonest = rows.y.argmax(axis=1), rows.y.sum(axis=0).argmax()
+    return float(np.mean(guesses != classes)), float(np.mean(classes != commonest))
 
 
-def _peak(alike: Ints, copies: Ints, fit: TunedFit, weak: WeakModes, exact: bool) -> Peak:
+def _peak(alike: Ints, copies: Ints, fit: TunedFit, weak: WeakModes, tame: bool) -> Peak:
     rank, features = len(fit.path.svd.s), fit.path.svd.design.shape[1]
     interpolates = bool(rank >= alike.max() and features >= copies.max())
-    wild = None if exact else pitfalls.wild_rows(fit.min_norm_losses)
+    wild = None if tame else pitfalls.wild_rows(fit.min_norm_losses)
     return Peak(1 + (features if interpolates else rank), interpolates, weak, wild)

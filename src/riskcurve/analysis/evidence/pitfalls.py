@@ -18,6 +18,7 @@ _GIVES_AWAY, _SUSPECTS = 0.95, 10
 _FEWEST_LEVELS, _LARGEST_LEVEL = 5, 1 / 3
 _MOST_TEXT_COLUMNS, _MULTIPLIES = 10, 1.5
 _COPIES_MATTER = 1.1
+_DWARFS = 10
 _MOST_WILD_ROWS, _SHARE_EACH, _SHARE_TOGETHER = 10, 0.02, 0.1
 
 
@@ -126,6 +127,15 @@ def leaks(rows: Rows, design: Design) -> tuple[Leak, ...]:
         if leak.r2 >= _GIVES_AWAY
         and betainc(len(rows) / 2 - 1, 0.5, max(1 - leak.r2, 0)) * r2.size < _BY_CHANCE
     )
+
+
+def dominant_target(rows: Rows) -> str | None:
+    """Of several targets, one whose variance dwarfs that of all the others together."""
+    variances = rows.y.var(axis=0)
+    if rows.is_labels or len(variances) == 1:
+        return None
+    dwarfs = variances.max() > _DWARFS * (variances.sum() - variances.max())
+    return rows.targets[variances.argmax()] if dwarfs else None
 
 
 def wild_rows(losses: Floats) -> WildRows | None:

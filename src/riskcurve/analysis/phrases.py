@@ -1,0 +1,77 @@
+"""A finding, and the words for the numbers and rows in one."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from riskcurve._types import Ints
+from riskcurve.analysis.evidence.losses import Score
+
+
+@dataclass(frozen=True)
+class Finding:
+    """An answer in a few words, and the numbers behind it. A warning qualifies the others."""
+
+    topic: str
+    headline: str
+    detail: str
+    is_warning: bool = False
+
+    @property
+    def title(self) -> str:
+        """The headline, marked if it is a warning."""
+        return "Warning: " * self.is_warning + self.headline
+
+    def __str__(self) -> str:
+        return f"{self.title} {self.detail}"
+
+
+@dataclass(frozen=True, eq=False)
+class RowNames:
+    """Names rows by their `lines` in a file or, without those, by their places from 0."""
+
+    lines: Ints | None
+
+    def numbers(self, rows: Sequence[int]) -> list[int]:
+        """The number by which each row goes."""
+        return list(rows) if self.lines is None else self.lines[list(rows)].tolist()
+
+    def __call__(self, rows: Sequence[int]) -> str:
+        noun = ("row" if self.lines is None else "line") + "s" * (len(rows) > 1)
+        return f"{noun} {listed([str(number) for number in self.numbers(rows)])}"
+
+    @property
+    def key(self) -> str:
+        """What a reader must be told of these numbers."""
+        return ", counting from 0" if self.lines is None else ""
+
+
+def amount(value: float, digits: int = 3) -> str:
+    """A number to so many digits, written out unless it is huge or tiny."""
+    if not value or not 1e-4 <= abs(value) < 1e9:
+        return f"{value:.{digits}g}"
+    rounded = float(f"{value:.{digits}g}")
+    return f"{rounded:,.{max(digits - 1 - math.floor(math.log10(abs(rounded))), 0)}f}"
+
+
+def r2_text(r2: float) -> str:
+    """R^2 with enough digits to tell it from 1."""
+    if r2 < -10:
+        return "below -10"
+    digits = 2 if r2 < 0.99 else 3 if r2 < 0.999 else 4
+    return f"{round(r2, digits) + 0.0:.{digits}f}"
+
+
+def rmse_text(mse: float) -> str:
+    """The root of a mean squared error."""
+    return amount(math.sqrt(mse))
+
+
+def scored(score: Score) -> str:
+    """An RMSE with its standard error."""
+    return f"RMSE {amount(score.rmse)} ± {amount(score.rmse_stderr, 2)}"
+
+
+def listed(items: Sequence[str]) -> str:
+    """As in "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
