@@ -10,6 +10,7 @@ import riskcurve as rc
 from riskcurve.curves.repeats import reporting_progress
 from riskcurve.neural import experiment
 from riskcurve.neural.result import NetworkCurve
+from riskcurve.plots.curves import figure
 
 X, Y = load_diabetes(return_X_y=True)
 
@@ -105,6 +106,7 @@ def test_repeats_give_quantiles_and_progress_reaches_the_end(tmp_path):
     assert calls[-1][0] == calls[-1][1]
     curve.save(tmp_path / "curve.npz")
     assert NetworkCurve.load(tmp_path / "curve.npz").threshold == 100
+    assert rc.RiskCurve.load(tmp_path / "curve.npz").summary() == curve.summary()
 
 
 @pytest.mark.parametrize(
@@ -142,3 +144,10 @@ def test_says_how_to_install_pytorch(monkeypatch):
 def test_pytorch_is_loaded_only_to_train():
     code = "import sys, riskcurve as rc; rc.width_sweep, rc.plot; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_plot_says_that_d_counts_parameters():
+    curve, plain = sweep(epochs=1), rc.measure(X, Y, n=100, d=[2, 5], repeats=1, rng=0)
+    assert figure(curve).axes[0].get_xlabel() == "Parameters, d"
+    assert figure(plain).axes[0].get_xlabel() == "Features, d"
+    assert figure(curve, plain).axes[0].get_xlabel() == "Features or parameters, d"

@@ -13,7 +13,7 @@ from sklearn.linear_model import Ridge
 
 import riskcurve as rc
 from riskcurve.cli import main
-from riskcurve.plots.diagnosis import KINDS, draw_diagnosis
+from riskcurve.plots.diagnosis import KINDS
 from riskcurve.report import page
 from riskcurve.report.recipe import Source, recipe
 from riskcurve.tables.tall import read_or_sample
@@ -136,13 +136,24 @@ def test_demo_shows_a_peak_and_a_signal_and_overwrites_nothing(run):
 def test_pictures_keep_the_error_in_view_for_noise_signal_and_exact_fits(kind, slope):
     x, noise = np.random.default_rng(0).normal(size=(2, 12))
     found = rc.diagnose(x[:, None], x if slope is None else slope * x + noise / 3)
-    draw_diagnosis(found, ax=(ax := Figure().add_subplot()), kind=kind)
+    ax = rc.plot(found, ax=Figure().add_subplot(), kind=kind)
     low, high = ax.get_ylim()
     assert (
         low
         < (found.singular_values[0] if kind == "spectrum" else found.error.mean_only.rmse)
         < high
     )
+
+
+def test_plot_draws_one_diagnosis_by_rows_unless_told_otherwise():
+    table = frame().dropna()
+    found, ax = rc.diagnose(table[["x0", "x1"]], table[TARGET]), Figure().add_subplot()
+    assert rc.plot(found, ax=ax).get_xlabel() == "Training rows"
+    assert any(np.allclose(line.get_ydata()[-1] ** 2, found.forecast.test[-1]) for line in ax.lines)
+    with pytest.raises(ValueError, match="features, rows, penalty, time, spectrum"):
+        rc.plot(found, ax=ax, kind="lines")
+    with pytest.raises(ValueError, match="one diagnosis"):
+        rc.plot(found, found, ax=ax)
 
 
 @pytest.fixture(scope="module")

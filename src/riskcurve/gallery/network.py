@@ -38,7 +38,6 @@ def draw(*curves: rc.RiskCurve) -> Figure:
     labels = ["warm starts", "fresh starts", "early stopping"]
     for ax, field in zip(axes, ["test", "train", "error_rate", "train_error_rate"], strict=True):
         rc.plot(*curves, field=field, labels=labels, title="", ax=ax)
-    axes[-1].set_xlabel("Parameters, d")
     for ax in axes[:-1]:
         ax.set_xlabel("")
         ax.get_legend().remove()

@@ -32,7 +32,8 @@ def plot(
     Parameters
     ----------
     results
-        One or more `RiskCurve`, one or more `ScalingLaw`, or one result of `decompose`.
+        One or more `RiskCurve`, one or more `ScalingLaw`, or one result of `diagnose` or of
+        `decompose`.
     ax
         Where to draw. By default, a new pyplot figure, sized for a paper's column.
     title
@@ -51,7 +52,9 @@ def plot(
         For curves: ``"lines"``, ``"heatmap"`` (the default for one curve with two long axes) or
         ``"stack"`` (noise, squared bias and variance). For a decomposition: ``"error"`` (the
         default) or ``"causes"``. For a scaling law: ``"runs"`` (the default), ``"residuals"`` or
-        ``"contours"`` (of the loss, with the compute-optimal frontier).
+        ``"contours"`` (of the loss, with the compute-optimal frontier). For a diagnosis:
+        ``"rows"`` (the default, with the forecast), ``"features"``, ``"penalty"``, ``"time"`` or
+        ``"spectrum"``.
     point : int
         For a decomposition: one test point, in place of the average over all.
 

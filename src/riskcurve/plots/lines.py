@@ -50,7 +50,7 @@ def draw_lines(ax: Axes, series: Sequence[Series], labels: Sequence[str] | None)
     else:
         keys = list(map(Key, handles, naming.differences(facts)))
     add_legend(ax, [key for key in keys if key.label] + list({k.label: k for k in extras}.values()))
-    set_labels(ax, naming.quantity(series[0].axis), _quantity(series))
+    set_labels(ax, _across(series), _quantity(series))
     set_title(ax, naming.title(facts, series[0].curve))
 
 
@@ -182,6 +182,11 @@ def _sample(look: Look, line: bool, points: bool) -> Line2D:
         marker=look.marker if points else "",
         markersize=3.4,
     )
+
+
+def _across(series: Sequence[Series]) -> str:
+    names = {naming.axis_name(line.curve, line.axis) for line in series}
+    return names.pop() if len(names) == 1 else "Features or parameters, d"
 
 
 def _quantity(series: Sequence[Series]) -> str:

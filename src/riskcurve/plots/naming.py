@@ -38,6 +38,11 @@ def quantity(name: str) -> str:
     return _QUANTITIES.get(name, name.replace("_", " ").capitalize())
 
 
+def axis_name(curve: RiskCurve, axis: str) -> str:
+    """What to call an axis of this curve. Networks have a width, and their d counts parameters."""
+    return "Parameters, d" if axis == "d" and "width" in curve else quantity(axis)
+
+
 def facts_of(curve: RiskCurve) -> Facts:
     """The learner, the source, the sizes that are fixed, and each recorded input."""
     learner, source = curve.label.rsplit(", ", 1)
