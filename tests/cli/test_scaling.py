@@ -69,6 +69,21 @@ def test_where(document, where, count):
     assert document(f'{FIT} --where "{where}"')["runs"] == count
 
 
+def test_points_mark_thousands_beside_decimal_commas(document):
+    lines = [
+        f"{size:,};{1.8 + 8 / size**0.35:.8f}".translate(str.maketrans(",.", ".,"))
+        for size in (200, 500, 2000, 10_000, 50_000)
+    ]
+    Path("small.csv").write_text("\n".join(["N;L", *lines]))
+    found = document("small.csv --size N --loss L --bootstrap 0 --decimal ,")
+    assert found["size_exponent"] == pytest.approx(0.35, rel=1e-4)
+
+
+def test_a_split_says_what_it_answers(capsys):
+    assert main(["scaling", *ONE.split(), "--reach", "2.5", "--max-data", "100B"]) == 0
+    assert "reaches a loss of 2.5, with data capped at 100B" in capsys.readouterr().out
+
+
 def test_a_saved_law_answers_again(document):
     first = document(f"{ONE} --pin floor=1.7 --tie-exponents --budget 1e22 -o law.npz")
     assert first["floor"] == 1.7
@@ -88,7 +103,9 @@ def test_outliers_and_bad_cells_are_named_by_line(runs, capsys):
     ("line", "message"),
     [
         ("runs.csv --size N", "Name the columns"),
-        ("runs.csv --size nope --loss L", "no column is called that"),
+        ("runs.csv --size nope --loss L", "--size names 'nope', and no column is called that"),
+        (f"{FIT} --by nope", "--by names 'nope'"),
+        ("runs.csv --size N --data D --loss N", "--size and --loss both name 'N'"),
         (f"{FIT} --where 'len(N)'", "Cannot read --where"),
         (f"{FIT} --where 'N>1 or D>1'", "Cannot read --where"),
         (f"{FIT} --where 'corpus>web'", "compares numbers"),

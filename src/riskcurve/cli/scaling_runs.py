@@ -19,6 +19,7 @@ Repeated: TypeAlias = Annotated[Sequence[str], Parameter(json_list=False, show_d
 _ROLES = ("size", "data", "compute", "unique_data", "loss")
 _MOST_GROUPS = 200
 _SEPARATED = re.compile(r"\d{1,3}([,'\s]\d{3})+([.,]\d+)?|\d{1,3}(\.\d{3}){2,}(,\d+)?")
+_POINTED, _NUMERAL = re.compile(r"[1-9]\d{0,2}\.\d{3}"), re.compile(r"[\d.,eE+-]+")
 # Amounts are read as text, so that 70B is one, and that is not worth a note.
 _ROUTINE_NOTE = "Read as categories"
 
@@ -67,8 +68,7 @@ class RunOptions:
         from riskcurve.scaling.amounts import positive
 
         conditions = [each for text in self.where for each in scaling_filter.parse(text)]
-        names = [*self.roles.values(), *(c.column for c in conditions), *filter(None, [self.by])]
-        frame = _read(path, list(dict.fromkeys(names)), layout)
+        frame = _read(path, self._options(conditions), layout)
         rows = len(frame)
         for condition in conditions:
             frame = frame[condition.holds(frame[condition.column])]
@@ -83,6 +83,17 @@ class RunOptions:
                 for role, column in self.roles.items()
             }
             yield name, columns, lines
+
+    def _options(self, conditions: list[scaling_filter.Condition]) -> dict[str, str]:
+        """Each column that is needed, and an option that names it."""
+        options: dict[str, str] = {}
+        for role, name in self.roles.items():
+            option = f"--{role.replace('_', '-')}"
+            # Runs that never repeat their data have one column for both.
+            if options.setdefault(name, option) != option and role != "unique_data":
+                raise ValueError(f"{options[name]} and {option} both name {name!r}. Change one.")
+        others = {c.column: "--where" for c in conditions} | ({self.by: "--by"} if self.by else {})
+        return options | {name: option for name, option in others.items() if name not in options}
 
     def _groups(self, frame: "pd.DataFrame") -> list[tuple[str | None, "pd.DataFrame"]]:
         if self.by is None:
@@ -99,13 +110,14 @@ class RunOptions:
         return [(str(name), runs) for name, runs in frame.groupby(labels, observed=True)]
 
 
-def _read(path: Path, names: list[str], layout: FormatOptions) -> "pd.DataFrame":
-    """The columns under the names as typed, indexed by line."""
+def _read(path: Path, options: dict[str, str], layout: FormatOptions) -> "pd.DataFrame":
+    """The columns that `options` has as keys, under those names, indexed by line."""
     import pandas as pd
 
     from riskcurve.tables.names import Finder
     from riskcurve.tables.reader import read_frame
 
+    names = list(options)
     try:
         read = read_frame(path, columns=names, categorical=names, **layout.arguments())
         # Separators, as in 1,400,000, are the reader's to settle; it refuses suffixes.
@@ -113,7 +125,10 @@ def _read(path: Path, names: list[str], layout: FormatOptions) -> "pd.DataFrame"
             as_text = list(read.data.columns.difference(dressed))
             read = read_frame(path, columns=names, categorical=as_text, **layout.arguments())
     except ValueError as error:
-        raise ValueError(as_options(str(error))) from error
+        message = str(error)
+        for name, option in options.items():
+            message = message.replace(f"categorical names {name!r}", f"{option} names {name!r}")
+        raise ValueError(as_options(message)) from error
     for note in read.notes:
         if not note.startswith(_ROUTINE_NOTE):
             terminal.note(as_options(note))
@@ -123,4 +138,7 @@ def _read(path: Path, names: list[str], layout: FormatOptions) -> "pd.DataFrame"
 
 
 def _has_separators(cells: "pd.Series") -> bool:
-    return any(_SEPARATED.fullmatch(str(cell)) for cell in cells.cat.categories)
+    texts = list(map(str, cells.cat.categories))
+    # Beside decimal commas, 2.000 is two thousand.
+    may_be_thousands = any(map(_POINTED.fullmatch, texts)) and all(map(_NUMERAL.fullmatch, texts))
+    return may_be_thousands or any(map(_SEPARATED.fullmatch, texts))

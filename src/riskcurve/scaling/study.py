@@ -43,8 +43,9 @@ class Group:
         ]
         splits = [law.allocate(budget, max_data=cap) for budget in budgets]
         self.answers["allocations"] = list(map(asdict, splits))
-        for split in splits:
-            self.text.extend(wording.allocation(split))
+        targets = [*(None for _ in questions.budgets), *questions.losses]
+        for split, target in zip(splits, targets, strict=True):
+            self.text.extend(wording.allocation(split, cap, target))
         if cap is not None:
             self.answers.update(max_data=cap, least_loss=(least := law.least_loss(cap)))
             self.text.append(f"With one pass over data {spell(cap)}, no size beats {least:.4g}.")

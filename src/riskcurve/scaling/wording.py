@@ -54,7 +54,7 @@ def notes(estimate: Estimate, lines: Sequence[int] | None = None) -> list[str]:
     if estimate.resamples and spare < _FEW_SPARE:
         found.append("The runs barely outnumber the parameters, so the intervals are rough.")
     if not estimate.hold_outs:
-        found.append("There are too few runs to hold any out, so no interval allows for misfit.")
+        found.append("Too few runs differ to hold any out, so no interval allows for misfit.")
     if far := outliers(estimate.fitter, estimate.theta):
         named = [
             f"{f'row {run.row}' if lines is None else f'line {lines[run.row]}'} "
@@ -79,9 +79,16 @@ def prediction(inputs: Mapping[str, float], answer: Mapping[str, float]) -> str:
     return f"At {place}: loss {answer['loss']:.4g}{interval}, {_reach(answer['extrapolation'])}."
 
 
-def allocation(best: Allocation) -> list[str]:
-    """The split of one budget."""
-    text = [f"The best use of compute {best.compute:.3g}, {_reach(best.extrapolation)}:"]
+def allocation(
+    best: Allocation, cap: float | None = None, target: float | None = None
+) -> list[str]:
+    """The split of one budget, under any `cap` on data. It may be the least for a `target` loss."""
+    budget = f"compute {best.compute:.3g}"
+    if target is not None:
+        budget += f", the least that reaches a loss of {target:g}"
+    if cap is not None:
+        budget += f", with data capped at {spell(cap)}"
+    text = [f"The best use of {budget}, {_reach(best.extrapolation)}:"]
     for name in ("size", "data", "data_per_size", "loss"):
         show = _digits if name == "loss" else spell
         text.append(
@@ -108,8 +115,9 @@ def _reach(factor: float) -> str:
 
 
 def _check(check: HoldOut) -> str:
+    largest = "run" if check.runs == 1 else f"{check.runs} runs"
     verdict = "more than chance, so intervals widen" if check.systematic else "within chance"
     return (
-        f"Without the largest {check.runs} (up to {spell(check.extrapolation)} times beyond the "
-        f"rest), the fit is off on them by {check.error:+.2%}: {verdict}."
+        f"Without the largest {largest} (up to {spell(check.extrapolation)} times beyond the "
+        f"rest), the fit is off there by {check.error:+.2%}: {verdict}."
     )
