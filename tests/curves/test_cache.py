@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import numpy as np
 import psutil
@@ -101,41 +102,69 @@ def test_what_cannot_be_cached_is_refused(tmp_path):
         rc.measure(**JOB, cache=True)
 
 
-def started(arguments, folder):
-    """A process in a group of its own, once it has kept some repeats."""
-    process = subprocess.Popen(
-        [sys.executable, *arguments], cwd=folder, stderr=subprocess.PIPE, start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )  # fmt: skip
-    while process.poll() is None and len(list(folder.rglob("[0-9]*.npz"))) < 3:
-        time.sleep(0.005)
-    return process
-
-
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
 def test_a_killed_run_goes_on_to_the_same_result(tmp_path):
-    call = "rc.simulate(rc.Isotropic(1, 1), rc.SGD(200), n=20, d=[5, 30], repeats=300, cache='.')"
-    with started(["-c", f"import riskcurve as rc; {call}"], tmp_path) as process:
-        process.kill()
+    script = """
+import signal, riskcurve as rc
+from riskcurve.curves.repeats import reporting_progress
+with reporting_progress(lambda done, _: done == 7 and signal.raise_signal(signal.SIGKILL)):
+    rc.simulate(rc.Isotropic(1, 1), rc.SGD(200), n=20, d=[5, 30], repeats=30, cache=".")
+"""
+    killed = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=False)
     kept = {file: file.stat().st_ino for file in tmp_path.rglob("[0-9]*.npz")}
-    assert 3 <= len(kept) < 300
+    assert (killed.returncode, len(kept)) == (-signal.SIGKILL, 7)
     job = {"problem": rc.Isotropic(1, 1), "learner": rc.SGD(200), "n": 20, "d": [5, 30]}
-    resumed = rc.simulate(**job, repeats=300, cache=tmp_path)
+    resumed = rc.simulate(**job, repeats=30, cache=tmp_path)
     assert {file.parent.name for file in kept} == {str(resumed.attrs["seed"])}
     assert kept == {file: file.stat().st_ino for file in kept}
-    assert resumed == rc.simulate(**job, repeats=300, rng=resumed.attrs["seed"])
+    assert resumed == rc.simulate(**job, repeats=30, rng=resumed.attrs["seed"])
+
+
+def test_ctrl_c_waits_for_the_batch_that_is_being_written(tmp_path, monkeypatch):
+    savez = np.savez
+
+    def interrupted(*arguments, **arrays):
+        signal.raise_signal(signal.SIGINT)
+        savez(*arguments, **arrays)
+
+    monkeypatch.setattr(np, "savez", interrupted)
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            rc.measure(**JOB, cache=tmp_path)
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    assert [file.name for file in tmp_path.rglob("*.npz")] == ["0-1.npz"]
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
 def test_ctrl_c_leaves_no_worker_and_no_part_of_a_file(tmp_path):
     command = "simulate --n 50 --d 1:99 --repeats 9000 --learner sgd --jobs 2 --cache c -o a.csv"
-    with started(["-m", "riskcurve", *command.split()], tmp_path) as process:
-        children = psutil.Process(process.pid).children(recursive=True)
+    with subprocess.Popen(
+        [sys.executable, "-m", "riskcurve", *command.split()],
+        cwd=tmp_path, stderr=subprocess.PIPE, start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:  # fmt: skip
+        parent, children = psutil.Process(process.pid), []
+        while process.poll() is None and len(list(tmp_path.rglob("[0-9]*.npz"))) < 3:
+            children = parent.children(recursive=True)
+            for child in children:  # at every stage of its start
+                with suppress(psutil.NoSuchProcess):
+                    child.send_signal(signal.SIGINT)
+            time.sleep(0.02)
         os.killpg(process.pid, signal.SIGINT)
         errors = process.communicate(timeout=60)[1]
     assert (process.returncode, errors) == (130, b"")
     assert len(children) >= 2
-    alive = psutil.wait_procs(children, timeout=1)[1]
-    assert all(child.status() == psutil.STATUS_ZOMBIE for child in alive)
+    deadline = time.monotonic() + 60
+    while any(map(is_alive, children)):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
     assert [path.name for path in tmp_path.iterdir()] == ["c"]
     assert not list(tmp_path.rglob(".*"))

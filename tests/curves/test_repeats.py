@@ -11,6 +11,7 @@ from riskcurve.curves import repeats
 from riskcurve.curves.sizes import parse_sizes
 from riskcurve.curves.splits import held_out
 from riskcurve.curves.watched import Watched, rows_to_watch
+from riskcurve.curves.workers import worker_count
 
 
 def run(work, n_jobs=None, shape=(5, 5)):
@@ -41,7 +42,7 @@ def test_repeats_are_the_children_of_the_seed_whatever_the_workers():
     expected = [np.random.default_rng(s).random() for s in np.random.SeedSequence(3).spawn(4)]
     assert run(lambda index, rng: rng.random()) == expected
     with parallel_config(backend="threading", n_jobs=3):
-        assert repeats.worker_count(None, 4) == 3
+        assert worker_count(None, 4) == 3
         assert run(lambda index, rng: rng.random()) == expected
 
 

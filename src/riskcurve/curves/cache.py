@@ -12,6 +12,7 @@ from typing import Self, TypeAlias
 import numpy as np
 
 from riskcurve._files import replacing
+from riskcurve._interrupts import uninterrupted
 from riskcurve._types import Seed
 from riskcurve.curves.fingerprint import fingerprint
 from riskcurve.curves.repeats import seed_of
@@ -71,16 +72,20 @@ class Cache:
 
     def write(self, batch: range, arrays: Arrays) -> None:
         """Keep the arrays of a batch, whole or not at all."""
-        if self.folder is None:
-            return
-        with replacing(path := self._path(batch)) as scratch:
-            np.savez(scratch, **arrays)  # type: ignore[arg-type]
-            with zipfile.ZipFile(scratch, "a") as archive:
-                archive.comment = _seal(path, archive)
+        if self.folder is not None:
+            _write(self._path(batch), arrays)
 
     def _path(self, batch: range) -> Path:
         assert self.folder is not None
         return self.folder / f"{batch.start}-{batch.stop}.npz"
+
+
+@uninterrupted()  # zipfile can turn a Ctrl-C into an error of its own, or swallow it
+def _write(path: Path, arrays: Arrays) -> None:
+    with replacing(path) as scratch:
+        np.savez(scratch, **arrays)  # type: ignore[arg-type]
+        with zipfile.ZipFile(scratch, "a") as archive:
+            archive.comment = _seal(path, archive)
 
 
 def _seal(path: Path, archive: zipfile.ZipFile) -> bytes:

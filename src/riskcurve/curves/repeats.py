@@ -12,8 +12,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from riskcurve._types import Floats, Seed
-from riskcurve.curves.workers import spread
-from riskcurve.curves.workers import worker_count as worker_count
+from riskcurve.curves.workers import spread, worker_count
 from riskcurve.learners.base import Learner
 
 Result = TypeVar("Result")

@@ -1,5 +1,6 @@
 """Map a function over units of work on joblib's active backend, sending the data once."""
 
+import os
 import pickle
 import sys
 import tempfile
@@ -7,14 +8,19 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
+from contextlib import ExitStack
 from functools import lru_cache
 from itertools import islice
+from multiprocessing import resource_tracker
 from numbers import Integral
 from pathlib import Path
 from typing import Any, TypeVar
 
 from joblib import Parallel, delayed, effective_n_jobs, wrap_non_picklable_objects
+from joblib.externals.loky.backend import resource_tracker as loky_tracker
 from joblib.parallel import LokyBackend, get_active_backend
+
+from riskcurve._interrupts import uninterrupted
 
 Unit = TypeVar("Unit")
 Result = TypeVar("Result")
@@ -59,20 +65,29 @@ def _on_joblib(
     work: Callable[[Unit], Result], units: Sequence[Unit], n_jobs: int | None
 ) -> Generator[Result, None, None]:
     calls = (delayed(work)(unit) for unit in units)
-    results = Parallel(n_jobs, return_as="generator", batch_size=1)(calls)
-    try:
+    with ExitStack() as stack:
+        # Ctrl-C goes to the workers too, and one that is starting would print a traceback.
+        # So they never hear it: closing the results stops them.
+        with uninterrupted():
+            results = Parallel(n_jobs, return_as="generator", batch_size=1)(calls)
+            stack.callback(_close, results)
         for result in results:  # noqa: UP028  (yield from would close it before the filter is set)
             yield result
-    finally:
-        # joblib warns of unused results if the caller stops early, as it does on Ctrl-C.
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
-            results.close()
+
+
+def _close(results: Generator[Any, None, None]) -> None:
+    """joblib warns of unused results if the caller stops early, as it does on Ctrl-C."""
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        results.close()
 
 
 def _on_processes(
     work: Callable[[Unit], Result], units: Sequence[Unit], n_jobs: int | None
 ) -> Generator[Result, None, None]:
     """joblib would pickle `work` for each unit, and give up if a worker died."""
+    if os.name == "posix":  # started along with the workers, these would let Ctrl-C through again
+        resource_tracker.ensure_running()
+        loky_tracker.ensure_running()
     with tempfile.TemporaryDirectory(prefix="riskcurve-") as folder:
         stored = _Stored(Path(folder) / "work")
         stored.path.write_bytes(_pickled(work))
