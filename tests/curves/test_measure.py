@@ -260,6 +260,24 @@ with pytest.raises(ValueError, match="GB of memory"):
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
+def test_a_constant_target_is_noted():
+    X, y = linear(20, 3)
+    assert "nothing to predict" in rc.measure(X, np.full(20, 0.1), repeats=2).summary()
+    assert "nothing to predict" not in rc.measure(X, y, repeats=2).summary()
+
+
+def test_a_bump_that_tuning_leaves_is_not_passed_off_as_interpolation(shared_data):
+    table = rc.read_table(shared_data / "gasoline" / "gasoline.csv", target="octane")
+    job = {"d": [23, 60, 292], "standardize": True, "repeats": 60, "rng": 0}
+    tuned = rc.measure(table.X, table.y, rc.Ridge("auto"), **job)
+    assert tuned.peak.d == 60
+    assert "the table's own bump" in tuned.summary()
+    assert "random subsets" in tuned.summary()
+    assert "own bump" not in rc.measure(table.X, table.y, **job).summary()
+    shuffled = rc.measure(table.X, table.y, rc.Ridge("auto"), features=rc.RandomSubset(), **job)
+    assert shuffled.peak is None
+
+
 def test_wheat_peaks_near_400_though_its_rank_is_full_only_near_720(shared_data):
     wheat = pd.read_csv(shared_data / "wheat" / "wheat.csv")
     X, y = wheat.drop(columns=wheat.filter(like="yield_").columns), wheat["yield_env1"].to_numpy()

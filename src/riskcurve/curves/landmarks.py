@@ -47,6 +47,9 @@ def peak(dataset: xr.Dataset) -> tuple[int, ...] | None:
 
 def threshold(dataset: xr.Dataset) -> int | None:
     """The first d, or the last n, at which the rank and the intercept make up the rows."""
+    if "width" in dataset:  # networks: d counts parameters, and each output of a row takes one
+        d, equations = dataset["d"].values, int(dataset["n"]) * dataset.attrs["targets"]
+        return equations if d.min() < equations <= d.max() else None
     swept = [name for name in ("n", "d") if name in dataset.dims]
     if len(swept) != 1 or "rank" not in dataset:
         return None

@@ -171,6 +171,8 @@ def _notes(experiment: Experiment, asked: int | None, repeats: int) -> Iterator[
     table, splits = experiment.table, experiment.splits
     if asked not in (None, repeats):
         yield f"Nothing in this job is random, so it made one pass and not {asked}."
+    if (table.targets.values == table.targets.values[0]).all():
+        yield "The target is the same in every row, so there is nothing to predict."
     if isinstance(experiment, StreamedExperiment) and table.targets.classes is not None:
         yield "A table read in chunks gives the squared error of the labels, and no error rate."
     if isinstance(experiment, StreamedExperiment) and experiment.learner.setting == "auto":

@@ -111,7 +111,7 @@ class RiskCurve:
         """The interpolation threshold: the size at which the rank meets the rows.
 
         It is a value of whichever of n and d is swept; None if both or neither are, or if the
-        curve does not cross it.
+        curve does not cross it. For networks it is the rows times the outputs.
         """
         return landmarks.threshold(self._dataset)
 

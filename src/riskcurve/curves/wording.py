@@ -39,6 +39,9 @@ def summary(
     if attrs.get("seed") is not None:
         setup.append(f"seed {attrs['seed']}")
     lines = [label(attrs), "; ".join(setup)]
+    if "width" in dataset:
+        widths = extent("width", np.atleast_1d(dataset["width"].values))
+        lines.append(f"d counts the parameters of networks of {widths}")
     tuned = [str(name) for name in [attrs.get("parameter")] if name in dataset.data_vars]
     if attrs["source"] == "forecast":
         lines += _forecast(dataset)
@@ -51,11 +54,12 @@ def summary(
             deficient = peak.get("rank", np.inf) < min(peak["d"], peak["n"] - 1)
             rank = f" (rank {peak['rank']})" if deficient else ""
             lines.append(f"Peak: {_place(peak, axes)}{rank}, {_errors(peak, typical=True)}")
+            if tuned and attrs["source"] == "measurement":
+                lines.append(_tuned_peak(tuned[0], axes, attrs))
         if threshold is not None:
             size = "d" if "d" in axes else "n"
-            lines.append(
-                f"Interpolation threshold: {size} = {threshold}, where the rank meets the rows"
-            )
+            why = "rows times outputs" if "width" in dataset else "where the rank meets the rows"
+            lines.append(f"Interpolation threshold: {size} = {threshold}, {why}")
         lines.append(f"Best: {_place(best, axes + tuned)}, {_errors(best)}")
     if variance := attrs.get("target_variance"):
         lines.append(f"For scale: the target's variance is {_number(variance)}")
@@ -69,6 +73,14 @@ def html(summary: str, frame: pd.DataFrame) -> str:
     title, *lines = map(escape, summary.splitlines())
     table = frame.to_html(max_rows=10, index=False, float_format=_number, border=0)
     return f"<div><p><strong>RiskCurve: {title}</strong><br>{'<br>'.join(lines)}</p>{table}</div>"
+
+
+def _tuned_peak(parameter: str, axes: list[str], attrs: Mapping[Any, Any]) -> str:
+    """A real table can have a bump that no tuning removes, and which is easily misread."""
+    line = f"  With {parameter} tuned, this may be the table's own bump: look for an outlying row"
+    if "d" in axes and attrs.get("features") == "FirstFeatures()":
+        return f"{line}, and try random subsets of columns, since their order shapes this curve"
+    return line
 
 
 def _forecast(dataset: xr.Dataset) -> list[str]:
