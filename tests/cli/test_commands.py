@@ -120,6 +120,20 @@ def test_drop_groups_and_a_test_file(run, table):
     assert_allclose(given, run(f"{MEASURE} --in-order --test 20 --json").column("test"))
 
 
+@pytest.mark.parametrize("chunks", ["", "--chunk-rows 7"])
+def test_a_short_test_file_keeps_the_training_columns(run, table, chunks):
+    frame = table[["x0", "x1", "y"]].assign(soil=list("abcde") * 12, site=list("pq") * 30)
+    train, test = frame[:55], frame[55:].assign(x1=np.nan, site=None)
+    train.to_csv("train.csv", index=False)
+    test.to_csv("test.csv", index=False)
+    command = f"measure train.csv --target y --test-file test.csv --json {chunks}"
+    held = test.drop(columns="y"), test.y
+    expected = rc.measure(train.drop(columns="y"), train.y, test=held, standardize=True)
+    assert_allclose(run(command).column("test"), expected.test)
+    test.drop(columns="x1").to_csv("test.csv", index=False)
+    assert "test.csv: the training table has 'x1', and no column" in run(command).err
+
+
 def test_theory_gives_the_known_values_as_strict_json(run):
     done = run("theory --signal 2 --noise 1 --n 100 --d 50,99:101,200 --json")
     assert_allclose(done.column("test"), [2.020408, np.inf, np.inf, np.inf, 4.010101], rtol=1e-6)
@@ -211,6 +225,7 @@ def test_outputs_are_checked_before_the_table_is_read(run, monkeypatch, options,
         ("measure . --target y", "."),
         ("measure table.csv --target x111", "closest"),
         (f"{MEASURE} --colour red", "--colour"),
+        (f"{MEASURE} x1", "repeat the option"),
         (f"{MEASURE} --n 9:1", "ends before"),
         (f"{MEASURE} --n 0", "1 or more"),
         (f"{MEASURE} --n 500", "too large"),

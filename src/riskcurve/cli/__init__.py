@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
 from riskcurve.cli import terminal
 
@@ -35,6 +35,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _PIPE_CLOSED
     except MemoryError:
         terminal.note("Out of memory. Reduce --n, --d, --repeats or --jobs.", "error")
+        return _BAD_INPUT
+    except UnusedCliTokensError as error:
+        advice = "Quote a name that has spaces. For several, repeat the option, as with --target."
+        terminal.note(f"{error} {advice}", "error")
         return _BAD_INPUT
     except (CycloptsError, ValueError, OSError) as error:
         terminal.note(str(error), "error")

@@ -1,7 +1,7 @@
 """``riskcurve measure``."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -120,26 +120,43 @@ def _whole_or_in_chunks(
 ) -> tuple["RiskCurve", list[str]]:
     if chunk_rows is None:
         try:
-            return _measured(job, partial(read, columns=columns, layout=layout), file, split)
+            return _measured(job, partial(read, layout=layout), file, columns, split)
         except TooLarge as error:
             if not error.in_chunks:
                 raise
         terminal.note("The table is too large to hold, so it is read in chunks.")
-    reader = partial(read_in_chunks, columns=columns, layout=layout, chunk_rows=chunk_rows)
-    return _measured(job, reader, file, split)
+    reader = partial(read_in_chunks, layout=layout, chunk_rows=chunk_rows)
+    return _measured(job, reader, file, columns, split)
 
 
 def _measured(
-    job: Callable[..., "RiskCurve"], reader: Callable[[Path], Any], file: Path, split: SplitOptions
+    job: Callable[..., "RiskCurve"],
+    reader: Callable[[Path, TableOptions], Any],
+    file: Path,
+    columns: TableOptions,
+    split: SplitOptions,
 ) -> tuple["RiskCurve", list[str]]:
     """The curve, and the notes that were told on the way."""
-    table = reader(file)
+    table = reader(file, columns)
     test: Any = int(split.test) if split.test and split.test.is_integer() else split.test
     if split.test_file is not None:
-        held = reader(split.test_file)
+        held = _read_like(table.X, reader, split.test_file, columns)
         test = held.X, held.y
     notes = [] if split.raw else [_STANDARDISED]
     for note in notes:
         terminal.note(note)
     with terminal.progress("Measuring"):
         return job(table.X, table.y, test=test, groups=table.groups), [*table.notes, *notes]
+
+
+def _read_like(
+    X: Any, reader: Callable[[Path, TableOptions], Any], file: Path, columns: TableOptions
+) -> Any:
+    """Read a test file with the columns of `X`, though there they may be empty or like ids."""
+    names = getattr(X, "columns", None)
+    names = next(iter(X)).columns if names is None else names
+    try:
+        return reader(file, replace(columns, keep=list(names)))
+    except ValueError as error:
+        error.args = (str(error).replace(": keep names ", ": the training table has ", 1),)
+        raise

@@ -96,7 +96,7 @@ def read_table(
     categorical
         Columns that hold levels, even if they look like numbers, dates or ids.
     keep
-        Columns to keep although they look like ids.
+        Columns to keep although they are empty or look like ids.
     missing
         Further markers of a missing cell, such as -999.
     header

@@ -21,7 +21,8 @@ class Selection:
         self._index = self._name_columns()
         self._finder = Finder(sheet.names)
         self._levels = set(self._finder.find(categorical, "categorical"))
-        self._kept = self._levels | set(self._finder.find(keep, "keep"))
+        self._asked = set(self._finder.find(keep, "keep"))
+        self._kept = self._levels | self._asked
         cleaning.blank_missing(sheet, options.missing)
         cleaning.drop_totals(sheet, self._levels)
 
@@ -105,7 +106,7 @@ class Selection:
         wordy = (j for j in sheet.others.keys() & set(free) if self._is_categorical(j))
         ids |= {j for j in wordy if cleaning.names_rows(sheet.others[j])} - self._kept
         empty = self._empty_columns() | {j for j, c in sheet.others.items() if c.isna().all()}
-        empty = empty.intersection(free) - ids
+        empty = empty.intersection(free) - ids - self._asked
         self._note(ids, "Left out as an index or row ids: {}. To use one, name it in keep=.")
         self._note(empty, "Left out as empty: {}.")
         free = [j for j in free if j not in ids and j not in empty]
