@@ -6,6 +6,8 @@ The part of that error which leave-one-out shows too falls as it does for single
 lies between groups, and falls as it would for a table with one row for each group: its mean.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import sparse, special
 
@@ -30,9 +32,7 @@ def group_trend(pilot: Pilot, groups: Ints, multiples: Floats, unlabeled: Floats
         span = np.abs(np.log(multiples))
         between = Trend(0.0, 0 * span, span, span)
     else:
-        shares = 1 / np.bincount(groups)[groups]
-        means = sparse.csr_array((shares, (groups, np.arange(len(groups)))))
-        between = Trend.of(Pilot.fitted(means @ path.svd.design.X, means @ pilot.y), multiples)
+        between = _between(pilot, groups, multiples)
     share = single.error / pilot.error if single.error < pilot.error else 1.0
     gain = np.log(share * np.exp(within.gain) + (1 - share) * np.exp(between.gain))
     return Trend(
@@ -41,6 +41,18 @@ def group_trend(pilot: Pilot, groups: Ints, multiples: Floats, unlabeled: Floats
         share * within.down + (1 - share) * between.down,
         share * within.up + (1 - share) * between.up,
     )
+
+
+def _between(pilot: Pilot, groups: Ints, multiples: Floats) -> Trend:
+    """The trend of the groups' means, as far as the pilot is not ahead of a fit to them alone."""
+    shares = 1 / np.bincount(groups)[groups]
+    means = sparse.csr_array((shares, (groups, np.arange(len(groups)))))
+    alone = Pilot.fitted(means @ pilot.path.svd.design.X, means @ pilot.y)
+    trend = Trend.of(alone, multiples)
+    # What the differences within groups have taught already cannot be gained again.
+    error = float(np.square(means @ pilot.residuals).mean())
+    left = error / alone.error if error < alone.error else 1.0
+    return replace(trend, gain=np.where(multiples > 1, left, 1) * trend.gain)
 
 
 def group_scatter(pilot: Pilot, groups: Ints) -> float:
