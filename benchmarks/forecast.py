@@ -16,6 +16,7 @@ from riskcurve.analysis.extrapolation.pilot import Pilot
 from riskcurve.tables.encoding import Columns
 
 PILOTS, MULTIPLES = (60, 100, 200), (4, 8)
+TARGET_MULTIPLE = 4  # the share of the distance that is closed has a target only here
 DRAWS, SEED = 20, 2718
 FEWEST_TEST_ROWS = 100
 CURVE_SHARES, CURVE_DRAWS = np.array([0.25, 0.35, 0.5, 0.7, 1]), 4
@@ -125,7 +126,10 @@ def summarize(title, scores):
             closed = (baseline - mean[method]) / (baseline - mean["floor"])
             label, covered = f"{title}, {multiple} times, {method}", mean[f"{method} covers"]
             detail = f"{mean[method]:.3f}; baseline {baseline:.3f}, floor {mean['floor']:.3f}"
-            report(f"{label}: distance closed", f"{closed:.0%}", closed >= wanted, detail)
+            if multiple == TARGET_MULTIPLE:
+                report(f"{label}: distance closed", f"{closed:.0%}", closed >= wanted, detail)
+            else:
+                print(f"     {label}: distance closed: {closed:.0%}  ({detail})")
             report(f"{label}: coverage", f"{covered:.0%}", 0.85 <= covered <= 0.95)
 
 

@@ -112,6 +112,17 @@ def test_groups_give_the_error_on_new_groups():
     assert "only 2 groups" in rc.forecast(*copies, groups=groups % 2).summary()
 
 
+def test_what_differences_within_groups_have_taught_is_not_promised_again():
+    X, y = power_law(30 + 600, columns=100)
+    groups = np.repeat(np.arange(30), 20)
+    X, y = X[groups] + 0.1 * X[30:], y[groups] + 0.1 * y[30:]
+    means = X.reshape(30, 20, -1).mean(axis=1), y.reshape(30, 20).mean(axis=1)
+    grouped = rc.forecast(X, y, n=[600, 2400], groups=groups).test.values
+    alone = rc.forecast(*means, n=[30, 120]).test.values
+    assert grouped[0] < alone[0]
+    assert 0 < np.log(grouped[0] / grouped[1]) < 0.7 * np.log(alone[0] / alone[1])
+
+
 def test_a_frame_is_its_encoded_array_and_unlabeled_rows_bring_their_levels():
     X, y = power_law(60, columns=4)
     frame = pd.DataFrame(X).assign(kind=list("abc") * 20)
@@ -183,8 +194,10 @@ def test_the_result_says_how_far_it_was_tested_and_can_be_drawn_and_saved(tmp_pa
     X, y = power_law(100)
     curve = rc.forecast(X, y)
     assert curve.n.values[[0, -1]].tolist() == [100, 1000]
-    assert "leaves out n above 800" in curve.summary()
-    assert "leaves out" not in rc.forecast(X, y, n=400).summary()
+    assert "Past 800 rows, the forecast looks further ahead" in curve.summary()
+    assert "as many. It holds for a linear model" in rc.forecast(X, y, n=800).summary()
+    assert "with 59 rows, is smaller than" in rc.forecast(*power_law(59)).summary()
+    assert "with 201 rows, is larger than" in rc.forecast(*power_law(201)).summary()
     curve.save(tmp_path / "curve.npz")
     assert rc.RiskCurve.load(tmp_path / "curve.npz") == curve
     legend = rc.plot(rc.forecast(X, y, n=[50, 400])).get_legend()

@@ -236,15 +236,22 @@ def _first(sizes: Ints, errors: Floats, wanted: float) -> int | None:
     return math.ceil(np.exp(np.interp(wanted, errors[pair], np.log(sizes[pair]))) * (1 - 1e-12))
 
 
+def _validation_note(rows: int, largest: int) -> str:
+    """How far the method was tested, and where this forecast goes beyond that."""
+    (fewest, most), reach = _TESTED_ROWS, _TESTED_REACH * rows
+    sentences = [
+        f"Back-tested on tables of {fewest} to {most} rows, out to {_TESTED_REACH} times as many."
+    ]
+    if not fewest <= rows <= most:
+        size = "smaller" if rows < fewest else "larger"
+        sentences.append(f"This table, with {rows:,} rows, is {size} than those.")
+    if largest > reach:
+        sentences.append(f"Past {reach:,} rows, the forecast looks further ahead than was tested.")
+    return " ".join([*sentences, "It holds for a linear model, on new rows like these."])
+
+
 def _notes(rows: int, sizes: Sizes, groups: int | None, shift: float) -> Iterator[str]:
-    fewest, most = _TESTED_ROWS
-    untested = [f"a table of {rows:,} rows"] * (not fewest <= rows <= most)
-    untested += [f"n above {_TESTED_REACH * rows:,}"] * (sizes.largest > _TESTED_REACH * rows)
-    yield (
-        f"Back-tested on tables of {fewest} to {most} rows, out to {_TESTED_REACH} times as many"
-        + (f", which leaves out {' and '.join(untested)}" if untested else "")
-        + ". It holds for a linear model, on new rows like these."
-    )
+    yield _validation_note(rows, sizes.largest)
     if groups is not None:
         yield "The error is that on new groups, and more rows means more groups of the same sizes."
     if groups is not None and groups < FEWEST_GROUPS:
