@@ -328,3 +328,30 @@ def test_a_large_gain_that_may_be_luck_calls_for_more_rows():
     tables = (rc.diagnose(*linear(11, 3, seed, noise=2)) for seed in range(30))
     found = next(each for each in tables if not each.is_learnable and each.error.tuned.r2 > 0.1)
     assert said(found, "rows").startswith("More rows would show")
+
+
+def test_a_text_id_is_named():
+    X, y = linear(60)
+    frame = pd.DataFrame(X).assign(id=[f"p{k}" for k in range(60)], kind=list("abc") * 20)
+    found = rc.diagnose(frame, y)
+    assert found.id_columns == ("id",)
+    assert "ids" in warned(found)
+
+
+def test_the_number_that_classes_were_cut_from_is_a_leak_but_sorted_rows_are_none():
+    X, y = linear(150)
+    order = np.argsort(y)
+    frame = pd.DataFrame(X[order]).assign(flag=X[order, 0] > 2)
+    classes = np.where(y[order] > 0, "high", "low")
+    assert not rc.diagnose(frame, classes).leaks
+    assert [leak.column for leak in rc.diagnose(frame.assign(z=y[order]), classes).leaks] == ["z"]
+
+
+@pytest.mark.parametrize("in_target", [False, True])
+def test_one_wrong_cell_is_named_before_the_answers(in_target):
+    X, y = linear(150, 4)
+    (y if in_target else X[:, 0])[5] = 9999
+    found = rc.diagnose(X, y, standardize=True)
+    assert found.wild_rows.rows == (5,)
+    assert found.findings[1].topic == "outliers"
+    assert found.error.tuned.stderr > found.error.tuned.mse / 2

@@ -33,6 +33,13 @@ def cautions(found: Evidence, names: RowNames) -> Iterator[Finding]:
         )  # fmt: skip
     if found.duplicates:
         yield _duplicates(found, names)
+    if found.id_columns:
+        ids = _some(list(map(repr, found.id_columns)))
+        yield Finding(
+            "ids", f"The levels of {ids} name rows, not kinds of row.",
+            "New rows will bring new levels, so such a column predicts little, and can make the "
+            "forecast far too hopeful. Drop it and run again.", True,
+        )  # fmt: skip
     if (name := found.dominant_target) is not None:
         yield Finding(
             "targets", f"Target {name!r} drowns out the others.",

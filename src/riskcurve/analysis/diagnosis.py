@@ -51,7 +51,7 @@ class Diagnosis(Evidence):
     forecast
         A `RiskCurve` at up to ten times the rows. So that it starts no lower than tuned ridge's
         error, its RMSE is above that of `riskcurve.forecast` by the share `forecast_raised`.
-    duplicates, hidden_groups, leaks, wild_rows, dominant_target, nonlinear
+    duplicates, hidden_groups, leaks, wild_rows, id_columns, dominant_target, nonlinear
         The checks; None or empty where nothing was found. Rows are places in X, from 0.
     compared_on
         The rows on which models were compared: all, unless the table is very tall.
@@ -89,6 +89,7 @@ class Diagnosis(Evidence):
             "hidden_groups": list(map(asdict, self.hidden_groups)),
             "leaks": list(map(asdict, self.leaks)),
             "wild_rows": _wild(self.wild_rows, names),
+            "id_columns": list(self.id_columns),
             "dominant_target": self.dominant_target,
             "nonlinear": asdict(self.nonlinear) if self.nonlinear else None,
             "findings": list(map(asdict, self.findings)),

@@ -15,6 +15,8 @@ _MORE_ROWS = 4
 _HELPS, _HARDLY = 0.05, 0.02
 # An R^2 that would be worth having, if it were more than luck.
 _PROMISING = 0.05
+# The share of the squared error past which a few rows decide everything else.
+_SPOILS = 0.5
 _NEAR = 2
 
 
@@ -22,7 +24,7 @@ def find(found: Evidence, names: RowNames) -> tuple[Finding, ...]:
     """The error, what may be wrong with it, the three answers, and then the background."""
     findings = [_signal(found), *cautions(found, names), _rows(found), _features(found)]
     findings += [_model(found), *_wild_rows(found, names), *_curvature(found), _peak(found, names)]
-    return tuple(findings)
+    return (findings[0], *sorted(findings[1:], key=lambda finding: not finding.is_warning))
 
 
 def _signal(found: Evidence) -> Finding:
@@ -153,13 +155,16 @@ def _model(found: Evidence) -> Finding:
 
 def _wild_rows(found: Evidence, names: RowNames) -> Iterator[Finding]:
     if wild := found.wild_rows:
-        count = len(wild.rows)
+        count, spoils = len(wild.rows), wild.share > _SPOILS
+        advice = " Check for wrong cells there: they sway every number here." * spoils
         yield Finding(
             "outliers",
             f"{count} of {found.rows:,} rows make{'s' * (count == 1)} {wild.share:.0%} of the "
             "squared error.",
             f"See {names(wild.rows)}{names.key}. On the other rows the RMSE is "
-            f"{rmse_text(wild.rest)}, so a small sample that misses such rows will look too good.",
+            f"{rmse_text(wild.rest)}, so a small sample that misses such rows will look too "
+            f"good.{advice}",
+            spoils,
         )
 
 

@@ -82,6 +82,7 @@ class Evidence:
     hidden_groups: tuple[HiddenGroup, ...]
     leaks: tuple[Leak, ...]
     wild_rows: WildRows | None
+    id_columns: tuple[str, ...]
     dominant_target: str | None
     nonlinear: NonlinearCheck | None
 
@@ -108,7 +109,7 @@ def gather(rows: Rows, seed: int) -> Evidence:
     compact = part_fit.compact_rows(part.X)
     refits = Refits.of(part, compact, part_fit, seed)
     blind = _mean_losses(rows.y, _splits(rows, seed))
-    tuned = fit.losses * refits.flattery
+    tuned = refits.unflattered(fit.losses)
     errors, by_steps = _errors(rows, part, blind, tuned, fit, refits)
     svd, curve, exact = fit.path.svd, fit.curve, errors.tuned.r2 > 1 - _EXACT
     learnable = exact or is_learnable(rows, svd, tuned, blind, seed)
@@ -130,6 +131,7 @@ def gather(rows: Rows, seed: int) -> Evidence:
         by_rows=refits.by_rows, by_steps=by_steps, singular_values=svd.s,
         by_penalty=Profile(curve.values[:, 0], curve.error[:, 0], stderr=curve.stderr[:, 0]),
         forecast=forecast, forecast_raised=raised, dominant_target=pitfalls.dominant_target(rows),
+        id_columns=pitfalls.id_columns(rows),
         duplicates=repeated, hidden_groups=hidden, leaks=pitfalls.leaks(rows, svd.design),
         wild_rows=None if has_no_wild_rows else pitfalls.wild_rows(tuned),
         nonlinear=None if exact else nonlinear_check(rows, alike, seed),

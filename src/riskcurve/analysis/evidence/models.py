@@ -26,6 +26,7 @@ from riskcurve.learners.validation import default_splits
 _SHARES_OF_ROWS = 1 / np.array([32, 16, 8, 4, 2])
 AROUND_THE_PEAK = np.array([0.7, 1, 1.4])
 _FEWEST_TO_FIT = 5
+_UPSET = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,6 +136,15 @@ class Refits:
     def flattery(self) -> float:
         """By what factor choosing the penalty on the tested rows understates the error."""
         return max(float(self.nested.mean() / (self.chosen.mean() or 1.0)), 1.0)
+
+    def unflattered(self, losses: Floats) -> Floats:
+        """Ridge's held-out `losses` on the whole table, raised by the cost of tuning.
+
+        A huge cost comes of rows that only a penalty chosen with them can tame. It stays on those.
+        """
+        if self.flattery > _UPSET and len(losses) == len(self.nested):
+            return self.nested * (losses.mean() * self.flattery / self.nested.mean())
+        return losses * self.flattery
 
 
 def _sizes(most: int, rows: int, rank: int) -> list[int]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 from scipy.special import betainc, chdtri
 
 from riskcurve._types import Floats, Ints
@@ -11,6 +12,7 @@ from riskcurve.analysis.evidence.ridge import TunedFit, fold_losses
 from riskcurve.analysis.evidence.rows import Rows, renumbered
 from riskcurve.linalg.blas import column_squares, matmul
 from riskcurve.linalg.design import Design
+from riskcurve.tables.cleaning import names_rows
 
 _BY_CHANCE = 1e-3
 _GIVES_AWAY, _SUSPECTS = 0.95, 10
@@ -129,6 +131,12 @@ def leaks(rows: Rows, design: Design) -> tuple[Leak, ...]:
     )
 
 
+def id_columns(rows: Rows) -> tuple[str, ...]:
+    """The text columns that name rows, and not kinds of row."""
+    cells = {j: pd.Series(codes).where(codes >= 0) for j, codes in rows.text.items()}
+    return tuple(rows.columns[j] for j, column in cells.items() if names_rows(column))
+
+
 def dominant_target(rows: Rows) -> str | None:
     """Of several targets, one whose variance dwarfs that of all the others together."""
     variances = rows.y.var(axis=0)
@@ -159,8 +167,11 @@ def _is_coarse(alike: Ints, copies: Ints) -> bool:
 
 
 def _numeric_leak(name: str, x: Floats, y: Floats, rows: Rows) -> Leak:
-    if rows.is_labels:  # a number gives classes away if each class has a value of its own
-        return Leak(name, _level_r2(rows.y.argmax(axis=1), x[:, None]))
+    if rows.is_labels:  # a number gives classes away if each has a value, or a range, of its own
+        by_value = Leak(name, _level_r2(rows.y.argmax(axis=1), x[:, None]))
+        if by_value.r2 >= _GIVES_AWAY:
+            return by_value
+        return Leak(name, _neighbour_r2(x, rows.y), by_rank=True)
     plain = _line_r2(x, y)
     if plain >= _GIVES_AWAY:
         return Leak(name, plain)
@@ -180,6 +191,13 @@ def _line_r2(x: Floats, y: Floats) -> float:
         return 0.0
     residuals = (y - x * np.sum(x * y) / np.sum(x**2)) / room
     return float(1 - np.sum(residuals**2) / np.sum(y**2))
+
+
+def _neighbour_r2(x: Floats, y: Floats) -> float:
+    """The share of the variance of `y` that is gone between neighbours in the order of `x`."""
+    # Ties fall at random, since the table may be sorted by class.
+    order = np.lexsort((np.random.default_rng(0).random(len(x)), x))
+    return float(1 - np.sum(np.diff(y[order], axis=0) ** 2) / (2 * len(y) * y.var(axis=0).sum()))
 
 
 def _level_r2(codes: Ints, y: Floats) -> float:
