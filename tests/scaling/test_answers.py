@@ -114,7 +114,7 @@ def test_data_proportional_to_size_leaves_both_terms_open(make_runs):
     size = np.logspace(7, 10, 12)
     with pytest.warns(UserWarning, match="in step with size"):
         law = rc.fit_scaling_law(**make_runs(0.002, 0, size, 20 * size), bootstrap=50)
-    assert {"size_exponent", "data_exponent"} <= set(law.unidentified)
+    assert {"floor", "size_exponent", "data_exponent"} <= set(law.unidentified)
     assert np.isinf(law.predict_interval(size=1e9, data=[2e10, 1e11]).high).tolist() == [0, 1]
     assert law.allocate(1e21).fragile
 

@@ -46,6 +46,8 @@ def find_gaps(fitter: Fitter, theta: Floats) -> Gaps:
     reasons = _reasons(fitter, open_names) if open_names else []
     if (line := _line(fitter)) is not None:
         open_names |= set(law.parameters[1 : 5 : 2 if fitter.tied else 1])
+        if not fitter.tied and "floor" not in fitter.pins:
+            open_names.add("floor")  # either term can go flat, and stand in for it
         reasons = ["data grows in step with size, so vary the data for each size"]
     return Gaps(tuple(p for p in law.parameters if p in open_names), tuple(reasons), flat, line)
 
