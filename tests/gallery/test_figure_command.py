@@ -2,6 +2,7 @@ import ast
 import runpy
 import socket
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 from urllib.error import URLError
 
@@ -149,3 +150,10 @@ def test_refuses_arrays_that_are_no_digits(arrays, message, tmp_path):
     np.savez(tmp_path / "d.npz", **arrays)
     with pytest.raises(ValueError, match=message):
         _digits.read(tmp_path / "d.npz", None)
+
+
+def test_the_manual_includes_every_script():
+    root = Path(__file__).parents[2]
+    page = (root / "docs/gallery.md").read_text()
+    for script in root.glob("src/riskcurve/gallery/[a-z]*.py"):
+        assert f'--8<-- "{script.relative_to(root).as_posix()}"' in page
