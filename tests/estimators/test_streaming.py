@@ -72,3 +72,13 @@ def test_a_bad_part_changes_nothing():
         with pytest.raises(ValueError, match=r"NaN|features|shape"):
             model.partial_fit(X, y)
     assert model.partial_fit([[2]], [2]).coef_ == pytest.approx([1])
+
+
+def test_dask_input_is_checked_as_arrays_are():
+    X = np.random.default_rng(0).normal(size=(12, 2))
+    blocks, y = da.from_array(X, chunks=5), X @ [1, 2]
+    np.testing.assert_allclose(rc.MinNormRegressor().fit(blocks, y, 2.0).coef_, [1, 2])
+    with pytest.raises(ValueError, match="weight is zero"):
+        rc.MinNormRegressor().fit(blocks, y, np.zeros(12))
+    with pytest.raises(ValueError, match="more than 1 sample"):
+        rc.TunedRidge().fit(X, y).fit(blocks[:1], y[:1])

@@ -178,3 +178,11 @@ def test_tuning_removes_the_peak_without_seeing_the_test_rows(learner, options):
 def test_bad_settings_are_refused(make):
     with pytest.raises(ValueError, match=r"not |at most"):
         make()
+
+
+@pytest.mark.parametrize("steps", [None, 7])
+def test_a_batch_larger_than_the_table_is_gradient_descent(steps):
+    task = make_task()
+    batched = scores_of(rc.SGD(steps, batch_size=64, step_size=0.01), task)
+    whole = scores_of(rc.GradientDescent(steps or 1, step_size=0.01), task)
+    np.testing.assert_allclose(batched.test, whole.test, rtol=1e-10)

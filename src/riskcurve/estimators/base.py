@@ -4,12 +4,20 @@ from abc import ABC, abstractmethod
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from riskcurve._types import Floats
-from riskcurve.estimators.rows import Rows, checked_features, checked_targets, checked_weights
+from riskcurve.estimators.rows import (
+    NO_WEIGHT,
+    TOO_FEW_ROWS,
+    Rows,
+    checked_features,
+    checked_targets,
+    checked_weights,
+)
 from riskcurve.estimators.streams import Dealt, deal, deal_blocks, merged
 
 
@@ -49,6 +57,7 @@ class StreamingRegressor(LinearRegressor, ABC):
     """A regressor that can also take its rows in parts, or as a Dask array."""
 
     _dealt: Dealt | None
+    _fewest_rows = 1
 
     @available_if(_has_kept_its_rows)
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -70,12 +79,18 @@ class StreamingRegressor(LinearRegressor, ABC):
     def _fit_blocks(self, X: Any, y: Any, sample_weight: Any) -> Self:
         """Fit to a Dask array, a block of rows at a time."""
         dealt = deal_blocks(X, y, sample_weight, self._piles())
-        checked_features(self, np.zeros((1, X.shape[1])), reset=True)
+        if not any(dealt.piles):
+            raise ValueError(NO_WEIGHT)
+        if sum(factor.count for factor in dealt.piles if factor) < self._fewest_rows:
+            raise ValueError(TOO_FEW_ROWS)
+        blank = np.zeros((1, X.shape[1]))
+        named = pd.DataFrame(blank, columns=X.columns) if hasattr(X, "columns") else blank
+        checked_features(self, named, reset=True)
         return self._fit_dealt(dealt)
 
     def _fit_dealt(self, dealt: Dealt) -> Self:
         factors = [factor for factor in dealt.piles if factor is not None]
-        if factors:
+        if sum(factor.count for factor in factors) >= self._fewest_rows:
             rows = Rows.standing_in(factors, self.n_features_in_)
             self._fit_stand_ins(rows, [len(f.R) + 1 for f in factors], not dealt.target_shape)
         self._dealt = dealt

@@ -23,7 +23,7 @@ class EarlyStoppingRegressor(LinearRegressor):
     Parameters
     ----------
     max_steps : int, optional
-        The latest stop. By default, descent may run until it has converged.
+        The latest stop. By default, descent may run to convergence, or for about 1e19 steps.
     cv : int, splitter or iterable of splits, optional
         By default five shuffled folds, the same on every run, which keep any `groups` whole.
     fit_intercept : bool, default True

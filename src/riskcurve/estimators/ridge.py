@@ -10,7 +10,13 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from riskcurve._types import Floats
 from riskcurve.estimators.base import LinearModel, StreamingRegressor
-from riskcurve.estimators.rows import Rows, checked_features, checked_targets, checked_weights
+from riskcurve.estimators.rows import (
+    TOO_FEW_ROWS,
+    Rows,
+    checked_features,
+    checked_targets,
+    checked_weights,
+)
 from riskcurve.estimators.streams import is_dask
 from riskcurve.learners.filters import Ridge
 from riskcurve.learners.fits import FilterPath
@@ -42,7 +48,7 @@ class _PenaltySearch(LinearModel):
             is_classifier = labels is not y
             splits = rows.splits(self.cv, X, labels, groups, classifier=is_classifier)
         elif len(rows.y) < 2:
-            raise ValueError("Tuning holds rows out, so it needs more than 1 sample.")
+            raise ValueError(TOO_FEW_ROWS)
         validator, chosen = self._tune(rows, splits, self.cv == "gcv", y.ndim == 1, pooled=pooled)
         held_out = validator.predictions(chosen).reshape(-1, *y.shape[1:])
         if len(held_out) < len(y):  # no fit has seen the rows of weight zero
@@ -138,6 +144,8 @@ class TunedRidge(_PenaltySearch, StreamingRegressor):
         The trace of the hat matrix, without the intercept's one.
     """
 
+    _fewest_rows = 2
+
     def __init__(
         self,
         alphas: Any = None,
@@ -178,8 +186,6 @@ class TunedRidge(_PenaltySearch, StreamingRegressor):
         return 1
 
     def _fit_stand_ins(self, rows: Rows, sizes: list[int], is_vector: bool) -> None:
-        if rows.represents == 1:
-            return
         pile = np.repeat(np.arange(len(sizes)), sizes)
         folds = [(rows.kept[pile != k], rows.kept[pile == k]) for k in range(len(sizes))]
         splits = folds if len(folds) > 1 else None

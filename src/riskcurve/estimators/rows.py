@@ -12,11 +12,14 @@ from sklearn.utils.validation import validate_data
 
 from riskcurve._checks import require_finite, require_flags
 from riskcurve._types import Floats, Ints
+from riskcurve.curves.splits import group_codes
 from riskcurve.learners.validation import FOLDS, Split, default_splits
 from riskcurve.linalg.design import Design
 from riskcurve.linalg.row_factor import RowFactor
 
 FILL_IT = "fill it in, for example with SimpleImputer, or leave the row out"
+NO_WEIGHT = "Every sample weight is zero: give at least one row a positive one."
+TOO_FEW_ROWS = "Tuning holds rows out, so it needs more than 1 sample."
 
 
 def checked_features(estimator: Any, X: Any, *, reset: bool) -> Any:
@@ -84,7 +87,7 @@ class Rows:
         if weights is None or weights.all():
             return cls(X, y, weights, np.arange(len(y)))
         if not weights.any():
-            raise ValueError("Every sample weight is zero: give at least one row a positive one.")
+            raise ValueError(NO_WEIGHT)
         kept = np.flatnonzero(weights)
         return cls(X[kept], y[kept], weights[kept], kept)
 
@@ -109,7 +112,9 @@ class Rows:
         check_consistent_length(X, groups)
         splits: Iterable[Split]
         if cv is None or (isinstance(cv, Integral) and groups is not None):
-            codes = None if groups is None else np.asarray(groups)
+            if cv is not None and int(cv) < 2:
+                raise ValueError(f"cv must be 2 folds or more, not {cv!r}.")
+            codes = None if groups is None else group_codes(groups, len(y))
             splits = default_splits(
                 len(y), codes, False, np.random.default_rng(0), int(cv or FOLDS)
             )

@@ -72,7 +72,9 @@ def deal_blocks(X: Any, y: Any, weights: Any, piles: int) -> Dealt:
         array = da.asarray(array)
         return array.rechunk((heights, *array.shape[1:])).to_delayed().ravel()
 
-    shares = [None] * len(heights) if weights is None else blocks(weights)
+    shares = (
+        [weights] * len(heights) if weights is None or np.isscalar(weights) else blocks(weights)
+    )
     parts = zip(blocks(X), blocks(y), shares, np.cumsum([0, *heights[:-1]]), heights, strict=True)
     level = [delayed(_deal_block)(*part, piles) for *part, height in parts if height]
     while len(level) > 1:

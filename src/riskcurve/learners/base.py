@@ -54,8 +54,11 @@ class Learner(ABC):
         return replace(self, **{str(self.parameter): setting})
 
     @abstractmethod
-    def candidates(self, top: float, n: float, d: int) -> Floats:
-        """Values that span all useful fits, where X'X has no eigenvalue much above `top`."""
+    def candidates(self, top: float, n: float, d: int, least: float | None = None) -> Floats:
+        """Values that span all useful fits, where X'X has no eigenvalue much above `top`.
+
+        `least` is its least positive eigenvalue, if that is known.
+        """
 
     def _checked(self, setting: object) -> float | tuple[float, ...]:
         try:

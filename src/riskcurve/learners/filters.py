@@ -9,6 +9,10 @@ import numpy as np
 from riskcurve._types import Floats
 from riskcurve.learners.base import Learner, Setting, check_step_size, log_grid
 
+# A depth is the ratio of the largest eigenvalue to the least that a fit has reached.
+_USUAL_DEPTH, _GREATEST_DEPTH = 1e10, 1e26
+_MOST_STEPS = 2.0**63  # a curve holds them as 64-bit integers
+
 
 @dataclass(frozen=True)
 class Filter(Learner):
@@ -46,7 +50,7 @@ class MinNorm(Filter):
     def gains_at(self, values: Floats, squares: Floats, n: float) -> tuple[Floats, Floats]:
         return np.ones((1, len(squares))), np.zeros((1, len(squares)))
 
-    def candidates(self, top: float, n: float, d: int) -> Floats:
+    def candidates(self, top: float, n: float, d: int, least: float | None = None) -> Floats:
         return self.values
 
     def penalties(self, values: Floats) -> Floats:
@@ -71,8 +75,8 @@ class Ridge(Filter):
         total = squares + values
         return squares / total, values / total
 
-    def candidates(self, top: float, n: float, d: int) -> Floats:
-        return log_grid(1e-10 * top, 1e4 * top)
+    def candidates(self, top: float, n: float, d: int, least: float | None = None) -> Floats:
+        return np.union1d(log_grid(top / _USUAL_DEPTH, 1e4 * top), top / _deeper(top, least))
 
     @property
     def is_smooth(self) -> bool:
@@ -99,8 +103,8 @@ class GradientFlow(Filter):
         exponent = values * (-squares / n)
         return -np.expm1(exponent), np.exp(exponent)
 
-    def candidates(self, top: float, n: float, d: int) -> Floats:
-        return log_grid(1e-3 * n / top, 1e10 * n / top)
+    def candidates(self, top: float, n: float, d: int, least: float | None = None) -> Floats:
+        return np.append(log_grid(1e-3, _USUAL_DEPTH), _deeper(top, least)) * (n / top)
 
     @property
     def is_smooth(self) -> bool:
@@ -141,8 +145,11 @@ class GradientDescent(Filter):
         gain[:, overshoots] = 1 - rest[:, overshoots]
         return gain, rest
 
-    def candidates(self, top: float, n: float, d: int) -> Floats:
-        return log_grid(1, 1e10 * n / (top * (self.step_size or n / top)), whole=True)
+    def candidates(self, top: float, n: float, d: int, least: float | None = None) -> Floats:
+        pace = n / top / (self.step_size or n / top)
+        usual = log_grid(1, max(_USUAL_DEPTH * pace, 2), whole=True)
+        later = np.round(_deeper(top, least) * pace)
+        return np.union1d(usual, later[later < _MOST_STEPS])
 
     def settled(self, top: float, n: float, step_size: float | None = None) -> Self:
         if self.step_size is not None:
@@ -186,5 +193,13 @@ class PCR(Filter):
         kept = (np.arange(len(squares)) < values).astype(float)
         return kept, 1 - kept
 
-    def candidates(self, top: float, n: float, d: int) -> Floats:
+    def candidates(self, top: float, n: float, d: int, least: float | None = None) -> Floats:
         return np.arange(min(n, d) + 1.0)
+
+
+def _deeper(top: float, least: float | None) -> Floats:
+    """Further depths, for columns in very different units: coarse ones if `least` is unknown."""
+    if least is None:
+        return log_grid(_USUAL_DEPTH, _GREATEST_DEPTH, per_decade=2)[2:]
+    needed = min(100 * top / least, 1e60)
+    return log_grid(_USUAL_DEPTH, needed)[2:] if needed > _USUAL_DEPTH else np.zeros(0)

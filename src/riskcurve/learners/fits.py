@@ -77,7 +77,7 @@ class FilterPath:
         self.along = self.svd.project(self.reduced)
 
     def candidates(self) -> Floats:
-        return self.learner.candidates(self.svd.top, self.n, len(self.svd.s))
+        return self.learner.candidates(self.svd.top, self.n, len(self.svd.s), self.svd.least)
 
     def on_part(self, design: Design, y: Floats) -> "FilterPath":
         return FilterPath(self.learner, design, y, n=self.n)
@@ -157,7 +157,7 @@ class SgdPath:
         self.y = np.ascontiguousarray(design.centering.expand(reduced))
         self.share = len(y) / len(whole.y) if whole else 1.0
         self.svd: Svd = whole.svd if whole else thin_svd(design)
-        self.safe_step: float = whole.safe_step if whole else self._safe_step(learner.batch_size)
+        self.safe_step: float = whole.safe_step if whole else self._safe_step(learner.batch(len(y)))
         if learner.step_size is None:
             learner = replace(learner, step_size=step_size or self.safe_step / 2)
         elif step_size is None and whole is None:
@@ -185,7 +185,7 @@ class SgdPath:
         # Training is random, so the test and training errors must come from the same run.
         if self._last is None or self._last[0] != values.tobytes():
             learner = self.learner
-            one_pass = len(self.rows) // learner.batch_size
+            one_pass = max(len(self.rows) // learner.batch_size, 1)
             lengths = np.nan_to_num(values[:, 0] * self.share, nan=one_pass).round().astype(int)
             with np.errstate(over="ignore", invalid="ignore"):
                 fits = learner.fit(self.rows, self.y, lengths, learner.step_size or 0, self.rng)
@@ -202,7 +202,7 @@ class SgdPath:
 
     def _check_step(self, learner: SGD) -> None:
         spectrum = np.square(self.svd.s) / len(self.rows)
-        limit = largest_stable_step(spectrum, np.ones(len(spectrum)), learner.batch_size)
+        limit = largest_stable_step(spectrum, np.ones(len(spectrum)), learner.batch(len(self.y)))
         limit = max(limit, 2 * self.safe_step)
         if (learner.step_size or 0) >= limit:
             raise _diverges(learner, f"the largest stable step is just below {limit:.6g}")

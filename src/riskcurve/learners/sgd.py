@@ -35,7 +35,7 @@ class SGD(Learner):
         When to stop: a number, a sequence, ``"auto"`` (by held-out folds, up to 100 passes) or
         ``"best"``. By default one pass over the rows.
     batch_size
-        The rows in a step.
+        The rows in a step. Unless they are drawn with replacement, a step takes at most all rows.
     step_size
         By default a stable one. A step that would diverge is refused.
     schedule
@@ -74,8 +74,12 @@ class SGD(Learner):
                 "or use GradientDescent, for which any number of steps costs the same."
             )
 
-    def candidates(self, top: float, n: float, d: int) -> Floats:
-        return log_grid(1, max(_TUNING_PASSES * n // self.batch_size, 2), per_decade=6, whole=True)
+    def candidates(self, top: float, n: float, d: int, least: float | None = None) -> Floats:
+        return log_grid(1, max(_TUNING_PASSES * n // self.batch(n), 2), per_decade=6, whole=True)
+
+    def batch(self, n: float) -> int:
+        """The rows in a step, when there are n to draw from."""
+        return self.batch_size if self.sampling == "replacement" else int(min(self.batch_size, n))
 
     def step_factors(self, steps: int) -> Floats:
         """The schedule's multiplier on `step_size` at each step of a run."""
@@ -96,7 +100,7 @@ class SGD(Learner):
         shares_a_run = self.schedule in ("constant", "inverse_sqrt")
         fits = []
         for ends in [lengths] if shares_a_run else lengths[:, None]:
-            rates = step_size / self.batch_size * self.step_factors(int(ends.max()))
+            rates = step_size / self.batch(len(X)) * self.step_factors(int(ends.max()))
             tails = np.array([self.tail(int(end)) for end in ends])
             marks, place = np.unique(np.maximum([ends, ends - tails], 0), return_inverse=True)
             iterates, sums = _descend(X, y, batches[: len(rates)], rates, marks, self.average > 0)
@@ -107,10 +111,9 @@ class SGD(Learner):
 
     def _batches(self, n: int, steps: int, rng: np.random.Generator) -> Ints:
         """The rows of each step."""
-        size = self.batch_size
+        size = self.batch(n)
         if self.sampling == "replacement":
             return rng.integers(n, size=(steps, size))
-        size = min(size, n)
         if self.sampling == "distinct":
             return np.array([rng.choice(n, size, replace=False) for _ in range(steps)], int)
         per_pass = n // size

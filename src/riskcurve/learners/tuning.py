@@ -45,7 +45,7 @@ def tune(
 
 def penalty_grid(svd: Svd) -> Floats:
     """Zero, then penalties from one that changes no mode to one that leaves none."""
-    low, high = 1e-3 * (svd.s[-1] ** 2 if len(svd.s) else 1.0), 1e4 * svd.top
+    low, high = 1e-3 * svd.least, 1e4 * svd.top
     return log_grid(low, high, per_decade=min(3, _MOST_PENALTIES / np.log10(high / low)))
 
 

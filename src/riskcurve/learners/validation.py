@@ -54,6 +54,12 @@ class Validator(ABC):
         self.y = y
         self.weights = np.ones(len(y)) if weights is None else weights
         self._held_out: tuple[bytes, Floats] | None = None
+        self._sizes = np.maximum(y.max(axis=0), -y.min(axis=0))
+        if (size := self._sizes.max()) > 1e150 or 0 < size < 1e-150:
+            raise ValueError(
+                f"y is of size {size:.1g}, so its errors cannot be squared: rescale it to between "
+                "1e-150 and 1e150."
+            )
 
     @abstractmethod
     def residuals(self, values: Floats) -> Blocks:
@@ -69,6 +75,9 @@ class Validator(ABC):
         shape = (len(values), 1 if pooled else targets)
         first, second = np.zeros(shape), np.zeros(shape)
         total, total_square = np.zeros((2, len(values), 1))
+        # The scatter is a fourth power, so very large or small targets get a unit of their own.
+        sizes = self._sizes.max(keepdims=True) if pooled else self._sizes
+        unit = np.where((sizes > 1e50) | ((sizes < 1e-50) & (sizes > 1e-150)), sizes**2, 1.0)
         blocks = self._remembered(values) if len(values) == 1 else self.residuals(values)
         for rows, fits, residuals in blocks:
             if pooled and targets > 1:
@@ -76,6 +85,8 @@ class Validator(ABC):
             else:
                 losses = np.square(residuals, out=residuals)
             losses, weights = self.units(losses, self.weights[rows])
+            if np.any(unit != 1):
+                losses /= unit
             first[fits] += np.einsum("r,rfk->fk", weights, losses)
             second[fits] += np.einsum("r,rfk->fk", weights, np.square(losses, out=losses))
             total[fits] += weights.sum()
@@ -83,9 +94,8 @@ class Validator(ABC):
         error = first / total
         scatter = np.maximum(second / total - np.square(error), 0)
         freedom = total**2 / total_square - 1
-        return Validation(
-            values, error, np.sqrt(scatter / np.where(freedom > 1e-9, freedom, np.nan))
-        )
+        stderr = np.sqrt(scatter / np.where(freedom > 1e-9, freedom, np.nan))
+        return Validation(values, error * unit, stderr * unit)
 
     def predictions(self, values: Floats) -> Floats:
         """Each row's held-out prediction by one fit: a mean if it has several, NaN if none."""

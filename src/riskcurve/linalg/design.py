@@ -96,7 +96,9 @@ class Design:
         """Reduce a finite float64 matrix, dense or sparse, whose weights are all positive."""
         centering = Centering(X.shape[0], intercept, weights, represents)
         if sparse.issparse(X):
-            return SparseDesign(sparse.csr_array(X), centering)
+            # SciPy sorts and merges entries in place, which would change the caller's matrix.
+            X = sparse.csr_array(X)
+            return SparseDesign(X if X.has_canonical_format else X.copy(), centering)
         return Design(*centering.reduce(X), centering, X)
 
     @property
@@ -120,7 +122,15 @@ class Design:
         lengths = np.hypot(np.sqrt(self.squares), np.sqrt(self.centering.total) * self.mean)
         if not np.isfinite(lengths).all():
             raise ValueError("X holds values whose squares overflow: rescale it to below 1e150.")
-        return np.where(lengths > 0, lengths, lengths.max(initial=0) or 1.0)
+        longest = lengths.max(initial=0)
+        if longest < 1e-150 and not self._is_zero():
+            raise ValueError(
+                "X holds only values whose squares vanish: rescale it to above 1e-150."
+            )
+        return np.where(lengths > 0, lengths, longest or 1.0)
+
+    def _is_zero(self) -> bool:
+        return not self.matrix.any()
 
     @property
     def cancelled(self) -> float:
@@ -170,6 +180,9 @@ class SparseDesign(Design):
     def squares(self) -> Floats:
         raw = self.X.power(2).T @ self.centering.roots**2
         return np.maximum(raw - self.centering.total * self.mean**2, 0)
+
+    def _is_zero(self) -> bool:
+        return not self.X.data.any()
 
     @property
     def cancelled(self) -> float:

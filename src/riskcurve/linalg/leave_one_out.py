@@ -13,7 +13,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from riskcurve._types import Floats
+from riskcurve._types import Bools, Floats
 from riskcurve.linalg.blas import Reflectors, column_squares, matmul
 from riskcurve.linalg.design import chunks
 from riskcurve.linalg.svd import Svd
@@ -74,8 +74,7 @@ class LeaveOneOut:
 
     def _inverses(self, alphas: Floats) -> tuple[Floats, Floats]:
         """G on the modes and on their complement, up to a factor that cancels."""
-        squares = np.square(self.svd.s)
-        least = squares[-1] if len(squares) else 1.0
+        squares, least = np.square(self.svd.s), self.svd.least
         alphas = np.maximum(alphas, 1e-40 * least)
         return (least + alphas) / (squares[:, None, None] + alphas), (least + alphas) / alphas
 
@@ -101,8 +100,22 @@ class LeaveOneOut:
                 vectors = self._off_modes(self._off_modes(centering.reduce(units)[0]))
                 self.outside[chosen] = column_squares(vectors)
                 self.unexplained[chosen] = matmul(vectors.T, remainder)
-        alone = self.outside < _NOTHING
+        alone = self._alone()
         self.outside[alone] = self.unexplained[alone] = 0
+
+    def _alone(self) -> Bools:
+        """The rows of leverage one: without such a row, the rank rule would drop a mode."""
+        svd, design, alone = self.svd, self.svd.design, self.outside < _NOTHING
+        if not len(svd.s):
+            return alone
+        # Weak modes magnify the rounding error in a row's part of the complement.
+        most = min((design.tolerance * design.lengths.max() / svd.s[-1]) ** 2, _CANCELS)
+        for row in np.flatnonzero(~alone & (self.outside < most)):
+            pull = svd.combine((svd.left_rows(slice(row, row + 1)) / svd.s).T)[:, 0]
+            alone[row] = (
+                self.outside[row] < np.square(design.tolerance * design.lengths * pull).sum()
+            )
+        return alone
 
     def _off_modes(self, reduced: Floats) -> Floats:
         return self.svd.remainder(reduced, self.svd.project(reduced))

@@ -39,6 +39,11 @@ class Svd:
         """The largest squared singular value, or 1 if there is none."""
         return float(self.s[0] ** 2) if len(self.s) else 1.0
 
+    @property
+    def least(self) -> float:
+        """The least squared singular value, or 1 if there is none."""
+        return float(self.s[-1] ** 2) if len(self.s) else 1.0
+
     @cached_property
     def U(self) -> Floats:
         """The left vectors, with a row for each row of X."""
@@ -216,7 +221,7 @@ def _graded_svd(matrix: Floats) -> tuple[Floats, Floats, Floats]:
         return np.zeros((0, 0)), np.zeros(0), matrix.T
     V, s, Ut = linalg.svd(matrix.T, full_matrices=False, check_finite=False)
     lengths = column_norms(matrix)
-    if s[-1] > 1e-6 * s[0] or lengths.max() < 1e3 * lengths[lengths > 0].min():
+    if s[-1] >= 1e-6 * s[0] or lengths.max() < 1e3 * lengths[lengths > 0].min():
         return Ut.T, s, V
     # Jacobi's method, pivoted both ways, finds small singular values to full relative accuracy.
     s, V, U, scaling, _, failed = lapack.dgejsv(matrix.T, joba=2, jobr=0, jobt=0, jobp=1)

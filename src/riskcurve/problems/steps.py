@@ -91,5 +91,5 @@ def _given_or_safe(learner: Stepper, n: int, top: float, trace: float) -> float:
         return 1.0  # nothing varies, so no step moves
     if isinstance(learner, SGD):
         # Of all spectra with this top and trace, the flat one is the least stable.
-        return learner.batch_size / (trace + top * (learner.batch_size + 1))
+        return learner.batch(n) / (trace + top * (learner.batch(n) + 1))
     return largest_descent_step(n, top, trace) / 2
