@@ -312,3 +312,12 @@ def test_the_norm_is_that_of_the_coefficients(tmp_path):
     assert "norm" not in rc.measure(X, y, n=12, repeats=2)
     with pytest.raises(ValueError, match="ExtraTreeRegressor has no coef_"):
         rc.measure(X, y, ExtraTreeRegressor(), **job)
+
+
+@pytest.mark.parametrize("unit", [1e-100, 1e100])
+def test_the_standard_error_follows_the_units_of_y(unit):
+    X = np.random.default_rng(0).normal(size=(50, 4))
+    plain, scaled = (
+        rc.measure(X[:, 1:], X[:, 0] * k, n=[10, 30], repeats=5, rng=0) for k in (1, unit)
+    )
+    np.testing.assert_allclose(scaled.stderr / unit**2, plain.stderr)

@@ -169,6 +169,7 @@ def test_tuning_removes_the_peak_without_seeing_the_test_rows(learner, options):
         lambda: rc.Ridge([]),
         lambda: rc.Ridge(None),
         lambda: rc.PCR(1.5),
+        lambda: rc.GradientDescent(1e20),
         lambda: rc.GradientDescent(3, step_size=0),
         lambda: rc.SGD(average=2),
         lambda: rc.SGD(schedule="steps"),

@@ -19,7 +19,9 @@ def figure(
     name: str | None = None,
     /,
     *,
-    output: Annotated[Sequence[Path], Parameter(alias="-o", show_default=False)] = (),
+    output: Annotated[
+        Sequence[Path], Parameter(alias="-o", json_list=False, show_default=False)
+    ] = (),
     script: Annotated[bool, Parameter(show_default=False)] = False,
     data: Path | None = None,
     target: str | None = None,

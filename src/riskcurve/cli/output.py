@@ -42,7 +42,9 @@ class OutputOptions:
         Print strict JSON, and nothing else, in place of the summary.
     """
 
-    output: Annotated[Sequence[Path], Parameter(alias="-o", show_default=False)] = ()
+    output: Annotated[
+        Sequence[Path], Parameter(alias="-o", json_list=False, show_default=False)
+    ] = ()
     json: Annotated[bool, Parameter(show_default=False)] = False
 
     @property

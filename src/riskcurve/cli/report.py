@@ -38,7 +38,9 @@ class ReportOutput:
         Print strict JSON, and nothing else, in place of the findings.
     """
 
-    output: Annotated[Sequence[Path], Parameter(alias="-o", show_default=False)] = ()
+    output: Annotated[
+        Sequence[Path], Parameter(alias="-o", json_list=False, show_default=False)
+    ] = ()
     json: Annotated[bool, Parameter(show_default=False)] = False
 
     def settled(self, stem: str, inputs: Sequence[Path] = ()) -> Self:

@@ -155,7 +155,13 @@ def quantiles(draws: Floats) -> dict[str, Floats]:
 
 def standard_error(draws: Floats) -> Floats:
     """The standard error of the mean of two or more independent draws along the first axis."""
-    return draws.std(axis=0, ddof=1) / np.sqrt(len(draws))
+    unit = unit_of(draws)
+    return unit * (draws / unit).std(axis=0, ddof=1) / np.sqrt(len(draws))
+
+
+def unit_of(draws: Floats) -> Floats:
+    """A power of two near the largest draw, in which squares neither overflow nor vanish."""
+    return np.ldexp(1.0, np.frexp(draws.max(axis=0))[1])
 
 
 def typical(draws: Floats) -> Floats:

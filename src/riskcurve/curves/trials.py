@@ -12,7 +12,15 @@ from riskcurve.curves.cache import Cache
 from riskcurve.curves.experiment import Experiment
 from riskcurve.curves.jobs import copies_in_memory, summarise
 from riskcurve.curves.memory import require_memory
-from riskcurve.curves.repeats import COMMON, oracle_choice, oracle_sweep, quantiles, stream, typical
+from riskcurve.curves.repeats import (
+    COMMON,
+    oracle_choice,
+    oracle_sweep,
+    quantiles,
+    stream,
+    typical,
+    unit_of,
+)
 from riskcurve.curves.watched import Watched, rows_to_watch
 from riskcurve.learners.base import Learner
 
@@ -64,13 +72,14 @@ def _standard_error(experiment: Experiment, draws: Floats, watched: Watched) -> 
     """The spread that the mean would have over fresh tables, and not only over fresh splits."""
     splits = experiment.splits
     of_repeats, of_rows = (weight[:, None, None] for weight in splits.overlap(experiment.n))
-    variance = draws.var(axis=0, ddof=1) * (1 / len(draws) + of_repeats)
+    unit = unit_of(draws)
+    variance = (draws / unit).var(axis=0, ddof=1) * (1 / len(draws) + of_repeats)
     if of_rows.any():
-        y = experiment.tested.targets.values
-        variance += np.where(
-            of_rows > 0, of_rows * watched.variance_from_rows(y, splits.test_groups), 0
+        from_rows = watched.variance_from_rows(
+            experiment.tested.targets.values, splits.test_groups, unit
         )
-    return np.sqrt(variance)
+        variance += np.where(of_rows > 0, of_rows * from_rows, 0)
+    return unit * np.sqrt(variance)
 
 
 def _require_room(experiment: Experiment, repeats: int, workers: int) -> None:

@@ -66,10 +66,10 @@ class Watched:
         weights = np.where(twice, 1 / np.maximum(self._count - 1, 1), 0) / twice.sum()
         return np.tensordot(weights, self._squares, axes=1)
 
-    def variance_from_rows(self, y: Floats, groups: Ints) -> Floats:
+    def variance_from_rows(self, y: Floats, groups: Ints, unit: Floats) -> Floats:
         """How much the mean error would vary over other test rows, drawn a group at a time.
 
-        `y` and `groups` cover the whole table, as in `rows_to_watch`.
+        `y` and `groups` cover the whole table, as in `rows_to_watch`. Errors are in `unit`.
         """
         seen = np.flatnonzero(self._count)
         seen = seen[np.argsort(groups[self._rows[seen]], kind="stable")]
@@ -80,6 +80,7 @@ class Watched:
         loss = _mean_square(self._mean[seen] - y[rows, None, None, None])
         loss += self._squares[seen] / self._count[seen].reshape(-1, 1, 1, 1)
         loss -= loss.mean(axis=0)
+        loss /= unit
         of_one_group = np.add.reduceat(loss, starts) * (len(starts) / len(rows))
         return of_one_group.var(axis=0, ddof=1) / len(np.unique(groups[groups >= 0]))
 

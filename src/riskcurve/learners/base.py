@@ -12,6 +12,8 @@ from riskcurve._types import Floats
 
 Setting: TypeAlias = float | Iterable[float] | Literal["auto", "best"]
 
+MOST_COUNTED = 2.0**63  # a curve holds counts as 64-bit integers
+
 
 @dataclass(frozen=True)
 class Learner(ABC):
@@ -73,6 +75,10 @@ class Learner(ABC):
             raise ValueError(
                 f"{type(self).__name__} takes for {self.parameter} finite "
                 f"{'whole ' * self.counts}numbers of 0 or more, 'auto' or 'best', not {setting!r}."
+            )
+        if self.counts and values.max() >= MOST_COUNTED:
+            raise ValueError(
+                f"{self.parameter} must be below {MOST_COUNTED:.1e}, not {values.max():g}."
             )
         kind = int if self.counts else float
         return tuple(map(kind, np.unique(values).tolist())) if values.ndim else kind(values)

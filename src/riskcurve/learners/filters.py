@@ -7,11 +7,10 @@ from typing import ClassVar, Self
 import numpy as np
 
 from riskcurve._types import Floats
-from riskcurve.learners.base import Learner, Setting, check_step_size, log_grid
+from riskcurve.learners.base import MOST_COUNTED, Learner, Setting, check_step_size, log_grid
 
 # A depth is the ratio of the largest eigenvalue to the least that a fit has reached.
 _USUAL_DEPTH, _GREATEST_DEPTH = 1e10, 1e26
-_MOST_STEPS = 2.0**63  # a curve holds them as 64-bit integers
 
 
 @dataclass(frozen=True)
@@ -148,8 +147,8 @@ class GradientDescent(Filter):
     def candidates(self, top: float, n: float, d: int, least: float | None = None) -> Floats:
         pace = n / top / (self.step_size or n / top)
         usual = log_grid(1, max(_USUAL_DEPTH * pace, 2), whole=True)
-        later = np.round(_deeper(top, least) * pace)
-        return np.union1d(usual, later[later < _MOST_STEPS])
+        steps = np.union1d(usual, np.round(_deeper(top, least) * pace))
+        return steps[steps < MOST_COUNTED]
 
     def settled(self, top: float, n: float, step_size: float | None = None) -> Self:
         if self.step_size is not None:
