@@ -336,6 +336,11 @@ def test_a_text_id_is_named():
     found = rc.diagnose(frame, y)
     assert found.id_columns == ("id",)
     assert "ids" in warned(found)
+    plain = frame.drop(columns="id")
+    assert found.forecast == rc.diagnose(plain, y).forecast
+    ahead = rc.forecast(frame, y, unlabeled=frame[:20])
+    assert ahead.test.equals(rc.forecast(plain, y, unlabeled=plain[:20]).test)
+    assert "'id'" in ahead.attrs["notes"][0]
 
 
 def test_the_number_that_classes_were_cut_from_is_a_leak_but_sorted_rows_are_none():

@@ -37,8 +37,8 @@ def cautions(found: Evidence, names: RowNames) -> Iterator[Finding]:
         ids = _some(list(map(repr, found.id_columns)))
         yield Finding(
             "ids", f"The levels of {ids} name rows, not kinds of row.",
-            "New rows will bring new levels, so such a column predicts little, and can make the "
-            "forecast far too hopeful. Drop it and run again.", True,
+            "New rows will bring new levels, so such a column predicts nothing. It is left out of "
+            "every number here: drop it before you fit.", True,
         )  # fmt: skip
     if (name := found.dominant_target) is not None:
         yield Finding(

@@ -1,7 +1,7 @@
 """`forecast` and `rows_needed`: what more rows would do for tuned ridge."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -27,6 +27,7 @@ from riskcurve.learners.filters import Ridge
 from riskcurve.learners.fits import FilterPath
 from riskcurve.learners.validation import Validation, Validator, default_splits
 from riskcurve.tables.encoding import Columns
+from riskcurve.tables.ids import without_ids
 from riskcurve.tables.targets import Targets
 
 FEWEST_ROWS = 10
@@ -97,7 +98,8 @@ def forecast(
     Parameters
     ----------
     X : array or DataFrame of shape (rows, columns)
-        At least ten rows. A DataFrame may hold text and missing cells, as in `measure`.
+        At least ten rows. A DataFrame may hold text and missing cells, as in `measure`. Text
+        columns that only name rows are left out, with a note.
     y : array, Series or DataFrame of shape (rows,) or (rows, targets)
         Numbers, or class labels, which are fitted as one-hot targets. Targets share one penalty.
     n : int, sequence of int or "all", optional
@@ -119,6 +121,9 @@ def forecast(
         to ``high``. ``attrs["cv_error"]`` is the cross-validated error of the rows in hand.
     """
     require_flags(standardize=standardize)
+    X, ids = without_ids(X)
+    if ids and isinstance(unlabeled, pd.DataFrame):
+        unlabeled = unlabeled.drop(columns=ids, errors="ignore")
     seed, columns = seed_of(rng), Columns.of(X)
     table = Sample(columns, Targets.of(y))
     forecast_sizes(n, len(table))
@@ -134,7 +139,14 @@ def forecast(
     path = ridge_path(design, targets)
     validator = validator_of(path, design, targets, splits)
     return forecast_from(
-        path, validator, n=n, groups=codes, unlabeled=others, seed=seed, standardize=standardize
+        path,
+        validator,
+        n=n,
+        groups=codes,
+        unlabeled=others,
+        seed=seed,
+        standardize=standardize,
+        notes=[f"Column {label!r} only names rows, and was left out." for label in ids],
     )
 
 
@@ -147,13 +159,14 @@ def forecast_from(
     groups: Ints | None = None,
     unlabeled: Floats | None = None,
     seed: int = 0,
+    notes: Iterable[str] = (),
     **inputs: Any,
 ) -> RiskCurve:
     """`forecast` for a design that is decomposed already.
 
     `path` is ridge's, on all rows with an intercept. `validator` holds out single rows, or whole
     `groups` (codes from 0), and `curve` is its `search_penalty` if that is known. `unlabeled` is
-    encoded as the design is. `inputs` are recorded in the result.
+    encoded as the design is. `notes` and `inputs` are recorded in the result.
     """
     sizes = forecast_sizes(n, len(validator.y))
     pilot = Pilot.of(path, validator, curve)
@@ -166,7 +179,7 @@ def forecast_from(
         n=sizes,
         d=parse_sizes(path.svd.design.shape[1], "d"),
         seed=seed,
-        notes=_notes(len(pilot.y), sizes, count, outlook.shift),
+        notes=[*notes, *_notes(len(pilot.y), sizes, count, outlook.shift)],
         rows=len(pilot.y),
         targets=pilot.y.shape[1],
         target_variance=pilot.variance,

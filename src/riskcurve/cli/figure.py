@@ -10,7 +10,7 @@ from cyclopts import Parameter
 
 from riskcurve import gallery
 from riskcurve.cli import terminal
-from riskcurve.cli.output import PICTURES, check_writable, save_picture
+from riskcurve.cli.output import PICTURES, Outputs, check_writable, save_picture
 
 _NETWORK_ROWS, _FEWEST_TEST_ROWS = 4000, 100
 
@@ -19,9 +19,7 @@ def figure(
     name: str | None = None,
     /,
     *,
-    output: Annotated[
-        Sequence[Path], Parameter(alias="-o", json_list=False, show_default=False)
-    ] = (),
+    output: Outputs = (),
     script: Annotated[bool, Parameter(show_default=False)] = False,
     data: Path | None = None,
     target: str | None = None,

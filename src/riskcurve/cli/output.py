@@ -24,6 +24,11 @@ Field: TypeAlias = Literal[
     "sampling_variance", "error_rate", "rank", "norm", "alpha", "steps", "time", "components",
 ]  # fmt: skip
 
+# Without json_list=False, a name in square brackets would be read as a list.
+Outputs: TypeAlias = Annotated[
+    Sequence[Path], Parameter(alias="-o", json_list=False, show_default=False)
+]
+
 _GROUP = Group("Output", sort_key=5)
 _PRINT_DPI = 300
 
@@ -42,9 +47,7 @@ class OutputOptions:
         Print strict JSON, and nothing else, in place of the summary.
     """
 
-    output: Annotated[
-        Sequence[Path], Parameter(alias="-o", json_list=False, show_default=False)
-    ] = ()
+    output: Outputs = ()
     json: Annotated[bool, Parameter(show_default=False)] = False
 
     @property

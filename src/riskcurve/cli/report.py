@@ -14,7 +14,7 @@ from cyclopts import Group, Parameter
 
 import riskcurve as rc
 from riskcurve.cli import terminal
-from riskcurve.cli.output import check_writable
+from riskcurve.cli.output import Outputs, check_writable
 from riskcurve.cli.table_options import FormatOptions, TableOptions, read, read_bounded
 
 if TYPE_CHECKING:
@@ -38,9 +38,7 @@ class ReportOutput:
         Print strict JSON, and nothing else, in place of the findings.
     """
 
-    output: Annotated[
-        Sequence[Path], Parameter(alias="-o", json_list=False, show_default=False)
-    ] = ()
+    output: Outputs = ()
     json: Annotated[bool, Parameter(show_default=False)] = False
 
     def settled(self, stem: str, inputs: Sequence[Path] = ()) -> Self:

@@ -131,7 +131,7 @@ def gather(rows: Rows, seed: int) -> Evidence:
         by_rows=refits.by_rows, by_steps=by_steps, singular_values=svd.s,
         by_penalty=Profile(curve.values[:, 0], curve.error[:, 0], stderr=curve.stderr[:, 0]),
         forecast=forecast, forecast_raised=raised, dominant_target=pitfalls.dominant_target(rows),
-        id_columns=pitfalls.id_columns(rows),
+        id_columns=rows.id_columns,
         duplicates=repeated, hidden_groups=hidden, leaks=pitfalls.leaks(rows, svd.design),
         wild_rows=None if has_no_wild_rows else pitfalls.wild_rows(tuned),
         nonlinear=None if exact else nonlinear_check(rows, alike, seed),

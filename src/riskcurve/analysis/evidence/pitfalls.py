@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 from scipy.special import betainc, chdtri
 
 from riskcurve._types import Floats, Ints
@@ -12,7 +11,6 @@ from riskcurve.analysis.evidence.ridge import TunedFit, fold_losses
 from riskcurve.analysis.evidence.rows import Rows, renumbered
 from riskcurve.linalg.blas import column_squares, matmul
 from riskcurve.linalg.design import Design
-from riskcurve.tables.cleaning import names_rows
 
 _BY_CHANCE = 1e-3
 _GIVES_AWAY, _SUSPECTS = 0.95, 10
@@ -129,12 +127,6 @@ def leaks(rows: Rows, design: Design) -> tuple[Leak, ...]:
         if leak.r2 >= _GIVES_AWAY
         and betainc(len(rows) / 2 - 1, 0.5, max(1 - leak.r2, 0)) * r2.size < _BY_CHANCE
     )
-
-
-def id_columns(rows: Rows) -> tuple[str, ...]:
-    """The text columns that name rows, and not kinds of row."""
-    cells = {j: pd.Series(codes).where(codes >= 0) for j, codes in rows.text.items()}
-    return tuple(rows.columns[j] for j, column in cells.items() if names_rows(column))
 
 
 def dominant_target(rows: Rows) -> str | None:

@@ -14,6 +14,7 @@ from riskcurve.curves.sample import Sample
 from riskcurve.curves.splits import group_codes
 from riskcurve.learners.validation import FOLDS, Split, default_splits
 from riskcurve.tables.encoding import Columns
+from riskcurve.tables.ids import without_ids
 from riskcurve.tables.targets import Targets
 
 FEWEST_ROWS, FEWEST_GROUPS = 10, 3
@@ -33,6 +34,8 @@ class Rows:
         For each column of `X`, its place among `columns`, the names in the table.
     text
         The codes of each text column's cells, by its place; -1 is a missing cell.
+    id_columns
+        The columns that only named rows, and were left out.
     """
 
     X: Floats
@@ -43,6 +46,7 @@ class Rows:
     text: dict[int, Ints]
     targets: tuple[str, ...]
     is_labels: bool
+    id_columns: tuple[str, ...] = ()
 
     @classmethod
     def of(
@@ -53,6 +57,7 @@ class Rows:
         standardize: bool,
     ) -> Self:
         """Check and encode a table."""
+        X, ids = without_ids(X)
         columns = Columns.of(X)
         targets, count = Sample(columns, Targets.of(y)).targets, len(columns)
         codes = None if groups is None else group_codes(groups, count)
@@ -66,7 +71,7 @@ class Rows:
             design, targets.values, codes, columns.sources,
             tuple(map(str, columns.labels or columns.names)),
             dict(zip(columns.levels, columns.codes.T, strict=True)),
-            targets.names, targets.classes is not None,
+            targets.names, targets.classes is not None, tuple(map(str, ids)),
         )  # fmt: skip
 
     def __len__(self) -> int:
