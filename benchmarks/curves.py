@@ -65,14 +65,14 @@ def sklearn_loop(data, sizes):
 
 def long_side(axis):
     times = []
-    for length in (12_500, 50_000):
+    for length in (100_000, 50_000):
         data = gaussian(500, length, 125) if axis == "d" else gaussian(length, 500, length // 4)
         call = partial(curve, data, **{axis: "all"})
         times.append(seconds(call)[0])
-    memory, growth = peak_bytes(call) / sum(a.nbytes for a in data), times[1] / times[0]
+    memory, growth = peak_bytes(call) / sum(a.nbytes for a in data), times[0] / times[1]
     report(f"500 by 50,000, every {axis}, memory", f"{memory:.1f} times the data", memory < 4)
     report(
-        "  time for 4 times the long side", f"{growth:.1f} times", growth < 5, f"{times[1]:.2f} s"
+        "  time for twice the long side", f"{growth:.1f} times", growth < 2.5, f"{times[1]:.2f} s"
     )
 
 

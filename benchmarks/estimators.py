@@ -16,6 +16,8 @@ import riskcurve as rc
 
 ALPHAS = np.logspace(-3, 5, 100)
 SHAPES = [(100, 400, 1), (1000, 5000, 1), (2000, 2000, 1), (20_000, 500, 1), (2000, 1000, 100)]
+# Smaller, since himalaya takes minutes on the tall shape above.
+FOLD_SHAPES = [(100, 400, 1), (1000, 5000, 1), (1000, 1000, 1), (3000, 500, 1), (1000, 500, 100)]
 
 
 def problems(shapes=SHAPES):
@@ -47,9 +49,16 @@ def leave_one_out():
 
 
 def five_fold():
-    for name, X, y in problems():
-        form = KernelRidgeCV if X.shape[0] <= X.shape[1] else HimalayaRidgeCV
-        peer = form(ALPHAS, fit_intercept=True, cv=5, solver_params={"local_alpha": False})
+    for name, X, y in problems(FOLD_SHAPES):
+        options = {"fit_intercept": True, "cv": 5, "solver_params": {"local_alpha": False}}
+        # Both forms are tried on a few penalties, unless one side is far the longer.
+        forms = [KernelRidgeCV] * (len(X) <= 4 * X.shape[1]) + [HimalayaRidgeCV] * (
+            len(X) >= X.shape[1]
+        )
+        form = min(
+            forms, key=lambda f: seconds(partial(f(ALPHAS[::10], **options).fit, X, y), 0.1)[0]
+        )
+        peer = form(ALPHAS, **options)
         calls = partial(rc.TunedRidge(ALPHAS, cv=5).fit, X, y), partial(peer.fit, X, y)
         compare(
             f"{name}, five folds, against himalaya's {form.__name__}",

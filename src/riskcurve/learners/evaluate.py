@@ -113,7 +113,7 @@ def _fit_alone(
         gains: tuple[Floats | None, Floats | None] = None, None
         if task.noise_gains and isinstance(path, FilterPath):
             gains = path.noise_gains(X_test, some)
-        rank, norm = np.full(len(some), len(path.svd.s)), path.norm(some) if task.norms else None
+        rank, norm = np.full(len(some), path.rank), path.norm(some) if task.norms else None
         yield Fits(predict(some), path.residual(some), rank, *gains, norm)
 
 

@@ -13,6 +13,7 @@ from riskcurve.learners.filters import Filter
 from riskcurve.learners.sgd import SGD, largest_stable_step
 from riskcurve.linalg.blas import column_squares, matmul
 from riskcurve.linalg.design import Design
+from riskcurve.linalg.solve import has_full_rank
 from riskcurve.linalg.svd import Svd, thin_svd
 
 
@@ -22,7 +23,13 @@ class Path(Protocol):
     `values` has a row for each fit, and one column or a column for each target.
     """
 
-    svd: Svd
+    @property
+    def svd(self) -> Svd:
+        """The design's decomposition."""
+
+    @property
+    def rank(self) -> int:
+        """The design's rank."""
 
     @property
     def learner(self) -> Learner:
@@ -71,7 +78,7 @@ class FilterPath:
         step_size: float | None = None,
     ) -> None:
         self.svd = thin_svd(design)
-        self.n = n or design.centering.total
+        self.rank, self.n = len(self.svd.s), n or design.centering.total
         self.learner = learner.settled(self.svd.top, self.n, step_size)
         self.reduced, self.y_mean = design.centering.reduce(y)
         self.along = self.svd.project(self.reduced)
@@ -156,14 +163,21 @@ class SgdPath:
         reduced, self.y_mean = design.centering.reduce(y)
         self.y = np.ascontiguousarray(design.centering.expand(reduced))
         self.share = len(y) / len(whole.y) if whole else 1.0
-        self.svd: Svd = whole.svd if whole else thin_svd(design)
         self.safe_step: float = whole.safe_step if whole else self._safe_step(learner.batch(len(y)))
         if learner.step_size is None:
             learner = replace(learner, step_size=step_size or self.safe_step / 2)
-        elif step_size is None and whole is None:
+        elif step_size is None and whole is None and learner.step_size >= 2 * self.safe_step:
             self._check_step(learner)
         self.learner = learner
         self._last: tuple[bytes, Floats] | None = None
+
+    @cached_property
+    def svd(self) -> Svd:
+        return thin_svd(self.design)
+
+    @property
+    def rank(self) -> int:
+        return min(self.design.shape) if has_full_rank(self.design) else len(self.svd.s)
 
     def candidates(self) -> Floats:
         return self.learner.candidates(self.svd.top, *self.rows.shape)
@@ -197,7 +211,10 @@ class SgdPath:
 
     def _safe_step(self, batch_size: int) -> float:
         """The inverse of a bound on the curvature that a batch sees."""
-        longest, top = column_squares(self.rows.T).max(), self.svd.top / len(self.rows)
+        longest, top = (
+            column_squares(self.rows.T).max(),
+            self.svd.top / len(self.rows) if batch_size > 1 else 0,
+        )
         return 1 / (float(longest / batch_size + top * (1 - 1 / batch_size)) or 1.0)
 
     def _check_step(self, learner: SGD) -> None:

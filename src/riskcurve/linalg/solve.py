@@ -48,8 +48,13 @@ def min_norm(design: Design, y: Floats) -> tuple[Floats, int]:
     return coefficients, rank
 
 
-def by_cholesky(design: Design, targets: Floats, alpha: float = 0) -> Floats | None:
-    """Ridge or least squares on the reduced targets; None unless the rank is clearly full."""
+def has_full_rank(design: Design) -> bool:
+    """Whether the rank is clearly full, which is quicker to see than a decomposition."""
+    return _full_rank_cholesky(design) is not None
+
+
+def _full_rank_cholesky(design: Design) -> tuple[Floats, Floats, float] | None:
+    """The factor of the rescaled Gram matrix, the scales, and its reciprocal condition number."""
     if not min(design.shape):
         return None
     products, lengths = design.gram, design.lengths
@@ -57,17 +62,29 @@ def by_cholesky(design: Design, targets: Floats, alpha: float = 0) -> Floats | N
     gram = products / scale
     gram /= scale[:, None]
     trace = max(np.trace(gram), 1.0)
-    factor, failed = lapack.dpotrf(gram, lower=True, overwrite_a=not alpha, clean=False)
+    factor, failed = lapack.dpotrf(gram, lower=True, overwrite_a=True, clean=False)
     reciprocal = 0 if failed else lapack.dpocon(factor, trace, uplo="L")[0]
-    if reciprocal < _LEAST_RECIPROCAL_CONDITION / len(gram):
+    return (
+        (factor, scale, reciprocal)
+        if reciprocal >= _LEAST_RECIPROCAL_CONDITION / len(gram)
+        else None
+    )
+
+
+def by_cholesky(design: Design, targets: Floats, alpha: float = 0) -> Floats | None:
+    """Ridge or least squares on the reduced targets; None unless the rank is clearly full."""
+    if (found := _full_rank_cholesky(design)) is None:
         return None
+    factor, scale, reciprocal = found
+    lengths = design.lengths
     if alpha:
-        np.einsum("ii->i", gram)[:] += alpha / scale**2
-        factor = lapack.dpotrf(gram, lower=True, overwrite_a=True, clean=False)[0]
+        penalised = design.gram / scale / scale[:, None]
+        np.einsum("ii->i", penalised)[:] += alpha / scale**2
+        factor = lapack.dpotrf(penalised, lower=True, overwrite_a=True, clean=False)[0]
 
     # The unknowns are the coefficients or, for a wide design, the weights of its rows.
     unknowns, coefficients = (
-        np.zeros((size, targets.shape[1])) for size in (len(gram), len(lengths))
+        np.zeros((size, targets.shape[1])) for size in (len(scale), len(lengths))
     )
     residual = targets
     for _ in range(4):
