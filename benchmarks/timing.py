@@ -37,7 +37,8 @@ def seconds(call, budget=1.5):
     """The least time of as many calls as fit in the budget, and the result."""
     time.sleep(0.15)  # the other side's BLAS threads spin for a while after their last job
     best, spent = float("inf"), 0.0
-    while spent < budget:
+    # A first call may import modules or page memory in, so it stands alone only if it is long.
+    while spent < budget or spent == best < 5:
         start = time.perf_counter()
         result = call()
         elapsed = time.perf_counter() - start
