@@ -5,7 +5,7 @@ theme:
   font: false
   features: [content.code.copy, navigation.sections]
 nav:
-  - index.md
+  - Overview: index.md
   - Tutorials: [table.md, theory.md, scaling.md, gallery.md]
   - Guides:
       - report.md

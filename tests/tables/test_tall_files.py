@@ -147,6 +147,7 @@ def test_what_cannot_come_in_chunks_is_refused(tmp_path):
 
 
 UNDER_A_CAP = """
+import zipfile
 import gzip, resource, numpy as np, psutil, pytest, riskcurve as rc
 from pyarrow import parquet, table
 from riskcurve.tables import body, plain, sheet
@@ -167,12 +168,17 @@ packed("wide.gz", b"", b"1," * sheet.MAX_COLUMNS + b"1\\n", 2)
 packed("long.gz", b"x0\\n", b"1" * 2**20, 65)
 sparse("heavy.csv", names, sheet.MAX_BYTES + 1)
 parquet.write_table(table({"x0": np.zeros(2 * 10**7, bool)}), "tall.parquet")
-model, _ = rc.MinNormRegressor(), rc.read_table
+for name, member in [("big.npz", "X.npy"), ("big.xlsx", "xl/workbook.xml")]:
+    with zipfile.ZipFile(name, "w") as archive:
+        archive.writestr(member, b"0")
+        archive.filelist[0].file_size = sheet.MAX_BYTES + 1  # as the directory will tell it
+model, *_ = rc.MinNormRegressor(), rc.read_table, rc.theory, rc.fit_scaling_law
 resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 3 * 10**8,) * 2)
 body._parse = plain._Text = None  # a refusal that comes only after parsing is not quick
 for name, message in [
     ("tall.gz", "GB of memory"), ("wide.gz", "2,000,000 columns"), ("long.gz", "64 MB"),
     ("heavy.csv", "over 6 GB"), ("tall.parquet", "GB of memory"),
+    ("big.npz", "6 GB"), ("big.xlsx", "1 GB"),
 ]:
     with pytest.raises(ValueError, match=message):
         rc.read_table(name, target="x0")
@@ -180,6 +186,7 @@ sheet.available_bytes = lambda: 10**12
 with pytest.raises(ValueError, match="limits are 250,000,000 cells"):
     rc.read_table("tall.gz", target="x0")
 X, y, problem = np.eye(20), np.arange(20.0), rc.Isotropic(1, 1)
+latent, runs = rc.Latent(rc.PowerLaw(1), noise=1), np.arange(1.0, 100_002)
 for call, message in [
     (lambda: rc.measure(X, y, d=10**7 + 1, features=rc.GaussianSketch()), "10,000,000 features"),
     (lambda: rc.measure(X, y, repeats=10**9), "GB of memory"),
@@ -187,6 +194,10 @@ for call, message in [
     (lambda: rc.simulate(problem, n=9, d=range(1, 10**7 + 2)), "10,000,000 sizes"),
     (lambda: model.partial_fit(np.ones((2, 20_001)), [1, 2]), "20,000 columns"),
     (lambda: rc.SGD(10**8 + 1), "100,000,000 rows"),
+    (lambda: rc.theory(latent, n=9, d=10**7 + 1), "10,000,000"),
+    (lambda: rc.theory(problem, rc.SGD(10**6 + 1), n=10**7, d=9), "1,000,000"),
+    (lambda: rc.fit_scaling_law(data=runs, size=runs**2, loss=1 / runs), "100,000"),
+    (lambda: rc.fit_scaling_law(data=runs[:2000], loss=1 / runs[:2000], bootstrap=10**5), "50,000"),
 ]:
     with pytest.raises(ValueError, match=message):
         call()

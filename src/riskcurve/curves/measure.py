@@ -26,7 +26,6 @@ from riskcurve.learners.sgd import SGD
 from riskcurve.problems.features import FeatureMap, FirstFeatures
 from riskcurve.tables.tall import Chunks
 
-_MIN_NORM, _FIRST_FEATURES = MinNorm(), FirstFeatures()
 
 # The default repeats test this many rows in all, within these bounds.
 _TESTED_ROWS, _FEWEST_REPEATS, _MOST_REPEATS = 4000, 10, 200
@@ -37,11 +36,11 @@ _MOST_FITS, _MOST_REFITS = 10_000, 200
 def measure(
     X: pd.DataFrame | ArrayLike | Chunks,
     y: pd.DataFrame | pd.Series | ArrayLike,
-    learner: Any = _MIN_NORM,
+    learner: Any = MinNorm(),
     *,
     n: SizeLike | None = None,
     d: SizeLike | None = None,
-    features: FeatureMap = _FIRST_FEATURES,
+    features: FeatureMap = FirstFeatures(),
     test: float | tuple[Any, Any] | None = None,
     groups: ArrayLike | None = None,
     shuffle: bool = True,
