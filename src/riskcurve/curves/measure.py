@@ -26,7 +26,6 @@ from riskcurve.learners.sgd import SGD
 from riskcurve.problems.features import FeatureMap, FirstFeatures
 from riskcurve.tables.tall import Chunks
 
-
 # The default repeats test this many rows in all, within these bounds.
 _TESTED_ROWS, _FEWEST_REPEATS, _MOST_REPEATS = 4000, 10, 200
 # Where each size needs its own fit, they also stop at about this many fits.
