@@ -43,6 +43,6 @@ class MinNormRegressor(StreamingRegressor):
 
     def _fit_rows(self, rows: Rows, is_vector: bool) -> None:
         design = rows.design(self.fit_intercept)
-        slopes, self.rank_ = min_norm(design, rows.y)
-        y_mean = design.centering.reduce(rows.y)[1]
+        targets, y_mean = design.centering.reduce(rows.y)
+        slopes, self.rank_ = min_norm(design, targets)
         self._keep(slopes, y_mean - design.mean @ slopes, is_vector=is_vector)

@@ -95,8 +95,8 @@ def _fit_alone(
         X, X_test = X * scale, X_test * scale
     design = Design.of(X, task.intercept)
     penalties = learner.penalties(sweep.computed) if isinstance(learner, Filter) else None
-    is_one_ridge = penalties is not None and len(penalties) == 1 and not task.noise_gains
-    if is_one_ridge and (fits := _solved(design, y, X_test, np.nan_to_num(sweep.computed[0]))):
+    alpha = penalties[0] if penalties is not None and len(penalties) == 1 else None
+    if alpha is not None and not task.noise_gains and (fits := _solved(design, y, X_test, alpha)):
         yield fits
         return
     step_size = task.step_size(int(n), int(d)) if task.step_size else None
@@ -120,9 +120,10 @@ def _fit_alone(
 def _solved(design: Design, y: Floats, X_test: Floats, alpha: float) -> Fits | None:
     """One ridge fit with no decomposition; None if a penalised design is not of full rank."""
     targets, y_mean = design.centering.reduce(y)
-    coefficients, rank = (
-        (by_cholesky(design, targets, alpha), min(design.shape)) if alpha else min_norm(design, y)
-    )
+    if alpha:
+        coefficients, rank = by_cholesky(design, targets, alpha), min(design.shape)
+    else:
+        coefficients, rank = min_norm(design, targets)
     if coefficients is None:
         return None
     interpolates = rank == len(targets) and not alpha

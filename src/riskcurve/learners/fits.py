@@ -45,7 +45,7 @@ class Path(Protocol):
         """The map from values to predictions, by fit, row of X and target."""
 
     def residual(self, values: Floats) -> Floats:
-        """The summed squared training error, by fit and target."""
+        """The summed squared training error, by fit and target, for one column of values."""
 
     def norm(self, values: Floats) -> Floats:
         """The sum of the squared coefficients of all targets, by fit."""
@@ -101,10 +101,8 @@ class FilterPath:
         return predictions
 
     def residual(self, values: Floats) -> Floats:
-        rest = _gains(self.learner, values, self.svd.s, self.n)[1]
-        if values.shape[1] == 1:
-            return matmul(np.square(rest[:, 0]), np.square(self.along)) + self.unexplained
-        return np.square(rest * self.along.T).sum(axis=2) + self.unexplained
+        rest = self.learner.gains_at(values, np.square(self.svd.s), self.n)[1]
+        return matmul(np.square(rest), np.square(self.along)) + self.unexplained
 
     def norm(self, values: Floats) -> Floats:
         weights = _weights(self.learner, values, self.svd.s, self.n, self.along)
@@ -175,7 +173,7 @@ class SgdPath:
     def svd(self) -> Svd:
         return thin_svd(self.design)
 
-    @property
+    @cached_property
     def rank(self) -> int:
         return min(self.design.shape) if has_full_rank(self.design) else len(self.svd.s)
 

@@ -145,6 +145,10 @@ class Design:
             self.squares = products.diagonal().copy()  # spares a pass over the rows
         return products
 
+    def without_rows(self) -> "Design":
+        """A design that can still centre other rows, but keeps no dense matrix alive."""
+        return Design(np.empty((0, self.shape[1])), self.mean, self.centering)
+
     def times(self, coefficients: Floats) -> Floats:
         """The reduced rows times a matrix."""
         return matmul(self.matrix, coefficients)
@@ -208,6 +212,9 @@ class SparseDesign(Design):
     def kernel(self, X: Any) -> Floats:
         products = (self.X @ X.T).toarray() - (self.X @ self.mean)[:, None]
         return self.centering.reduce(products)[0].T
+
+    def without_rows(self) -> Design:
+        return self
 
     def centred_rows(self) -> Iterator[Floats]:
         """The centred, weighted rows, a dense block at a time."""

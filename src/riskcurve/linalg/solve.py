@@ -18,9 +18,8 @@ _SETTLED = 1e-8
 _WORTH_POLISHING = 0.2
 
 
-def min_norm(design: Design, y: Floats) -> tuple[Floats, int]:
-    """The shortest coefficients that minimise the squared error, and the design's rank."""
-    targets = design.centering.reduce(y)[0]
+def min_norm(design: Design, targets: Floats) -> tuple[Floats, int]:
+    """The shortest coefficients that best fit the reduced targets, and the design's rank."""
     short, long = sorted(design.shape)
     if short * long > _TINY and (solution := by_cholesky(design, targets)) is not None:
         return solution, short
@@ -32,7 +31,7 @@ def min_norm(design: Design, y: Floats) -> tuple[Floats, int]:
     space = RowSpace.of(design.matrix, design)
     rank, width = space.matrix.shape
     along = space.coordinates(targets)
-    coefficients = np.zeros((width, y.shape[1]))
+    coefficients = np.zeros((width, targets.shape[1]))
     if rank == width and space.mixing is None:
         R, order = space.matrix, space.order
         coefficients[order] = solve_upper(R, along)

@@ -89,20 +89,13 @@ class Svd:
         design = self.design
         is_sparse = isinstance(design, SparseDesign)
         if self.known_V is not None and (is_sparse or fits < len(self.s)):
-            return partial(_predict_from_modes, _without_rows(design), X, self.known_V)
+            return partial(_predict_from_modes, design.without_rows(), X, self.known_V)
         if self.known_V is not None:
             return partial(matmul, design.predict(X, self.known_V))
         assert self.reduced_U is not None
         if not is_sparse and fits <= 8:
             return lambda weights: design.predict(X, self.combine(weights))
         return partial(matmul, matmul(design.kernel(X), self.reduced_U) / self.s)
-
-
-def _without_rows(design: Design) -> Design:
-    """A design that can still centre other rows, but keeps no dense matrix alive."""
-    if isinstance(design, SparseDesign):
-        return design
-    return Design(np.empty((0, design.shape[1])), design.mean, design.centering)
 
 
 def _predict_from_modes(design: Design, X: Any, V: Floats, weights: Floats) -> Floats:

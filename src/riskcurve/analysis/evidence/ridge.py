@@ -59,10 +59,8 @@ def ridge_path(X: Floats, y: Floats) -> FilterPath:
 
 def without_rows(path: FilterPath) -> FilterPath:
     """Let go of a tall path's rows. It can still predict and make folds, but leave none out."""
-    svd, design = path.svd, path.svd.design
-    if svd.known_V is not None:
-        empty = Design(np.empty((0, design.shape[1])), design.mean, design.centering)
-        path.svd = replace(svd, design=empty)
+    if path.svd.known_V is not None:
+        path.svd = replace(path.svd, design=path.svd.design.without_rows())
     return path
 
 
