@@ -110,6 +110,15 @@ def test_two_sizes_leave_the_size_term_open(make_runs):
     assert np.isinf(law.predict_interval(size=[1e9, 1e10], data=1e11).high).tolist() == [0, 1]
 
 
+@pytest.mark.filterwarnings("ignore:.*size takes only two values")
+def test_two_sizes_leave_the_floor_open_wherever_the_solver_stops(make_runs):
+    size, data = np.repeat([1e8, 1e9], 6), np.tile(np.logspace(9, 12, 6), 2)
+    for seed in range(60):
+        law = rc.fit_scaling_law(**make_runs(0.002, seed, size, data), bootstrap=39)
+        assert law.intervals["floor"] == (0, np.inf)
+        assert np.isinf(law.predict_interval(size=[1e9, 1e10], data=1e11).high).tolist() == [0, 1]
+
+
 def test_data_proportional_to_size_leaves_both_terms_open(make_runs):
     size = np.logspace(7, 10, 12)
     with pytest.warns(UserWarning, match="in step with size"):

@@ -94,7 +94,7 @@ class Estimate:
             # The worst drift seen in the checks is taken as one standard deviation of the misfit.
             misfit = NORMAL_95 * drift * checks.distance(fitter.runs, logs)
             mean = np.hypot(np.hstack(reach), misfit)
-            mean[:, self.gaps.leave_open(fitter, self.theta, logs)] = np.inf
+            mean[:, self.gaps.leave_open(fitter, logs)] = np.inf
             both = np.vstack([np.hypot(mean, scatter(fitter, self.theta)), mean])
             return fitter.law.loss(self.theta[None], logs) * np.exp(both * [[-1], [1], [-1], [1]])
 
