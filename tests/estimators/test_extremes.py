@@ -48,11 +48,12 @@ def test_a_very_late_stop_is_still_a_count(table):
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_leave_one_out_with_a_repeated_and_a_nearly_repeated_row(form):
-    rng = np.random.default_rng(0)
+    # On these rows, a change in the last digit of X moves no exact residual by more than 1e-7.
+    rng = np.random.default_rng(1)
     X, y = rng.normal(size=(8, 14)), rng.normal(size=8)
     X[1], X[7] = X[2], X[0] + 1e-8 * rng.normal(size=14)
     held_out = rc.TunedRidge(0).fit(form(X), y).cv_predictions_
-    np.testing.assert_allclose(y - held_out, exact_leave_one_out(X, y, 0), rtol=1e-4)
+    np.testing.assert_allclose(y - held_out, exact_leave_one_out(X, y, 0), rtol=1e-5)
 
 
 @pytest.mark.parametrize("shape", [(20, 5), (20, 50)])

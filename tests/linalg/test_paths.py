@@ -8,7 +8,7 @@ import riskcurve as rc
 from riskcurve.learners.evaluate import evaluate
 from riskcurve.learners.task import Task
 from riskcurve.linalg.design import Design
-from riskcurve.linalg.paths import over_columns, over_rows, shorten_test
+from riskcurve.linalg.paths import compress_rows, over_columns, over_rows
 from riskcurve.linalg.staircase import staircase
 
 
@@ -177,7 +177,7 @@ def test_noise_gains_are_the_errors_of_unit_targets(axis, alpha):
 def test_shortened_test_rows_score_alike():
     rng = np.random.default_rng(4)
     X, y, slopes = rng.normal(5, 1, (200, 6)), rng.normal(size=(200, 2)), rng.normal(size=(6, 2))
-    X_short, y_short = shorten_test(X, y)
+    X_short, y_short = compress_rows(X, y)
     assert len(X_short) == 9
     np.testing.assert_allclose(
         np.mean((X_short @ slopes + 3 - y_short) ** 2, 0), np.mean((X @ slopes + 3 - y) ** 2, 0)
@@ -192,3 +192,21 @@ def test_units_play_no_part_in_the_rank(seed, n, d):
     ranks = staircase(design.matrix, design.lengths, design.tolerance).ranks
     expected = [np.linalg.matrix_rank(X[:, :j] - X[0, :j], 1e-9) for j in range(1, d + 1)]
     assert list(ranks[1:]) == expected
+
+
+@pytest.mark.parametrize("axis", ["n", "d"])
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize("alpha", [0, 0.7])
+def test_whole_weights_give_the_fits_of_repeated_rows(axis, intercept, alpha):
+    rng = np.random.default_rng(0)
+    X, y, X_test = rng.normal(size=(14, 20)), rng.normal(size=(14, 2)), rng.normal(size=(5, 20))
+    X, X_test = (X, X_test) if axis == "d" else (X[:, :6], X_test[:, :6])
+    counts, sizes = rng.integers(1, 5, 14), np.arange(1, X.shape[axis == "d"] + 1)
+    path = walk(axis, X, y, X_test, sizes, intercept, alpha=alpha, weights=1.0 * counts)
+    for place, size in enumerate(sizes):
+        n, d = (14, size) if axis == "d" else (size, 6)
+        rows = np.repeat(np.arange(n), counts[:n])
+        slopes, offset, _ = svd_fit(X[rows, :d], y[rows], intercept, alpha)
+        residual = np.square(X[rows, :d] @ slopes + offset - y[rows]).sum(axis=0)
+        np.testing.assert_allclose(path["predictions"][place], X_test[:, :d] @ slopes + offset)
+        np.testing.assert_allclose(path["residual"][place], residual, atol=1e-9)

@@ -134,7 +134,7 @@ class StreamedExperiment(Experiment):
 
     def _penalties(self, factor: RowFactor, d: Ints) -> Iterator[float]:
         """Ridge's penalty at each d by generalised cross-validation, which needs no single row."""
-        rows = factor.stand_ins()
+        rows = factor.equivalent_rows()
         y, weights = rows[:, self.shape[1] :], np.full(len(rows), factor.count / len(rows))
         for size in d.tolist():
             X = rows[:, :size] * self.features.scale(size)
@@ -151,7 +151,7 @@ class StreamedExperiment(Experiment):
     ) -> Scores:
         """The scores at one n. The stand-ins have the same mean squared errors as the rows."""
         n, width = factor.count, self.shape[1]
-        train, test = factor.stand_ins(), tested.stand_ins()
+        train, test = factor.equivalent_rows(), tested.equivalent_rows()
         train = np.tile(train, (min(-(-_FEWEST_STAND_INS // len(train)), n // len(train)), 1))
         # Ridge weighs its penalty against a sum over rows; the others see only means.
         weight = np.sqrt(n / len(train)) if isinstance(learner, Ridge) else 1.0

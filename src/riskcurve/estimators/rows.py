@@ -69,7 +69,7 @@ class Rows:
     ----------
     kept
         Their places among the rows that were given.
-    represents
+    n_represented
         The number of rows that they stand in for, if they come from a `RowFactor`.
     """
 
@@ -77,7 +77,7 @@ class Rows:
     y: Floats
     weights: Floats | None
     kept: Ints
-    represents: int | None = None
+    n_represented: int | None = None
 
     @classmethod
     def of(cls, X: Any, y: Floats, weights: Floats | None) -> Self:
@@ -94,7 +94,7 @@ class Rows:
     @classmethod
     def standing_in(cls, factors: Sequence[RowFactor], width: int) -> Self:
         """The stand-in rows of each factor in turn, whose first `width` columns are features."""
-        parts = [factor.stand_ins() for factor in factors]
+        parts = [factor.equivalent_rows() for factor in factors]
         sizes = [len(part) for part in parts]
         weights = np.repeat(np.divide([factor.total for factor in factors], sizes), sizes)
         rows, count = np.vstack(parts), sum(factor.count for factor in factors)
@@ -103,7 +103,7 @@ class Rows:
     def design(self, intercept: bool) -> Design:
         """The design of these rows."""
         require_flags(fit_intercept=intercept)
-        return Design.of(self.X, bool(intercept), self.weights, self.represents)
+        return Design.of(self.X, bool(intercept), self.weights, self.n_represented)
 
     def splits(
         self, cv: Any, X: Any, y: Any, groups: Any, *, classifier: bool = False

@@ -79,12 +79,14 @@ class FilterPath:
     ) -> None:
         self.svd = thin_svd(design)
         self.rank, self.n = len(self.svd.s), n or design.centering.total
-        self.learner = learner.settled(self.svd.top, self.n, step_size)
+        self.learner = learner.settled(self.svd.max_eigenvalue, self.n, step_size)
         self.reduced, self.y_mean = design.centering.reduce(y)
         self.along = self.svd.project(self.reduced)
 
     def candidates(self) -> Floats:
-        return self.learner.candidates(self.svd.top, self.n, len(self.svd.s), self.svd.least)
+        return self.learner.candidates(
+            self.svd.max_eigenvalue, self.n, len(self.svd.s), self.svd.min_eigenvalue
+        )
 
     def on_part(self, design: Design, y: Floats) -> "FilterPath":
         return FilterPath(self.learner, design, y, n=self.n)
@@ -178,7 +180,7 @@ class SgdPath:
         return min(self.design.shape) if has_full_rank(self.design) else len(self.svd.s)
 
     def candidates(self) -> Floats:
-        return self.learner.candidates(self.svd.top, *self.rows.shape)
+        return self.learner.candidates(self.svd.max_eigenvalue, *self.rows.shape)
 
     def on_part(self, design: Design, y: Floats) -> "SgdPath":
         return SgdPath(self.learner, design, y, self.rng, None, whole=self)
@@ -211,7 +213,7 @@ class SgdPath:
         """The inverse of a bound on the curvature that a batch sees."""
         longest, top = (
             column_squares(self.rows.T).max(),
-            self.svd.top / len(self.rows) if batch_size > 1 else 0,
+            self.svd.max_eigenvalue / len(self.rows) if batch_size > 1 else 0,
         )
         return 1 / (float(longest / batch_size + top * (1 - 1 / batch_size)) or 1.0)
 

@@ -5,7 +5,7 @@ import numpy as np
 from riskcurve._types import Ints
 from riskcurve.learners.routes import Route
 from riskcurve.learners.task import Scores, Task
-from riskcurve.linalg.paths import Fits, shorten_test
+from riskcurve.linalg.paths import Fits, compress_rows
 
 
 class Sheet:
@@ -21,7 +21,7 @@ class Sheet:
         many_fits = len(n) * len(d) * values > 2 * width
         is_tall = len(self.X_test) > 2 * width and not (task.labels or task.noise_gains)
         if is_tall and many_fits and (route is not Route.COLUMNS or len(n) > 2):
-            X_short, self.y_test = shorten_test(task.X_test, task.y_test)
+            X_short, self.y_test = compress_rows(task.X_test, task.y_test)
             self.X_test = np.vstack([X_short, task.X_test[task.watch]])
             self.watch = np.arange(len(X_short), len(self.X_test))
         self.y_test = np.asfortranarray(self.y_test)  # as the predictions are

@@ -45,7 +45,7 @@ def tune(
 
 def penalty_grid(svd: Svd) -> Floats:
     """Zero, then penalties from one that changes no mode to one that leaves none."""
-    low, high = 1e-3 * svd.least, 1e4 * svd.top
+    low, high = 1e-3 * svd.min_eigenvalue, 1e4 * svd.max_eigenvalue
     return log_grid(low, high, per_decade=min(3, _MOST_PENALTIES / np.log10(high / low)))
 
 
@@ -83,7 +83,7 @@ def steadied(chosen: Validation, curve: Validation, path: FilterPath) -> Validat
     more degrees of freedom than ridge at the penalty of greatest marginal likelihood.
     """
     centering, squares = path.svd.design.centering, np.square(path.svd.s)
-    rows = (centering.represents or centering.count) - centering.intercept
+    rows = (centering.n_represented or centering.count) - centering.intercept
     spare, few = rows - len(squares), min(_FEW_RESIDUALS, rows / 3)
     if spare >= few or not len(squares):
         return chosen

@@ -11,7 +11,7 @@ import numpy as np
 from riskcurve._types import Floats, Ints
 from riskcurve.learners.fits import Path
 from riskcurve.linalg.design import Design, chunks
-from riskcurve.linalg.leave_one_out import LeaveOneOut
+from riskcurve.linalg.leave_one_out import RidgeLeaveOneOut
 from riskcurve.linalg.svd import Svd
 
 Split: TypeAlias = tuple[Ints, Ints]
@@ -119,7 +119,7 @@ class RidgeShortcut(Validator):
 
     def __init__(self, svd: Svd, y: Floats, *, generalized: bool = False) -> None:
         super().__init__(y, svd.design.centering.weights)
-        self.shortcut = LeaveOneOut(svd, y, generalized=generalized)
+        self.shortcut = RidgeLeaveOneOut(svd, y, generalized=generalized)
 
     def residuals(self, values: Floats) -> Blocks:
         return self.shortcut.residuals(values)
@@ -137,12 +137,12 @@ class Folds(Validator):
         super().__init__(y, weights)
         whole = path.svd.design.centering
         svd, self.folds = path.svd, []
-        if 0 < len(svd.s) == whole.free < X.shape[1] / 1.5 and svd.s[-1] > 1e-3 * svd.s[0]:
+        if 0 < len(svd.s) == whole.n_reduced < X.shape[1] / 1.5 and svd.s[-1] > 1e-3 * svd.s[0]:
             # Wide rows keep their inner products, and so every fit, in the basis of their modes.
             X = np.multiply(svd.U, svd.s / whole.roots[:, None], order="C")
         for train, test in splits:
             shares = None if weights is None else weights[train]
-            design = Design.of(X[train], whole.intercept, shares, whole.represents)
+            design = Design.of(X[train], whole.intercept, shares, whole.n_represented)
             self.folds.append((test, path.on_part(design, y[train]).predictor(X[test], fits=100)))
 
     def residuals(self, values: Floats) -> Blocks:

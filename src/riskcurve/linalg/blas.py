@@ -14,10 +14,6 @@ from riskcurve._types import Floats
 
 EPS = float(np.finfo(float).eps)
 
-# glibc hands freed memory back to the system until it has seen a block this large come and go.
-# Until then each temporary is paged in afresh, which doubles the time of small fits.
-np.empty(30 * 2**20, np.uint8)
-
 
 def _by_columns(a: Floats) -> tuple[Floats, bool]:
     """`a` or its transpose, whichever BLAS reads without a copy, and whether it was transposed."""

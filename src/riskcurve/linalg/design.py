@@ -20,16 +20,16 @@ from riskcurve.linalg.blas import EPS, column_squares, gram, matmul
 class Centering:
     """The map from n weighted rows to the rows that are left when the intercept is fitted.
 
-    If the rows are stand-ins for a taller table, `represents` is its height.
+    If the rows are stand-ins for a taller table, `n_represented` is its height.
     """
 
     count: int
     intercept: bool
     weights: Floats | None = None
-    represents: int | None = None
+    n_represented: int | None = None
 
     @property
-    def free(self) -> int:
+    def n_reduced(self) -> int:
         """The number of reduced rows."""
         return self.count - self.intercept
 
@@ -87,14 +87,14 @@ class Design:
         self.matrix = matrix
         self.mean = mean
         self.centering = centering
-        self.shape = (centering.free, len(mean))
+        self.shape = (centering.n_reduced, len(mean))
 
     @staticmethod
     def of(
-        X: Any, intercept: bool, weights: Floats | None = None, represents: int | None = None
+        X: Any, intercept: bool, weights: Floats | None = None, n_represented: int | None = None
     ) -> "Design":
         """Reduce a finite float64 matrix, dense or sparse, whose weights are all positive."""
-        centering = Centering(X.shape[0], intercept, weights, represents)
+        centering = Centering(X.shape[0], intercept, weights, n_represented)
         if sparse.issparse(X):
             # SciPy sorts and merges entries in place, which would change the caller's matrix.
             X = sparse.csr_array(X)
@@ -109,7 +109,7 @@ class Design:
     @property
     def tolerance(self) -> float:
         """The size below which a combination of unit-length columns counts as zero."""
-        return EPS * max(self.centering.represents or self.centering.count, self.shape[1])
+        return EPS * max(self.centering.n_represented or self.centering.count, self.shape[1])
 
     @cached_property
     def squares(self) -> Floats:
@@ -178,7 +178,7 @@ class SparseDesign(Design):
         self.X = X
         self.centering = centering
         self.mean = X.T @ (centering.roots**2 * (centering.intercept / centering.total))
-        self.shape = (centering.free, X.shape[1])
+        self.shape = (centering.n_reduced, X.shape[1])
 
     @cached_property
     def squares(self) -> Floats:

@@ -22,7 +22,7 @@ _CANCELS = 0.02
 _NOTHING = 1e-19
 
 
-class LeaveOneOut:
+class RidgeLeaveOneOut:
     """Held-out residuals of ridge on one design, for targets `y` with a column each.
 
     If `generalized`, each row's leverage is replaced by the mean leverage, which gives GCV.
@@ -33,7 +33,7 @@ class LeaveOneOut:
         self.centering = centering = svd.design.centering
         reduced = centering.reduce(y)[0]
         self.along = svd.project(reduced)
-        self.spare = centering.free - len(svd.s)
+        self.spare = centering.n_reduced - len(svd.s)
         self.outside = np.zeros(centering.count)
         self.unexplained = np.zeros(y.shape)
         if self.spare:
@@ -62,7 +62,7 @@ class LeaveOneOut:
         """G_ii for some rows, times the factor that takes their residuals out of the weights."""
         roots = self.centering.roots[rows, None, None]
         if self.generalized:
-            count = self.centering.represents or self.centering.count
+            count = self.centering.n_represented or self.centering.count
             spare = self.spare + count - self.centering.count
             return (filters.sum(axis=0).reshape(beyond.shape) + spare * beyond) / count * roots
         diagonal = matmul(filters.T, np.square(U).T).T.reshape(len(U), *beyond.shape)
@@ -74,7 +74,7 @@ class LeaveOneOut:
 
     def _inverses(self, alphas: Floats) -> tuple[Floats, Floats]:
         """G on the modes and on their complement, up to a factor that cancels."""
-        squares, least = np.square(self.svd.s), self.svd.least
+        squares, least = np.square(self.svd.s), self.svd.min_eigenvalue
         alphas = np.maximum(alphas, 1e-40 * least)
         return (least + alphas) / (squares[:, None, None] + alphas), (least + alphas) / alphas
 
@@ -87,7 +87,7 @@ class LeaveOneOut:
             self.outside[rows] = 1 - leverage
         suspects = np.flatnonzero(self.outside < _CANCELS)
         if len(suspects) > self.spare:
-            draws = np.random.default_rng(0).standard_normal((centering.free, self.spare))
+            draws = np.random.default_rng(0).standard_normal((centering.n_reduced, self.spare))
             basis = Reflectors.of(self._off_modes(draws)).unrotate(np.eye(self.spare))
             basis = self._off_modes(basis)
             spread = centering.expand(basis)

@@ -52,6 +52,7 @@ def over_columns(
     sizes: Ints,
     *,
     intercept: bool,
+    weights: Floats | None = None,
     alpha: float = 0,
     gains: bool = False,
     norms: bool = False,
@@ -61,7 +62,7 @@ def over_columns(
     The fits end early if the rank is in doubt and the columns have different units: such sizes
     need separate fits. `norms` are available without a penalty only.
     """
-    centering = Centering(len(X), intercept)
+    centering = Centering(len(X), intercept, weights)
     design = Design(*centering.reduce(X, order="F"), centering)
     stairs = staircase(design.matrix, design.lengths, design.tolerance, overwrite=intercept)
     sizes = _trusted(sizes, stairs, design.lengths, alpha)
@@ -84,7 +85,9 @@ def over_columns(
         reached = ranks[piece.sizes - virtual] if alpha else piece.ranks
         extras = {"norm": piece.right_norms()} if norms else {}
         if gains:
-            unfitted = centering.free - piece.ranks + (piece.left_norms(fitted) if alpha else 0.0)
+            unfitted = (
+                centering.n_reduced - piece.ranks + (piece.left_norms(fitted) if alpha else 0.0)
+            )
             extras |= {"test_gain": piece.left_norms(tested), "train_gain": unfitted.astype(float)}
         for part, stack in piece.product.stacks():
             missed = residual[part] + (np.square(stack[:, fitted]).sum(1) if alpha else 0)
@@ -100,6 +103,7 @@ def over_rows(
     sizes: Ints,
     *,
     intercept: bool,
+    weights: Floats | None = None,
     alpha: float = 0,
     gains: bool = False,
     norms: bool = False,
@@ -108,15 +112,21 @@ def over_rows(
 
     `gains` are available without a penalty only.
     """
-    rows, targets = (_helmert(X), _helmert(y)) if intercept else (X, y)
-    design = Design(rows, X.mean(axis=0) * intercept, Centering(len(X), intercept))
+    centering = Centering(len(X), intercept, weights)
+    if intercept:
+        rows, targets = _helmert(X, centering), _helmert(y, centering)
+        mean = np.average(X, axis=0, weights=weights)
+    else:
+        (rows, mean), targets = centering.reduce(X), centering.reduce(y)[0]
+    design = Design(rows, mean, centering)
     stairs, order = _row_staircase(design)
     sizes = _trusted(sizes - intercept, stairs, design.lengths, alpha)
     tests = X_test - X[0] if intercept else X_test
     right = stairs.rotate(tests[:, order].T)[: len(stairs.matrix)]
     # The mean of the first n rows is the first row plus this combination of Helmert rows.
-    place = np.arange(1.0, len(rows) + 1)
-    left = np.vstack([targets.T, intercept / np.sqrt(place * (place + 1))])
+    totals = np.cumsum(np.square(centering.roots))
+    shares = centering.roots[1:] / np.sqrt(totals[:-1] * totals[1:])
+    left = np.vstack([targets.T, shares if intercept else np.zeros(len(rows))])
     cutoff = design.tolerance * design.lengths.max()
     ranks, carried = stairs.ranks, np.zeros((2, y.shape[1]))
     virtual = len(right) if alpha else 0
@@ -150,9 +160,9 @@ def over_rows(
             yield Fits(predictions, residual, reached[part], **_part_of(extras, part))
 
 
-def shorten_test(X: Floats, y: Floats) -> tuple[Floats, Floats]:
-    """At most d + k + 1 rows on which each affine predictor has the same mean squared error."""
-    rows = RowFactor.of(X, y).stand_ins()
+def compress_rows(X: Floats, y: Floats, weights: Floats | None = None) -> tuple[Floats, Floats]:
+    """At most d + k + 1 unweighted rows on which each affine predictor has the same error."""
+    rows = RowFactor.of(X, y, weights).equivalent_rows()
     return rows[:, : X.shape[1]], rows[:, X.shape[1] :]
 
 
@@ -192,18 +202,24 @@ def _with_residual_rows(left: Columns, alpha: float, virtual: int, run: slice) -
     return linalg.block_diag(np.sqrt(alpha) * np.eye(virtual, count, -first), real)
 
 
-def _helmert(values: Floats) -> Floats:
-    """Rows of which the first n - 1 are orthonormal contrasts of the first n, for every n."""
+def _helmert(values: Floats, centering: Centering) -> Floats:
+    """Rows of which the first n - 1 are orthonormal contrasts of the first n, for every n.
+
+    Each is a row less the weighted mean of the rows up to it, scaled to unit length.
+    """
     contrasts, total = np.empty((len(values) - 1, values.shape[1])), np.zeros(values.shape[1])
+    weights = np.square(centering.roots)[:, None]
+    totals = np.cumsum(weights, axis=0)
+    scales = np.sqrt(weights[1:] * (totals[1:] / totals[:-1]))
     for rows in chunks(*contrasts.shape, cells=2**15):
-        place, block = np.arange(rows.start + 1.0, rows.stop + 1)[:, None], contrasts[rows]
+        block = contrasts[rows]
         np.subtract(values[1:][rows], values[0], out=block)
-        sums = block.copy()
+        sums = block * weights[1:][rows]
         accumulate(sums, total)
         total = sums[-1].copy()
-        sums /= place + 1
+        sums /= totals[1:][rows]
         block -= sums
-        block *= np.sqrt((place + 1) / place)
+        block *= scales[rows]
     return contrasts
 
 

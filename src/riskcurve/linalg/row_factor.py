@@ -52,7 +52,7 @@ class RowFactor:
         R = Reflectors.of(np.vstack([self.R, other.R, between])).R
         return type(self)(self.count + other.count, total, self.mean + other.total / total * gap, R)
 
-    def stand_ins(self) -> Floats:
+    def equivalent_rows(self) -> Floats:
         """At most one row more than there are columns, with the same mean and covariance.
 
         Any affine predictor has the same mean squared error on them. With equal weights that sum

@@ -26,21 +26,23 @@ class Svd:
     """``X = U diag(s) V'`` for a centred, weighted X, without the modes that the rank rule drops.
 
     One side may be left out, and is then reached through the design: the long side costs more
-    than the rest of the decomposition, and is seldom needed.
+    than the rest of the decomposition, and is seldom needed. With `low_memory`, a tall design's U
+    is not stored either, and `left_rows` works its rows out on every call.
     """
 
     design: Design
     s: Floats
     reduced_U: Floats | None
     known_V: Floats | None
+    low_memory: bool = False
 
     @property
-    def top(self) -> float:
+    def max_eigenvalue(self) -> float:
         """The largest squared singular value, or 1 if there is none."""
         return float(self.s[0] ** 2) if len(self.s) else 1.0
 
     @property
-    def least(self) -> float:
+    def min_eigenvalue(self) -> float:
         """The least squared singular value, or 1 if there is none."""
         return float(self.s[-1] ** 2) if len(self.s) else 1.0
 
@@ -57,12 +59,11 @@ class Svd:
         return self.combine(np.eye(len(self.s))) if self.known_V is None else self.known_V
 
     def left_rows(self, rows: slice) -> Floats:
-        """Some rows of U. For a tall sparse design no others are formed."""
+        """Some rows of U. For a tall design that is sparse or `low_memory`, no others are made."""
         design = self.design
-        if isinstance(design, SparseDesign) and self.reduced_U is None:
-            return (
-                design.predict(design.X[rows], self.V / self.s) * design.centering.roots[rows, None]
-            )
+        if self.reduced_U is None and (self.low_memory or isinstance(design, SparseDesign)):
+            U = design.predict(design.X[rows], self.V / self.s)
+            return U if design.centering.weights is None else U * design.centering.roots[rows, None]
         return self.U[rows]
 
     def project(self, reduced: Floats) -> Floats:

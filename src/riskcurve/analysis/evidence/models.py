@@ -107,8 +107,10 @@ class Refits:
         """Refit on five folds of `rows`, whose design, in any orthonormal basis, is `X`."""
         svd, rng = fit.path.svd, np.random.default_rng(seed)
         splits = lightened(rows.splits(seed), X.shape, rng)
-        steps = log_grid(1, min(30 * svd.top / svd.s[-1] ** 2, 1e10), per_decade=6, whole=True)
-        step_size = fit.path.n / svd.top
+        steps = log_grid(
+            1, min(30 * svd.max_eigenvalue / svd.s[-1] ** 2, 1e10), per_decade=6, whole=True
+        )
+        step_size = fit.path.n / svd.max_eigenvalue
         sizes = _sizes(min(len(train) for train, _ in splits), len(rows), len(svd.s))
         alphas = np.append(fit.alpha, fit.curve.values)
         ridge, stopped = (np.empty((len(rows), len(values))) for values in (alphas, steps))
@@ -125,7 +127,9 @@ class Refits:
             nested[test], ridge[test] = losses[:, 0], tested(path, *held, alphas)
             # As in `Folds`, a fold takes the same steps on the summed loss as the whole table.
             path.n = len(rows)
-            path.learner = GradientDescent("auto").settled(path.svd.top, path.n, step_size)
+            path.learner = GradientDescent("auto").settled(
+                path.svd.max_eigenvalue, path.n, step_size
+            )
             stopped[test] = tested(path, *held, steps)
         at, tuned, plain = np.reshape(errors, (len(splits), -1, 3)).T
         weights = [len(test) for _, test in splits]

@@ -77,8 +77,11 @@ class Posterior:
 
 def _overlaps(path: FilterPath, population: Population) -> Floats:
     """The variance along each mode of the sample, for unit signal at each atom."""
-    rows, squares = len(path.reduced), np.square(path.svd.s) / path.svd.top
-    e, counts = population.eigenvalues[:, None] / path.svd.top, population.counts[:, None]
+    rows, squares = len(path.reduced), np.square(path.svd.s) / path.svd.max_eigenvalue
+    e, counts = (
+        population.eigenvalues[:, None] / path.svd.max_eigenvalue,
+        population.counts[:, None],
+    )
     points = squares * (1 + 1j / np.sqrt(rows))
     resolvent = (1 / (squares[:, None] - points)).sum(axis=0) - (rows - len(squares)) / points
     nearness = 1 / np.square(np.abs(e + 1 / resolvent))
