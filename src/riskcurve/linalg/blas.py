@@ -72,6 +72,19 @@ def column_norms(a: Floats) -> Floats:
     return np.sqrt(column_squares(a))
 
 
+def leading_bits(values: Floats, bits: int) -> Floats:
+    """Each column rounded to a grid that is `bits` binary places below its largest entry.
+
+    The inner product of two such heads of length n has no rounding error if
+    ``2 bits + log2(n) <= 53``. The products with the tails are ``2^bits`` times smaller, and so
+    are their errors. This is the error-free splitting of Ozaki, Ogita, Oishi and Rump (2012),
+    "Error-free transformations of matrix multiplication by using fast routines of matrix
+    multiplication and its applications", Numerical Algorithms 59.
+    """
+    grid = np.ldexp(1.0, np.frexp(np.abs(values).max(axis=0))[1] - bits)
+    return np.round(values / grid) * grid
+
+
 @dataclass(frozen=True)
 class Reflectors:
     """A Householder QR factorisation, whose square Q is applied without being formed."""

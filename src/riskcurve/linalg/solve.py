@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from riskcurve._types import Floats
-from riskcurve.linalg.blas import Reflectors, column_norms, matmul, solve_upper
+from riskcurve.linalg.blas import Reflectors, column_norms, leading_bits, matmul, solve_upper
 from riskcurve.linalg.design import Design
 from riskcurve.linalg.row_space import RowSpace
 from riskcurve.linalg.svd import from_gram
@@ -109,13 +109,7 @@ def _exact_slope(design: Design, reduced: Floats) -> Floats:
     residuals = centering.expand(reduced) * centering.roots[:, None]
     X = np.column_stack([np.ones(centering.count), design.X])
     bits = (52 - centering.count.bit_length()) // 2
-    X_head, head = _leading_bits(X, bits), _leading_bits(residuals, bits)
+    X_head, head = leading_bits(X, bits), leading_bits(residuals, bits)
     # The product of the heads has no rounding error, and the other two are small.
     sums = matmul(X_head.T, head) + (matmul((X - X_head).T, head) + matmul(X.T, residuals - head))
     return sums[1:] - design.mean[:, None] * sums[0]
-
-
-def _leading_bits(values: Floats, bits: int) -> Floats:
-    """Each column rounded to a grid that is `bits` binary places below its largest entry."""
-    grid = np.ldexp(1.0, np.frexp(np.abs(values).max(axis=0))[1] - bits)
-    return np.round(values / grid) * grid

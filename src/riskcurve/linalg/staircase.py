@@ -21,7 +21,7 @@ from riskcurve.linalg.blas import Reflectors, column_norms, gram, matmul, solve_
 
 # After ill-conditioned columns the rule can call a large residual dependent. To drop it would
 # spoil later sizes, so one above this keeps its direction, and is marked as doubtful.
-_HARMLESS = 1e-9
+MAX_DROPPED_RESIDUAL = 1e-9
 _NOISY = 5e-14
 _PANEL = 96
 
@@ -234,7 +234,7 @@ def _sift(residuals: Floats, earlier: Floats, tolerance: float) -> Ints:
         column = work[:, j]
         residual = blas.dnrm2(column[:room])
         is_clear = residual > tolerance * blas.dnrm2(column[room:])
-        if not is_clear and residual <= _HARMLESS:
+        if not is_clear and residual <= MAX_DROPPED_RESIDUAL:
             verdicts.append(_Verdict.NOISY if residual > _NOISY else _Verdict.DEPENDENT)
             is_noisy |= residual > _NOISY
             continue
