@@ -2,6 +2,9 @@
 
 NumPy and SciPy each bring a thread pool, and a loop that alternates between them is slower on
 two threads than on one. So hot paths multiply with `matmul` from here, not with ``@``.
+
+BLAS reads matrices by columns. A matrix that is stored by rows is handed over as its transpose,
+with a flag that says so, which avoids a copy.
 """
 
 from dataclasses import dataclass
@@ -13,9 +16,11 @@ from scipy.linalg import blas, lapack
 from riskcurve._types import Floats
 
 EPS = float(np.finfo(float).eps)
+# From this many numbers in a slice, a loop over the slices is several times faster than cumsum.
+_MIN_SIZE_TO_LOOP = 128
 
 
-def _by_columns(a: Floats) -> tuple[Floats, bool]:
+def _column_major(a: Floats) -> tuple[Floats, bool]:
     """`a` or its transpose, whichever BLAS reads without a copy, and whether it was transposed."""
     return (a, False) if abs(a.strides[0]) <= abs(a.strides[1]) else (a.T, True)
 
@@ -24,34 +29,36 @@ def matmul(a: Floats, b: Floats) -> Floats:
     """``a @ b`` for matrices."""
     if not (a.size and b.size):
         return np.zeros((len(a), b.shape[1]))
-    left, flip_left = _by_columns(a)
+    left, transpose_left = _column_major(a)
     if b.shape[1] == 1:
-        return blas.dgemv(1.0, left, b[:, 0], trans=flip_left)[:, None]
-    right, flip_right = _by_columns(b)
-    return blas.dgemm(1.0, left, right, trans_a=flip_left, trans_b=flip_right)
+        return blas.dgemv(1.0, left, b[:, 0], trans=transpose_left)[:, None]
+    right, transpose_right = _column_major(b)
+    return blas.dgemm(1.0, left, right, trans_a=transpose_left, trans_b=transpose_right)
 
 
 def gram(a: Floats) -> Floats:
     """The lower triangle of ``a.T @ a``."""
-    stored, flipped = _by_columns(a)
-    return blas.dsyrk(1.0, stored, trans=not flipped, lower=True)
+    stored, is_transpose = _column_major(a)
+    return blas.dsyrk(1.0, stored, trans=not is_transpose, lower=True)
 
 
 def solve_upper(R: Floats, b: Floats, *, transposed: bool = False, right: bool = False) -> Floats:
     """Solve ``R x = b``, or ``x R = b`` if `right`, for upper triangular R or its transpose."""
     if not b.size:
         return np.zeros(b.shape)
-    stored, flipped = _by_columns(R)
-    return blas.dtrsm(1.0, stored, b, side=right, lower=flipped, trans_a=transposed != flipped)
+    stored, is_transpose = _column_major(R)
+    return blas.dtrsm(
+        1.0, stored, b, side=right, lower=is_transpose, trans_a=transposed != is_transpose
+    )
 
 
 def accumulate(a: Floats, start: Floats) -> None:
     """Replace `a` by `start` plus its running sums along the first axis."""
-    if start.size < 128:
+    if start.size < _MIN_SIZE_TO_LOOP:
         np.cumsum(a, axis=0, out=a)
         a += start
         return
-    for entry in a:  # several times faster than cumsum on long entries
+    for entry in a:
         entry += start
         start = entry
 
@@ -87,7 +94,19 @@ def leading_bits(values: Floats, bits: int) -> Floats:
 
 @dataclass(frozen=True)
 class Reflectors:
-    """A Householder QR factorisation, whose square Q is applied without being formed."""
+    """A Householder QR factorisation, whose square Q is applied without being formed.
+
+    Each block of reflections is held in the compact WY form ``I - V T V'``, so that applying it
+    takes only matrix products (Schreiber and Van Loan 1989, "A storage-efficient WY representation
+    for products of Householder transformations", SIAM J. Sci. Stat. Comput. 10).
+
+    Attributes
+    ----------
+    packed
+        R on and above the diagonal, and the Householder vectors V below it.
+    blocks
+        The triangular matrices T, side by side.
+    """
 
     packed: Floats
     blocks: Floats
@@ -96,7 +115,7 @@ class Reflectors:
     def of(cls, a: Floats, *, overwrite: bool = False) -> Self:
         """Factorise `a`."""
         size = min(a.shape)
-        block = min(size, 64 if size > 256 else 16)
+        block = min(size, 64 if size > 256 else 16)  # wide blocks pay only on large matrices
         packed, blocks, _ = lapack.dgeqrt(block, a, overwrite_a=overwrite)
         return cls(packed, blocks)
 
@@ -131,5 +150,8 @@ class Reflectors:
 
 
 def absorb_rows(R: Floats, rows: Floats) -> tuple[Floats, Floats, Floats]:
-    """The triangular factor of `R` stacked on `rows`, and the vectors and blocks of its Q."""
+    """Update a QR factorisation with new rows, without touching the zeros of the triangle `R`.
+
+    Returns the new triangular factor, and V and T of the compact WY form of the update's Q.
+    """
     return lapack.dtpqrt(0, min(len(R), 32 if len(R) > 200 else 16), R, rows)[:3]

@@ -1,7 +1,14 @@
 """A design matrix with its intercept and weights taken out.
 
-An unpenalised intercept is one direction in the space of rows. Reflecting it away leaves n - 1
-rows and a problem with no intercept, whose rank can be full, as that of centred rows never is.
+Multiplying each row by the square root of its weight turns weighted least squares into the
+ordinary kind. The intercept's column is then the vector of those roots; call its unit vector u.
+An unpenalised intercept fits the part of y along u exactly, so the slopes depend only on the
+parts of X and y that are orthogonal to u.
+
+Centring projects u out, but leaves n rows of rank at most n - 1, and so a singular value that is
+zero only up to rounding. We apply instead the Householder reflection that takes u to the first
+axis, and drop the first row. The n - 1 *reduced rows* that remain have the same Gram matrix as the
+centred ones, and their rank can be full. Without an intercept, they are just the weighted rows.
 """
 
 from collections.abc import Iterator
@@ -20,7 +27,16 @@ from riskcurve.linalg.blas import EPS, column_squares, gram, matmul
 class Centering:
     """The map from n weighted rows to the rows that are left when the intercept is fitted.
 
-    If the rows are stand-ins for a taller table, `n_represented` is its height.
+    Attributes
+    ----------
+    count
+        The number of rows, n.
+    intercept
+        Whether an intercept is fitted.
+    weights
+        The positive weight of each row; None if all are one.
+    n_represented
+        If the rows summarise a taller table (see `row_factor`), the number of its rows.
     """
 
     count: int
@@ -53,19 +69,21 @@ class Centering:
         if not self.intercept:
             weighted = values if self.weights is None else values * self.roots[:, None]
             return weighted, np.zeros(values.shape[1])
-        # Subtracting a row is exact for large offsets, and leaves constant columns at zero.
+        # The reflection ignores a constant, so subtract the first row before anything is rounded.
+        # That is exact for columns with a large offset, and makes constant columns exactly zero.
         reduced = np.subtract(values[1:], values[0], order=order)
         if self.weights is None:
             offset = np.einsum("ij->j", reduced) / self.total
         else:
             offset = np.einsum("i,ij->j", self.weights[1:], reduced) / self.total
+        # With the first row at zero, the reflection subtracts this multiple of the mean.
         reduced -= offset / (1 + self.direction[0])
         if self.weights is not None:
             reduced *= self.roots[1:, None]
         return reduced, values[0] + offset
 
     def expand(self, reduced: Floats) -> Floats:
-        """Vectors over the reduced rows, as vectors over the weighted rows."""
+        """Undo the reflection: from n - 1 reduced rows to n centred, weighted ones."""
         if not self.intercept:
             return reduced
         unit = self.direction
@@ -80,7 +98,19 @@ class Centering:
 
 
 class Design:
-    """The reduced rows of a dense X, with what the rank rule needs to know of X itself."""
+    """The reduced rows of a dense X, with what the rank rule needs to know of X itself.
+
+    Attributes
+    ----------
+    X
+        The matrix as it was given, if it is kept.
+    matrix, shape
+        The reduced rows, and their shape.
+    mean
+        The weighted column means of X; zero without an intercept.
+    centering
+        The map that reduced X, and that reduces the targets.
+    """
 
     def __init__(self, matrix: Floats, mean: Floats, centering: Centering, X: Any = None) -> None:
         self.X = X
@@ -134,7 +164,10 @@ class Design:
 
     @property
     def cancelled(self) -> float:
-        """The size of what centring subtracts from the Gram matrix after it is formed."""
+        """The norm of what centring subtracts from the Gram matrix after it is formed.
+
+        The Gram matrix has errors of eps times this. It is zero for a dense X, centred beforehand.
+        """
         return 0.0
 
     @cached_property
@@ -142,7 +175,7 @@ class Design:
         """The smaller Gram matrix; only its lower triangle is to be read, and none changed."""
         products = gram(self.matrix.T if self.is_wide else self.matrix)
         if not self.is_wide:
-            self.squares = products.diagonal().copy()  # spares a pass over the rows
+            self.squares = products.diagonal().copy()  # saves a pass over the rows
         return products
 
     def without_rows(self) -> "Design":
@@ -172,7 +205,7 @@ class Design:
 
 
 class SparseDesign(Design):
-    """The same for a sparse X, whose reduced rows are never formed."""
+    """The same for a sparse X. Its reduced rows would be dense, so its products are centred."""
 
     def __init__(self, X: Any, centering: Centering) -> None:
         self.X = X
@@ -230,6 +263,9 @@ class SparseDesign(Design):
 
 
 def chunks(count: int, cells_each: int, *, cells: int = 2**19, least: int = 1) -> Iterator[slice]:
-    """Slices over `count` items that keep a temporary array near `cells` numbers."""
+    """Slices over `count` items that keep a temporary array near `cells` numbers.
+
+    Each item takes `cells_each` numbers. All slices but the last have at least `least` items.
+    """
     step = max(cells // max(cells_each, 1), least, 1)
     return (slice(start, min(start + step, count)) for start in range(0, count, step))

@@ -1,4 +1,21 @@
-"""A table of any height as its mean and one triangular factor."""
+"""A table of any height as its mean and one triangular factor.
+
+Least squares and ridge depend on the rows of ``[X, y]`` only through their total weight, their
+mean and their centred Gram matrix. We keep the R of a QR factorisation in place of that matrix,
+``R' R``, because forming it would square the condition number.
+
+Two sets of rows with weights a and b, whose means differ by g, have together the centred Gram
+matrix ``Ra' Ra + Rb' Rb + a b / (a + b) g g'``. This is the pairwise update of a variance [1]_.
+Its factor is the R of Ra, Rb and the row ``sqrt(a b / (a + b)) g'``, stacked. Factorising a block
+of rows at a time in this way is known as tall-skinny QR, or TSQR [2]_.
+
+References
+----------
+.. [1] T. Chan, G. Golub and R. LeVeque. Algorithms for computing the sample variance: analysis
+   and recommendations. The American Statistician 37(3).
+.. [2] J. Demmel, L. Grigori, M. Hoemmen and J. Langou (2012). Communication-optimal parallel and
+   sequential QR and LU factorizations. SIAM J. Sci. Comput. 34(1).
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -59,5 +76,5 @@ class RowFactor:
         to `total`, they also give the same fits.
         """
         count = len(self.R) + 1
-        spread = Centering(count, intercept=True).expand(self.R)
-        return spread * np.sqrt(count / self.total) + self.mean
+        centred = Centering(count, intercept=True).expand(self.R)
+        return centred * np.sqrt(count / self.total) + self.mean

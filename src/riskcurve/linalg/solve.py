@@ -1,4 +1,14 @@
-"""One minimum-norm least-squares fit."""
+"""One least-squares fit of minimum norm, ``pinv(X) y``, by the fastest route that is accurate.
+
+1. If the rank is clearly full, a Cholesky factorisation solves the normal equations: ``X' X b =
+   X' y`` for a tall X, or ``X X' a = y`` and ``b = X' a`` for a wide one. The Gram matrix has the
+   square of X's condition number. Iterative refinement wins those digits back, by solving again
+   for the residual, which is computed from X itself.
+2. If X is far from square and its rank is clear, the SVD comes from the Gram matrix (see `svd`).
+3. Otherwise the staircase QR gives ``X = Q B``, with B of full row rank. A square B is solved by
+   back substitution. A wide one takes a second QR, ``B' = Z R``, which makes a complete orthogonal
+   decomposition, and the shortest solution is ``Z R'^-1 Q' y``.
+"""
 
 import numpy as np
 from scipy.linalg import lapack
@@ -6,43 +16,63 @@ from scipy.linalg import lapack
 from riskcurve._types import Floats
 from riskcurve.linalg.blas import Reflectors, column_norms, leading_bits, matmul, solve_upper
 from riskcurve.linalg.design import Design
-from riskcurve.linalg.row_space import RowSpace
-from riskcurve.linalg.svd import from_gram
+from riskcurve.linalg.staircase import RowSpace
+from riskcurve.linalg.svd import Svd, from_gram
 
-# Each round of refinement multiplies the error by about eps over the reciprocal condition.
-_LEAST_RECIPROCAL_CONDITION = 1e-11
-_NEEDS_NO_REFINING = 1e-5
-# Below this many cells the most accurate route is quick enough.
-_TINY = 2000
-_SETTLED = 1e-8
-_WORTH_POLISHING = 0.2
+# Each round of refinement multiplies the error by about eps over the Gram matrix's reciprocal
+# condition number. Below this, divided by the matrix's order, the rank is not clearly full.
+_MIN_RCOND = 1e-11
+# Above this reciprocal condition number, the first solve already has about eleven digits.
+_RCOND_WITHOUT_REFINEMENT = 1e-5
+# Refinement has converged when a round changes the coefficients by less than this share.
+_REFINEMENT_TOLERANCE = 1e-8
+# If it has not converged after this many solves, the Cholesky route is given up.
+_MAX_SOLVES = 4
+# Up to this many cells the QR route, which is the most accurate, is quick enough.
+_MAX_CELLS_FOR_QR = 2000
+# A solution from the Gram matrix's SVD is refined once if s_min / s_max is below this.
+_SVD_REFINEMENT_RATIO = 1e-2
+# A QR solution is refined once if a column's residual is below this share of its length.
+_QR_REFINEMENT_RATIO = 0.2
 
 
 def min_norm(design: Design, targets: Floats) -> tuple[Floats, int]:
     """The shortest coefficients that best fit the reduced targets, and the design's rank."""
     short, long = sorted(design.shape)
-    if short * long > _TINY and (solution := by_cholesky(design, targets)) is not None:
-        return solution, short
-    if short * long > _TINY and long > 2 * short and (svd := from_gram(design)) is not None:
-        solution = svd.combine(svd.project(targets) / svd.s[:, None])
-        if svd.s[-1] < 1e-2 * svd.s[0]:
-            solution += svd.combine(svd.project(targets - design.times(solution)) / svd.s[:, None])
-        return solution, len(svd.s)
+    if short * long > _MAX_CELLS_FOR_QR:
+        if (solution := by_cholesky(design, targets)) is not None:
+            return solution, short
+        if long > 2 * short and (svd := from_gram(design)) is not None:
+            return _by_svd(svd, targets), len(svd.s)
+    return _by_qr(design, targets)
+
+
+def _by_svd(svd: Svd, targets: Floats) -> Floats:
+    s = svd.s[:, None]
+    solution = svd.combine(svd.project(targets) / s)
+    if svd.s[-1] < _SVD_REFINEMENT_RATIO * svd.s[0]:
+        solution += svd.combine(svd.project(targets - svd.design.times(solution)) / s)
+    return solution
+
+
+def _by_qr(design: Design, targets: Floats) -> tuple[Floats, int]:
     space = RowSpace.of(design.matrix, design)
     rank, width = space.matrix.shape
-    along = space.coordinates(targets)
+    coordinates = space.coordinates(targets)
     coefficients = np.zeros((width, targets.shape[1]))
     if rank == width and space.mixing is None:
         R, order = space.matrix, space.order
-        coefficients[order] = solve_upper(R, along)
-        if np.any(np.abs(np.diagonal(R)) < _WORTH_POLISHING * design.lengths[order]):
-            slope = _exact_slope(design, targets - design.times(coefficients))[order]
-            coefficients[order] += solve_upper(R, solve_upper(R, slope, transposed=True))
+        coefficients[order] = solve_upper(R, coordinates)
+        if np.any(np.abs(np.diagonal(R)) < _QR_REFINEMENT_RATIO * design.lengths[order]):
+            # One round of refinement on the seminormal equations, R' R change = X' residuals.
+            gradient = _accurate_gradient(design, targets - design.times(coefficients))[order]
+            coefficients[order] += solve_upper(R, solve_upper(R, gradient, transposed=True))
     elif rank:
-        # With the steps first, no reflection swaps a long column with a short one.
+        # Put the steps first. No reflection then swaps a long column with a short one, which would
+        # lose the short one's digits.
         places = np.argsort(~space.stairs.steps & (space.mixing is None), kind="stable")
         reflectors = Reflectors.of(space.matrix[:, places].T, overwrite=True)
-        shortest = solve_upper(reflectors.R, along, transposed=True)
+        shortest = solve_upper(reflectors.R, coordinates, transposed=True)
         coefficients[space.order[places]] = reflectors.unrotate(shortest)
     return coefficients, rank
 
@@ -62,19 +92,15 @@ def _full_rank_cholesky(design: Design) -> tuple[Floats, Floats, float] | None:
     gram /= scale[:, None]
     trace = max(np.trace(gram), 1.0)
     factor, failed = lapack.dpotrf(gram, lower=True, overwrite_a=True, clean=False)
-    reciprocal = 0 if failed else lapack.dpocon(factor, trace, uplo="L")[0]
-    return (
-        (factor, scale, reciprocal)
-        if reciprocal >= _LEAST_RECIPROCAL_CONDITION / len(gram)
-        else None
-    )
+    rcond = 0 if failed else lapack.dpocon(factor, trace, uplo="L")[0]
+    return (factor, scale, rcond) if rcond >= _MIN_RCOND / len(gram) else None
 
 
 def by_cholesky(design: Design, targets: Floats, alpha: float = 0) -> Floats | None:
     """Ridge or least squares on the reduced targets; None unless the rank is clearly full."""
     if (found := _full_rank_cholesky(design)) is None:
         return None
-    factor, scale, reciprocal = found
+    factor, scale, rcond = found
     lengths = design.lengths
     if alpha:
         penalised = design.gram / scale / scale[:, None]
@@ -86,24 +112,29 @@ def by_cholesky(design: Design, targets: Floats, alpha: float = 0) -> Floats | N
         np.zeros((size, targets.shape[1])) for size in (len(scale), len(lengths))
     )
     residual = targets
-    for _ in range(4):
-        missed = residual if design.is_wide else design.transposed_times(residual)
-        change = lapack.dpotrs(factor, (missed - alpha * unknowns) / scale[:, None], lower=True)[0]
+    for _ in range(_MAX_SOLVES):
+        right_side = residual if design.is_wide else design.transposed_times(residual)
+        change = lapack.dpotrs(
+            factor, (right_side - alpha * unknowns) / scale[:, None], lower=True
+        )[0]
         change /= scale[:, None]
         unknowns += change
         change = design.transposed_times(change) if design.is_wide else change
         coefficients += change
-        moved, reached = (column_norms(b * lengths[:, None]) for b in (change, coefficients))
-        if reciprocal > _NEEDS_NO_REFINING or np.all(moved <= _SETTLED * reached):
+        change_norms, norms = (column_norms(b * lengths[:, None]) for b in (change, coefficients))
+        if rcond > _RCOND_WITHOUT_REFINEMENT or np.all(
+            change_norms <= _REFINEMENT_TOLERANCE * norms
+        ):
             return coefficients
         residual = targets - design.times(coefficients)
     return None
 
 
-def _exact_slope(design: Design, reduced: Floats) -> Floats:
+def _accurate_gradient(design: Design, reduced: Floats) -> Floats:
     """X' times the weighted residuals, from X as it was given and with about six extra digits.
 
-    Rounding in this one product is what the square of the condition number multiplies.
+    The rounding error of this product reaches the coefficients multiplied by the square of the
+    condition number, so it alone needs the extra precision. `leading_bits` explains the splitting.
     """
     centering = design.centering
     residuals = centering.expand(reduced) * centering.roots[:, None]

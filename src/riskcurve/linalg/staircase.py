@@ -1,29 +1,41 @@
-"""The rank rule, applied to the columns of a matrix in their order.
+"""The rank rule, and the QR factorisation that applies it to columns in their given order.
 
-Divide each column by its length before centring. It is dependent if its residual on the earlier
-columns is below ``tolerance * sqrt(1 + |c|^2)``, c being its coefficients on them: that is the
-size of the rounding error in such a residual. Units play no part in the rule.
+**The rank rule.** Divide each column by its length before centring. It is dependent if its
+residual on the earlier columns is below ``tolerance * sqrt(1 + |c|^2)``, c being its coefficients
+on them. That is how far the residual moves if every column changes by `tolerance`, so a smaller
+one cannot be told from rounding error. The columns' units play no part.
 
-A chain of barely independent columns compounds the rounding error in the directions, even where
-the dependent columns among them make the matrix well conditioned (as with images). So when
-residuals of dependent columns grow, the directions are realigned to all the columns so far.
+**The staircase.** Householder QR takes the columns in order, but skips the dependent ones. This
+gives ``M = Q B`` with B in row echelon, or staircase, form. A column that passes the rule is a
+*step*: it adds a *direction*, which is a column of Q and a row of B. Unlike a pivoted QR, the
+first j columns of B factorise the first j of M, for every j.
+
+**Realignment.** The directions come from the steps alone. If these are barely independent, the
+directions drift from the true column space, even where the dependent columns make the whole matrix
+well conditioned (as with images). The residuals of dependent columns then grow. When they do, we
+regress those residuals on all the columns so far, and subtract the fit from later columns.
 """
 
 from dataclasses import dataclass, field
 from enum import IntEnum
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
+from scipy import linalg
 from scipy.linalg import blas, lapack
 
 from riskcurve._types import Bools, Floats, Ints
 from riskcurve.linalg.blas import Reflectors, column_norms, gram, matmul, solve_upper
+from riskcurve.linalg.design import Design
 
 # After ill-conditioned columns the rule can call a large residual dependent. To drop it would
-# spoil later sizes, so one above this keeps its direction, and is marked as doubtful.
+# spoil the fits on more columns, so one above this keeps its direction, and is marked as doubtful.
 MAX_DROPPED_RESIDUAL = 1e-9
-_NOISY = 5e-14
-_PANEL = 96
+# A dependent unit column with a residual above this shows drift, and calls for a realignment.
+_DRIFT_RESIDUAL = 5e-14
+# Columns that are classified one by one between two blocked updates of the rest of the matrix.
+_PANEL_WIDTH = 96
 
 
 @dataclass
@@ -39,6 +51,8 @@ class Staircase:
     doubtful
         The steps that the rank rule does not confirm. From the first on, only singular values
         can tell the rank.
+    rotations
+        The factors of Q in order, each with the first row that it acts on.
     realigned
         The numbers of columns after which the directions were realigned.
     """
@@ -80,15 +94,16 @@ def staircase(
     work = builder.stairs.matrix
     start, width = 0, len(work)
     while builder.rank < len(work):
-        live = column_norms(work[builder.rank :, start:]) > tolerance * lengths[start:]
+        has_residual = column_norms(work[builder.rank :, start:]) > tolerance * lengths[start:]
         if not start:
-            work[:, ~live] = 0
-        candidates = start + np.flatnonzero(live)[:width]
+            work[:, ~has_residual] = 0
+        candidates = start + np.flatnonzero(has_residual)[:width]
         if not len(candidates):
             break
         rank = builder.rank
-        start = builder.judge(candidates, tolerance)
-        width = 2 * width if builder.rank - rank == len(candidates) else _PANEL
+        start = builder.classify_and_take(candidates, tolerance)
+        # Look further ahead while every candidate is a step, and else at one panel.
+        width = 2 * width if builder.rank - rank == len(candidates) else _PANEL_WIDTH
     return builder.finished()
 
 
@@ -97,51 +112,103 @@ def staircase_like(matrix: Floats, pattern: Staircase) -> Staircase:
     builder = _Builder(np.array(matrix, order="F"), np.ones(len(pattern.steps)))
     builder.stairs.doubtful = pattern.doubtful
     for start, stop in pairwise([0, *pattern.realigned, len(pattern.steps)]):
-        builder.take(start + np.flatnonzero(pattern.steps[start:stop]))
+        builder.take_steps(start + np.flatnonzero(pattern.steps[start:stop]))
         builder.realign(stop)
     return builder.finished()
+
+
+@dataclass(frozen=True)
+class RowSpace:
+    """A design as an orthonormal basis times `matrix`, which has as many rows as its rank.
+
+    The columns are taken longest first. A dependent column then has no rounding error along
+    shorter ones, which a minimum-norm fit in the user's units would magnify.
+
+    Attributes
+    ----------
+    matrix, order
+        The coordinates of the design's columns, and the order in which it holds them.
+    stairs
+        The staircase of the columns in that order.
+    mixing
+        None if the staircase's directions are the basis. If some steps are doubtful, the basis is
+        their combinations by these left singular vectors, which are those above the tolerance.
+    """
+
+    matrix: Floats
+    order: Ints
+    stairs: Staircase
+    mixing: Floats | None
+
+    @classmethod
+    def of(cls, matrix: Floats, design: Design) -> Self:
+        """Factorise `matrix`, which is the design's or any with the same Gram matrix."""
+        order = np.argsort(-design.squares, kind="stable")
+        lengths = design.lengths[order]
+        stairs = staircase(matrix[:, order], lengths, design.tolerance, overwrite=True)
+        if not stairs.doubtful.any():
+            return cls(stairs.matrix, order, stairs, None)
+        vectors, values, _ = linalg.svd(stairs.matrix / lengths, full_matrices=False)
+        mixing = vectors[:, values > design.tolerance]
+        return cls(matmul(mixing.T, stairs.matrix), order, stairs, mixing)
+
+    def coordinates(self, vectors: Floats) -> Floats:
+        """The coordinates of vectors along the basis."""
+        along = self.stairs.rotate(vectors)[: len(self.stairs.matrix)]
+        return along if self.mixing is None else matmul(self.mixing.T, along)
+
+    def vectors(self, coordinates: Floats, rows: int) -> Floats:
+        """The vectors of `rows` entries that have these coordinates."""
+        along = coordinates if self.mixing is None else matmul(self.mixing, coordinates)
+        return self.stairs.unrotate(along, rows)
 
 
 class _Builder:
     """A staircase in the making. Below its first `rank` rows lie the columns' residuals."""
 
     def __init__(self, work: Floats, lengths: Floats) -> None:
-        (rows, columns), rotations = work.shape, []
+        rows, columns = work.shape
+        rotations = []
         if rows > columns > 0:
+            # A plain QR first shrinks a tall matrix to a square one with the same Gram matrix.
             tall = Reflectors.of(work, overwrite=True)
             work, rotations = tall.R, [(0, tall)]
         self.stairs = Staircase(work, np.zeros(columns, bool), np.zeros(columns, bool), rotations)
         self.lengths, self.rank = lengths, 0
         # A triangle with the Gram matrix of the unit-length columns up to the last realignment.
-        self.summary, self.summarised = np.zeros((0, 0)), 0
+        self.gram_factor, self.n_realigned = np.zeros((0, 0)), 0
 
     def finished(self) -> Staircase:
         self.stairs.matrix = self.stairs.matrix[: self.rank]
         return self.stairs
 
-    def judge(self, candidates: Ints, tolerance: float) -> int:
-        """Take the next steps among the candidates; return the first column not yet judged."""
+    def classify_and_take(self, candidates: Ints, tolerance: float) -> int:
+        """Take the next steps among the candidates; return the first column not yet classified."""
         work, scale = self.stairs.matrix, self.lengths[candidates]
         reflectors = Reflectors.of(work[self.rank :, _as_slice(candidates)])
         residuals = reflectors.R
         residuals /= scale
         earlier = solve_upper(self._basis(), work[: self.rank, candidates] / scale)
-        run = _independent_run(residuals, earlier, tolerance)
-        if run >= min(len(reflectors), _PANEL // 2):
-            self.take(candidates[:run], reflectors.first(run))
-            return int(candidates[run - 1]) + 1
+        n_passed = _count_independent(residuals, earlier, tolerance)
+        if n_passed >= min(len(reflectors), _PANEL_WIDTH // 2):
+            self.take_steps(candidates[:n_passed], reflectors.first(n_passed))
+            return int(candidates[n_passed - 1]) + 1
 
-        verdicts = _sift(residuals[:_PANEL, :_PANEL], earlier[:, :_PANEL], tolerance)
-        judged = candidates[: len(verdicts)]
-        self.stairs.doubtful[judged[verdicts == _Verdict.DOUBTFUL]] = True
-        self.take(judged[verdicts >= _Verdict.STEP])
-        stop = int(judged[-1]) + 1
-        has_news = self.rank > len(self.summary) or stop > 2 * self.summarised
-        if has_news and _Verdict.NOISY in verdicts:
+        # Dependent columns come early among the candidates, so go through a panel one by one.
+        kinds = _classify_columns(
+            residuals[:_PANEL_WIDTH, :_PANEL_WIDTH], earlier[:, :_PANEL_WIDTH], tolerance
+        )
+        classified = candidates[: len(kinds)]
+        self.stairs.doubtful[classified[kinds == _ColumnKind.DOUBTFUL]] = True
+        self.take_steps(classified[kinds >= _ColumnKind.STEP])
+        stop = int(classified[-1]) + 1
+        # Realigning again needs new directions, or twice as many columns to regress on.
+        is_worthwhile = self.rank > len(self.gram_factor) or stop > 2 * self.n_realigned
+        if is_worthwhile and _ColumnKind.DRIFTED in kinds:
             self.realign(stop)
         return stop
 
-    def take(self, chosen: Ints, reflectors: Reflectors | None = None) -> None:
+    def take_steps(self, chosen: Ints, reflectors: Reflectors | None = None) -> None:
         """Rotate the residuals so that the chosen columns become the next steps."""
         if not len(chosen):
             return
@@ -152,9 +219,9 @@ class _Builder:
         stairs.rotations.append((rank, reflectors))
         work[rank:, stop:] = reflectors.rotate(work[rank:, stop:], overwrite=True)
 
-        others = self.summarised + np.flatnonzero(~stairs.steps[self.summarised : stop])
+        others = self.n_realigned + np.flatnonzero(~stairs.steps[self.n_realigned : stop])
         rotated = reflectors.rotate(work[rank:, others], overwrite=True)
-        # What lies along later steps is the rounding error that the rule has dismissed.
+        # A dependent column's coordinates along later steps are rounding error: set them to zero.
         rotated[: len(chosen)] *= chosen[:, None] < others
         work[rank:, others] = rotated
         place = _as_slice(chosen)
@@ -163,57 +230,72 @@ class _Builder:
 
     def realign(self, stop: int) -> None:
         """Regress the residuals of the first `stop` columns on the columns, and take that out."""
-        work, rank, recent = self.stairs.matrix, self.rank, slice(self.summarised, stop)
+        work, rank, recent = self.stairs.matrix, self.rank, slice(self.n_realigned, stop)
         if rank in (0, len(work)) or stop == work.shape[1] or self.stairs.doubtful.any():
             return
         unit = work[:, recent] / self.lengths[recent]
-        known = np.zeros((rank, len(self.summary)))
-        known[: len(self.summary)] = self.summary
-        # In reverse order, Cholesky's lower factor is the upper one that later steps extend.
+        known = np.zeros((rank, len(self.gram_factor)))
+        known[: len(self.gram_factor)] = self.gram_factor
+        # Later steps extend an upper triangular T with T T' equal to this Gram matrix. That is
+        # the lower Cholesky factor of the matrix with its rows and columns reversed.
         products = gram(np.hstack([known, unit[:rank]])[::-1].T)
         factor, failed = lapack.dpotrf(products, lower=True, overwrite_a=True)
         if failed:
             return
-        tilt = lapack.dpotrs(factor, matmul(unit[:rank], unit[rank:].T)[::-1], lower=True)[0][::-1]
-        work[rank:, stop:] -= matmul(tilt.T, work[:rank, stop:])
+        drift = lapack.dpotrs(factor, matmul(unit[:rank], unit[rank:].T)[::-1], lower=True)[0][::-1]
+        work[rank:, stop:] -= matmul(drift.T, work[:rank, stop:])
         work[rank:, recent] = 0
-        self.summary, self.summarised = factor[::-1, ::-1], stop
+        self.gram_factor, self.n_realigned = factor[::-1, ::-1], stop
         self.stairs.realigned.append(stop)
 
     def _basis(self) -> Floats:
-        """A triangle on which a column has coefficients as long as on the earlier columns."""
-        basis, known = np.zeros((self.rank, self.rank), order="F"), len(self.summary)
+        """A triangular stand-in for the earlier columns, from which the rank rule gets ``|c|``.
+
+        A column's coefficients on it are as long as its shortest coefficients on the steps and on
+        the columns that the last realignment covered.
+        """
+        basis, known = np.zeros((self.rank, self.rank), order="F"), len(self.gram_factor)
         later = np.flatnonzero(self.stairs.steps)[known:]
-        basis[:known, :known] = self.summary
+        basis[:known, :known] = self.gram_factor
         basis[:, known:] = self.stairs.matrix[: self.rank, later] / self.lengths[later]
         return basis
 
 
 def _as_slice(columns: Ints) -> Ints | slice:
-    """Rising columns as a slice if they have no gap, which spares a copy."""
+    """Rising columns as a slice if they have no gap, which avoids a copy."""
     return slice(columns[0], columns[-1] + 1) if np.ptp(columns) < len(columns) else columns
 
 
-class _Verdict(IntEnum):
+class _ColumnKind(IntEnum):
+    """What the rank rule makes of a column. The kinds from STEP on get a direction."""
+
     DEPENDENT = 0
-    NOISY = 1
+    DRIFTED = 1  # dependent, with a residual that calls for a realignment
     STEP = 2
-    DOUBTFUL = 3
+    DOUBTFUL = 3  # dependent, but with a residual too large to drop
 
 
-def _independent_run(residuals: Floats, earlier: Floats, tolerance: float) -> int:
-    """How many leading columns pass the rule, judged all at once from their triangular factor."""
-    run = _count_leading(np.abs(np.diagonal(residuals)) > tolerance)
-    if not run:
+def _count_independent(residuals: Floats, earlier: Floats, tolerance: float) -> int:
+    """How many leading columns pass the rank rule.
+
+    `residuals` is the triangular factor of their residuals on the earlier columns, and `earlier`
+    holds their coefficients on those.
+    """
+    n_passed = _count_leading(np.abs(np.diagonal(residuals)) > tolerance)
+    if not n_passed:
         return 0
-    if not len(earlier) and run == len(residuals):
-        reciprocal = lapack.dtrcon(residuals[:, :run])[0] * lapack.dlange("1", residuals[:, :run])
+    if not len(earlier) and n_passed == len(residuals):
+        reciprocal = lapack.dtrcon(residuals[:, :n_passed])[0] * lapack.dlange(
+            "1", residuals[:, :n_passed]
+        )
         if reciprocal > 100 * tolerance:  # an estimate is enough, this far from the bound
-            return run
+            return n_passed
     # A column of the inverse has the length sqrt(1 + |c|^2) / residual.
-    inverse = lapack.dtrtri(residuals[:run, :run])[0]
+    inverse = lapack.dtrtri(residuals[:n_passed, :n_passed])[0]
     with np.errstate(over="ignore", invalid="ignore"):
-        growth = np.hypot(column_norms(inverse), column_norms(matmul(earlier[:, :run], inverse)))
+        growth = np.hypot(
+            column_norms(inverse), column_norms(matmul(earlier[:, :n_passed], inverse))
+        )
     return _count_leading(growth * tolerance < 1)
 
 
@@ -221,30 +303,33 @@ def _count_leading(passed: Bools) -> int:
     return len(passed) if passed.all() else int(passed.argmin())
 
 
-def _sift(residuals: Floats, earlier: Floats, tolerance: float) -> Ints:
-    """Verdicts on the leading columns, by modified Gram-Schmidt.
+def _classify_columns(residuals: Floats, earlier: Floats, tolerance: float) -> Ints:
+    """The kinds of the leading columns, by modified Gram-Schmidt, from the same arguments.
 
-    They end before a step that would build on directions which have shown noise.
+    They end before the first step that follows a drifted column, since the directions must be
+    realigned before any more are built on them.
     """
-    room, count = residuals.shape
+    n_rows, count = residuals.shape
     # Below its residual, each column carries its coefficients through the same eliminations.
     work = np.asfortranarray(np.vstack([residuals, earlier, np.eye(count)]))
-    verdicts, steps, is_noisy = [], 0, False
+    kinds, steps, has_drifted = [], 0, False
     for j in range(count):
         column = work[:, j]
-        residual = blas.dnrm2(column[:room])
-        is_clear = residual > tolerance * blas.dnrm2(column[room:])
+        residual = blas.dnrm2(column[:n_rows])
+        is_clear = residual > tolerance * blas.dnrm2(column[n_rows:])
         if not is_clear and residual <= MAX_DROPPED_RESIDUAL:
-            verdicts.append(_Verdict.NOISY if residual > _NOISY else _Verdict.DEPENDENT)
-            is_noisy |= residual > _NOISY
+            kinds.append(
+                _ColumnKind.DRIFTED if residual > _DRIFT_RESIDUAL else _ColumnKind.DEPENDENT
+            )
+            has_drifted |= residual > _DRIFT_RESIDUAL
             continue
-        if is_noisy:
+        if has_drifted:
             break
-        verdicts.append(_Verdict.STEP if is_clear else _Verdict.DOUBTFUL)
+        kinds.append(_ColumnKind.STEP if is_clear else _ColumnKind.DOUBTFUL)
         steps += 1
-        if steps == room or j + 1 == count:
+        if steps == n_rows or j + 1 == count:
             break
         later = work[:, j + 1 :]
-        shares = np.einsum("i,ij->j", column[:room], later[:room])
-        blas.dger(-1 / residual**2, column, shares, a=later, overwrite_a=True)
-    return np.array(verdicts)
+        overlaps = np.einsum("i,ij->j", column[:n_rows], later[:n_rows])
+        blas.dger(-1 / residual**2, column, overlaps, a=later, overwrite_a=True)
+    return np.array(kinds)

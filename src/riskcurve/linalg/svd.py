@@ -1,4 +1,21 @@
-"""The thin singular value decomposition of a design, by the fastest route that is accurate."""
+"""The thin singular value decomposition of a design, by the fastest route that is accurate.
+
+**From the Gram matrix.** The eigenvectors of the smaller of ``X' X`` and ``X X'`` are the singular
+vectors of one side, and its eigenvalues are ``s^2``. These have errors of eps times the largest,
+so the weak modes are found again from X itself. One step of first-order perturbation theory
+removes the strong eigenvectors from them, and a small SVD of X times what is left separates them
+from each other (a Rayleigh-Ritz step). The result is accepted if each mode is either clearly
+nonzero, or zero by the rank rule of `staircase`.
+
+**Directly.** Otherwise the staircase QR settles the rank, and its factor takes a direct SVD. Where
+the columns' lengths differ widely, that is the preconditioned Jacobi method [1]_, whose accuracy
+does not depend on their units. A sparse X is first reduced to a triangle, a dense block at a time.
+
+References
+----------
+.. [1] Z. Drmac and K. Veselic (2008). New fast and accurate Jacobi SVD algorithm, I and II.
+   SIAM J. Matrix Anal. Appl. 29(4).
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -12,22 +29,39 @@ from scipy.linalg import lapack
 from riskcurve._types import Floats
 from riskcurve.linalg.blas import absorb_rows, column_norms, matmul
 from riskcurve.linalg.design import Design, SparseDesign, chunks
-from riskcurve.linalg.row_space import RowSpace
+from riskcurve.linalg.staircase import RowSpace
 
 # Eigenvalues of a Gram matrix have errors of eps times the largest. Those below this share of it
 # are found again from the design itself.
-_BLURRED = 1e-6
-# Singular values below this share of the largest are beyond that repair.
-_FAINT = 3e-7
+_WEAK_EIGENVALUE = 1e-6
+# Singular values below this share of the largest cannot be recovered in that way.
+_MIN_SINGULAR_VALUE = 3e-7
+# A singular value is clearly nonzero if it is this many times the rank rule's tolerance.
+_RANK_MARGIN = 1e3
+# Eigenvalues below this share of the largest are no more than the Gram matrix's rounding error.
+_NULL_EIGENVALUE = 1e-13
+# Columns whose lengths differ by more than this factor count as being in different units.
+_MAX_LENGTH_RATIO = 1e3
+# The usual SVD has errors of eps times the largest singular value. In columns of different units,
+# Jacobi's method takes over if the least is below this share of it.
+_JACOBI_RATIO = 1e-6
 
 
 @dataclass(frozen=True)
 class Svd:
     """``X = U diag(s) V'`` for a centred, weighted X, without the modes that the rank rule drops.
 
-    One side may be left out, and is then reached through the design: the long side costs more
-    than the rest of the decomposition, and is seldom needed. With `low_memory`, a tall design's U
-    is not stored either, and `left_rows` works its rows out on every call.
+    One side may be left out, and is then derived through the design, as ``U = X V / s`` or
+    ``V = X' U / s``. The long side costs more than all the rest, and is seldom needed.
+
+    Attributes
+    ----------
+    s
+        The singular values, largest first.
+    reduced_U, known_V
+        The left vectors over the reduced rows, and the right vectors; None if left out.
+    low_memory
+        If set, `left_rows` works out rows of a tall design's U on every call, and stores none.
     """
 
     design: Design
@@ -38,12 +72,12 @@ class Svd:
 
     @property
     def max_eigenvalue(self) -> float:
-        """The largest squared singular value, or 1 if there is none."""
+        """The largest squared singular value, or 1 if first is none."""
         return float(self.s[0] ** 2) if len(self.s) else 1.0
 
     @property
     def min_eigenvalue(self) -> float:
-        """The least squared singular value, or 1 if there is none."""
+        """The least squared singular value, or 1 if first is none."""
         return float(self.s[-1] ** 2) if len(self.s) else 1.0
 
     @cached_property
@@ -94,7 +128,7 @@ class Svd:
         if self.known_V is not None:
             return partial(matmul, design.predict(X, self.known_V))
         assert self.reduced_U is not None
-        if not is_sparse and fits <= 8:
+        if not is_sparse and fits <= 8:  # too few to repay forming the kernel
             return lambda weights: design.predict(X, self.combine(weights))
         return partial(matmul, matmul(design.kernel(X), self.reduced_U) / self.s)
 
@@ -121,25 +155,33 @@ def thin_svd(design: Design) -> Svd:
 def from_gram(design: Design) -> Svd | None:
     """Decompose the smaller Gram matrix; None if that leaves any mode unclear."""
     values, vectors, failed = lapack.dsyevd(design.gram, lower=True)
-    top, lengths = max(values[-1], design.cancelled), design.lengths
-    blurred = int(np.searchsorted(values, _BLURRED * top, "right"))
-    if failed or blurred == len(values):
+    largest, lengths = max(values[-1], design.cancelled), design.lengths
+    n_weak = int(np.searchsorted(values, _WEAK_EIGENVALUE * largest, "right"))
+    if failed or n_weak == len(values):
         return None
     s = np.sqrt(np.maximum(values, 0))
-    clear = max(_FAINT * np.sqrt(top), 1e3 * design.tolerance * lengths.max())
-    checked = blurred if blurred and _are_null(design, values, vectors, blurred, top) else 0
-    s[:blurred] = _sharpen(design, values, vectors, blurred) if blurred > checked else 0
-    faint = int(np.searchsorted(s, clear))
-    unchecked = vectors[:, checked:faint]
-    if faint == len(s) or not all(
-        _vanish(design, unchecked[:, part]) for part in chunks(faint - checked, max(design.shape))
+    least_kept = max(
+        _MIN_SINGULAR_VALUE * np.sqrt(largest), _RANK_MARGIN * design.tolerance * lengths.max()
+    )
+    if n_weak and _weak_modes_are_null(design, values, vectors, n_weak, largest):
+        n_null, s[:n_weak] = n_weak, 0
+    else:
+        n_null = 0
+        if n_weak:
+            s[:n_weak] = _refine_weak_modes(design, values, vectors, n_weak)
+    # Modes that are too weak to keep may be dropped only if the rank rule confirms each of them.
+    n_dropped = int(np.searchsorted(s, least_kept))
+    unchecked = vectors[:, n_null:n_dropped]
+    if n_dropped == len(s) or not all(
+        _are_null_vectors(design, unchecked[:, part])
+        for part in chunks(n_dropped - n_null, max(design.shape))
     ):
         return None
-    kept, s = np.asfortranarray(vectors[:, faint:][:, ::-1]), s[faint:][::-1].copy()
+    kept, s = np.asfortranarray(vectors[:, n_dropped:][:, ::-1]), s[n_dropped:][::-1].copy()
     return Svd(design, s, kept, None) if design.is_wide else Svd(design, s, None, kept)
 
 
-def _vanish(design: Design, vectors: Floats) -> bool:
+def _are_null_vectors(design: Design, vectors: Floats) -> bool:
     """Whether the rank rule counts the design's product with each of these vectors as zero."""
     lengths = design.lengths[:, None]
     if design.is_wide:
@@ -149,39 +191,48 @@ def _vanish(design: Design, vectors: Floats) -> bool:
     return bool(np.all(sizes <= design.tolerance))
 
 
-def _are_null(design: Design, values: Floats, vectors: Floats, count: int, top: float) -> bool:
+def _weak_modes_are_null(
+    design: Design, values: Floats, vectors: Floats, count: int, largest: float
+) -> bool:
     """Whether the first `count` modes are plain dependencies, as of one-hot columns.
 
-    Behind a wide gap and in like units, a few random combinations can stand for them all.
+    If their eigenvalues are rounding error, far below the others, and the columns have like units,
+    it is enough to test two random combinations of them. That saves refining each one.
     """
-    has_gap = values[count - 1] < 1e-13 * top and values[count] > 10 * _BLURRED * top
-    if not has_gap or design.lengths.max() > 1e3 * design.lengths.min():
+    has_gap = (
+        values[count - 1] < _NULL_EIGENVALUE * largest
+        and values[count] > 10 * _WEAK_EIGENVALUE * largest
+    )
+    if not has_gap or design.lengths.max() > _MAX_LENGTH_RATIO * design.lengths.min():
         return False
     mixtures = np.random.default_rng(0).standard_normal((count, 2))
     probes, strong = matmul(vectors[:, :count], mixtures), vectors[:, count:]
-    return _vanish(design, probes - matmul(strong, _leak(design, probes, strong, values[count:])))
+    return _are_null_vectors(
+        design, probes - matmul(strong, _strong_components(design, probes, strong, values[count:]))
+    )
 
 
-def _leak(design: Design, weak: Floats, strong: Floats, values: Floats) -> Floats:
-    """How much of each strong eigenvector the weak vectors hold by mistake.
+def _strong_components(design: Design, weak: Floats, strong: Floats, values: Floats) -> Floats:
+    """The components of the weak vectors along the strong eigenvectors, which should be zero.
 
-    Two products with the design keep the digits that one with its Gram matrix has lost.
+    To first order they are ``strong' A weak / values``, for the exact Gram matrix A. It is applied
+    as two products with the design, because the stored one has lost the digits that matter.
     """
     products: list[Callable[[Floats], Floats]] = [design.times, design.transposed_times]
-    there, back = reversed(products) if design.is_wide else products
+    first, second = reversed(products) if design.is_wide else products
     parts = chunks(weak.shape[1], max(design.shape))
-    return matmul(strong.T, np.hstack([back(there(weak[:, p])) for p in parts])) / values[:, None]
+    return matmul(strong.T, np.hstack([second(first(weak[:, p])) for p in parts])) / values[:, None]
 
 
-def _sharpen(design: Design, values: Floats, vectors: Floats, count: int) -> Floats:
+def _refine_weak_modes(design: Design, values: Floats, vectors: Floats, count: int) -> Floats:
     """Correct the first `count` eigenvectors in place, and return their rising singular values."""
     weak, strong = vectors[:, :count], vectors[:, count:]
-    leak = _leak(design, weak, strong, values[count:])
-    corrected = weak - matmul(strong, leak)
-    strong += matmul(weak, leak.T)
+    components = _strong_components(design, weak, strong, values[count:])
+    corrected = weak - matmul(strong, components)
+    strong += matmul(weak, components.T)
     images = design.transposed_times(corrected) if design.is_wide else design.times(corrected)
-    _, s, turn = linalg.svd(images, full_matrices=False, check_finite=False)
-    weak[:] = matmul(corrected, turn[::-1].T)
+    _, s, rotation = linalg.svd(images, full_matrices=False, check_finite=False)
+    weak[:] = matmul(corrected, rotation[::-1].T)
     return s[::-1]
 
 
@@ -191,6 +242,7 @@ def _from_blocks(design: SparseDesign) -> Svd:
         space = RowSpace.of(triangular_factor(design.centred_rows(), design.shape[1]), design)
         _, s, V = _graded_svd(space.matrix)
         return Svd(design, s, None, V[np.argsort(space.order)])
+    # The rank comes from columns of unit length, and the modes from columns in the user's units.
     order = np.argsort(-design.squares, kind="stable")
     unit, given = (
         triangular_factor(design.reduced_columns(order, divisors), design.shape[0])
@@ -215,7 +267,10 @@ def _graded_svd(matrix: Floats) -> tuple[Floats, Floats, Floats]:
         return np.zeros((0, 0)), np.zeros(0), matrix.T
     V, s, Ut = linalg.svd(matrix.T, full_matrices=False, check_finite=False)
     lengths = column_norms(matrix)
-    if s[-1] >= 1e-6 * s[0] or lengths.max() < 1e3 * lengths[lengths > 0].min():
+    if (
+        s[-1] >= _JACOBI_RATIO * s[0]
+        or lengths.max() < _MAX_LENGTH_RATIO * lengths[lengths > 0].min()
+    ):
         return Ut.T, s, V
     # Jacobi's method, pivoted both ways, finds small singular values to full relative accuracy.
     s, V, U, scaling, _, failed = lapack.dgejsv(matrix.T, joba=2, jobr=0, jobt=0, jobp=1)
