@@ -12,7 +12,7 @@ from riskcurve.linalg.paths import compress_rows, over_columns, over_rows
 from riskcurve.linalg.staircase import staircase
 
 
-def walk(axis, X, y, X_test, sizes, intercept=True, **options):
+def path_fits(axis, X, y, X_test, sizes, intercept=True, **options):
     """All fits of a path, field by field."""
     over = over_columns if axis == "d" else over_rows
     fits = list(over(X, y, X_test, sizes, intercept=intercept, **options))
@@ -23,7 +23,7 @@ def walk(axis, X, y, X_test, sizes, intercept=True, **options):
 def assert_like_svd(axis, X, y, X_test, checked=None, sizes=None, intercept=True, alpha=0.0):
     """Compare with an SVD fit at each size whose rank is clear, and return how many were."""
     sizes = np.arange(1, X.shape[axis == "d"] + 1) if sizes is None else sizes
-    path = walk(axis, X, y, X_test, sizes, intercept, alpha=alpha)
+    path = path_fits(axis, X, y, X_test, sizes, intercept, alpha=alpha)
     assert len(path["rank"]) == len(sizes), "the fits left the nested path"
     compared = 0
     for place, size in enumerate(sizes):
@@ -114,7 +114,7 @@ def test_every_public_table(public_table, axis):
     else:
         train, X = slice(min(len(X) - 10, 600)), X[:, : min(len(X) // 2, 200)]
     sizes = np.arange(1, X[train].shape[axis == "d"] + 1)
-    path = walk(axis, X[train], y[train], X[-10:], sizes)
+    path = path_fits(axis, X[train], y[train], X[-10:], sizes)
     peak = sizes[np.square(path["predictions"] - y[-10:]).sum((1, 2)).argmax()]
     checked = {*np.linspace(1, sizes[-1], 14).astype(int), *range(peak - 3, peak + 4)}
     assert assert_like_svd(axis, X[train], y[train], X[-10:], checked) >= 14
@@ -145,7 +145,7 @@ def test_columns_in_wildly_different_units(axis):
     X = rng.normal(size=(20, 9)) * [1e-4, 1, 1, 1e8, 1e-3, 1e5, 1, 1e9, 1e-6]
     X[:, 2] = X[:, 1] * 2
     y, sizes = rng.normal(size=(16, 1)), np.arange(2, 10 if axis == "d" else 17)
-    path = walk(axis, X[:16], y, X[16:], sizes)
+    path = path_fits(axis, X[:16], y, X[16:], sizes)
     for size, predictions in zip(sizes, path["predictions"], strict=True):
         n, d = (16, size) if axis == "d" else (size, 9)
         slopes, offset = exact_fit(X[:n, :d], y[:n, 0])
@@ -156,7 +156,7 @@ def test_doubtful_rank_in_uneven_units_falls_back_on_separate_fits():
     X, y = legendre()
     X, y = X * np.where(np.arange(600) == 3, 1e4, 1), y[:, None]
     task, d = Task(X[:100], y[:100], X[100:], y[100:], intercept=True), np.arange(20, 601, 20)
-    assert len(walk("d", task.X, task.y, task.X_test, d)["rank"]) < len(d)
+    assert len(path_fits("d", task.X, task.y, task.X_test, d)["rank"]) < len(d)
     scores = evaluate(rc.MinNorm(), task, np.array([100]), d, np.random.default_rng(0))
     slopes, offset, _ = svd_fit(task.X, task.y)
     expected = np.mean(np.square(task.X_test @ slopes + offset - task.y_test))
@@ -168,8 +168,8 @@ def test_noise_gains_are_the_errors_of_unit_targets(axis, alpha):
     rng = np.random.default_rng(3)
     n, d = (20, 150) if axis == "d" else (150, 20)
     X, X_test, sizes = awkward_table(rng, n, d), rng.normal(size=(7, d)), np.arange(1, 151)
-    gains = walk(axis, X, np.ones((n, 1)), X_test, sizes, False, alpha=alpha, gains=True)
-    units = walk(axis, X, np.eye(n), X_test, sizes, False, alpha=alpha)
+    gains = path_fits(axis, X, np.ones((n, 1)), X_test, sizes, False, alpha=alpha, gains=True)
+    units = path_fits(axis, X, np.eye(n), X_test, sizes, False, alpha=alpha)
     np.testing.assert_allclose(gains["test_gain"], np.sum(units["predictions"] ** 2, (1, 2)), 1e-8)
     np.testing.assert_allclose(gains["train_gain"], units["residual"].sum(1), 1e-8, 1e-12)
 
@@ -202,7 +202,7 @@ def test_whole_weights_give_the_fits_of_repeated_rows(axis, intercept, alpha):
     X, y, X_test = rng.normal(size=(14, 20)), rng.normal(size=(14, 2)), rng.normal(size=(5, 20))
     X, X_test = (X, X_test) if axis == "d" else (X[:, :6], X_test[:, :6])
     counts, sizes = rng.integers(1, 5, 14), np.arange(1, X.shape[axis == "d"] + 1)
-    path = walk(axis, X, y, X_test, sizes, intercept, alpha=alpha, weights=1.0 * counts)
+    path = path_fits(axis, X, y, X_test, sizes, intercept, alpha=alpha, weights=1.0 * counts)
     for place, size in enumerate(sizes):
         n, d = (14, size) if axis == "d" else (size, 6)
         rows = np.repeat(np.arange(n), counts[:n])

@@ -1,12 +1,21 @@
-"""Take a block of columns into a nested path, at any rank and any conditioning.
+"""Add a block of columns to the path of `nested`, at any rank and any conditioning.
 
-The columns so far are held as ``B = L V'``, with L upper triangular and V orthonormal, along with
-``W = left V``. Steps join L as they stand. Dependent columns are absorbed by an orthogonal update,
-whose spare columns span the null space that the block adds. Made triangular, that basis leads back
-from the end of the block to each size within it, by rank-one changes. Nothing is inverted for
-longer than a block, so the path recovers from an ill-conditioned start.
+The columns so far are held as an RQ factorisation ``B = L V'``, where L is upper triangular and V
+has orthonormal columns. Then ``left pinv(B) = W L^-1`` with ``W = left V``, so V is never stored.
 
-LAPACK updates ``R = L'`` from its top left corner, so R and W list the newest direction first.
+A step of the staircase adds a row and a column to L as it stands. A block X of dependent columns
+is absorbed by Householder reflections Z, with ``[L, X] Z = [L_new, 0]``. The same Z updates W, and
+its last columns span the null space that the block adds.
+
+That gives the end of the block. The minimum-norm solution at a size inside it is the solution at
+the end, plus the combination of null vectors that makes the coefficients of the later columns
+zero. We rotate the null vectors so that the k-th involves only the first k dependent columns.
+Going back by one column is then a change of rank one, which we call a downdate.
+
+No inverse is carried from one block to the next, so the path recovers from ill-conditioned sizes.
+
+LAPACK updates a triangle from its top left corner. So the code holds R, which is L' with its rows
+and columns reversed, and both R and W list the newest direction first.
 """
 
 from dataclasses import dataclass
@@ -18,16 +27,17 @@ from scipy.linalg import lapack
 
 from riskcurve._types import Bools, Floats, Ints
 from riskcurve.linalg.blas import Reflectors, absorb_rows, column_squares, matmul, solve_upper
-from riskcurve.linalg.pieces import Columns, Increments, Piece
+from riskcurve.linalg.segments import Increments, LazyMatrix, Segment
 from riskcurve.linalg.staircase import Staircase
 
-# Sizes inside a block lose digits as the block shrinks the solution; past this it is cut shorter.
+# A downdate multiplies rounding errors by the factor by which the block has shrunk the solution.
+# A block whose factor is above this is refused, and the caller tries a shorter one.
 _MAX_SHRINKAGE = 1e5
 
 
 @dataclass(frozen=True)
 class Block:
-    """The factorisation at the end of a run of columns, and the way back into the run.
+    """The factorisation at the end of a run of columns, and the downdates to sizes inside it.
 
     Attributes
     ----------
@@ -39,9 +49,9 @@ class Block:
         As in the module's description.
     null
         `left` times the null vectors that the run's dependent columns add, in their order.
-    recoil
-        The weights on those vectors that take a solution, given along V, back out of the run.
-        It has no rows if no size inside the run is wanted.
+    downdate
+        Maps a solution, in coordinates along V, to the weights on those vectors that remove the
+        run's dependent columns from it. It has no rows if no size inside the run is wanted.
     """
 
     first: int
@@ -50,14 +60,14 @@ class Block:
     R: Floats
     W: Floats
     null: Floats
-    recoil: Floats
+    downdate: Floats
 
     @cached_property
     def H(self) -> Floats:
         """``left @ pinv(B)`` at the end of the run."""
-        return self._over_L(self.W)
+        return self._times_L_inverse(self.W)
 
-    def piece(self, right: Floats) -> Piece:
+    def segment(self, right: Floats) -> Segment:
         """The run's part of the path."""
         rank, counts = len(self.R), self.sizes - self.first
         nullities = np.append(0, np.cumsum(~self.steps))[counts]
@@ -74,18 +84,17 @@ class Block:
             return self._product(right, W, null).squared_norms()
 
         product = self._product(right, self.W, self.null)
-        return Piece(self.sizes, ranks, product, self.null, nullities, left_norms, right_norms)
+        return Segment(self.sizes, ranks, product, self.null, nullities, left_norms, right_norms)
 
-    def truncated_piece(self, right: Floats, cutoff: float) -> Piece:
+    def truncated_segment(self, right: Floats, cutoff: float) -> Segment:
         """The same at the run's one size, without the singular values below `cutoff`."""
-        along_V, values, directions = linalg.svd(self.R, check_finite=False)
+        vectors_along_V, values, directions = linalg.svd(self.R, check_finite=False)
         kept = int(np.sum(values > cutoff))
-        lefts, rights = matmul(self.W, along_V), matmul(directions[:, ::-1], right[: len(values)])
-        scaled_left, scaled_right = (
-            lefts[:, :kept] / values[:kept],
-            rights[:kept] / values[:kept, None],
-        )
-        return Piece(
+        lefts = matmul(self.W, vectors_along_V)
+        rights = matmul(directions[:, ::-1], right[: len(values)])
+        scaled_left = lefts[:, :kept] / values[:kept]
+        scaled_right = rights[:kept] / values[:kept, None]
+        return Segment(
             self.sizes,
             np.array([kept]),
             Increments.single(matmul(scaled_left, rights[:kept])),
@@ -96,7 +105,7 @@ class Block:
             (lefts[:, kept:], rights[kept:]),
         )
 
-    def _over_L(self, left: Floats) -> Floats:
+    def _times_L_inverse(self, left: Floats) -> Floats:
         return solve_upper(self.R, left, transposed=True, right=True)[:, ::-1]
 
     def _product(self, right: Floats, W: Floats, null: Floats) -> Increments:
@@ -104,26 +113,29 @@ class Block:
         counts = self.sizes - self.first
         rank, added = len(self.R), int(self.steps.sum()) if len(counts) > 1 else 0
         old, new = right[: rank - added], right[rank - added : rank]
-        (base, gained), (back, coupling) = self._solve([W, self.recoil], old, added)
-        if len(counts) < 2:
-            return Increments.single(base)
-        if not len(back):
-            return Increments(counts, base, gained, new)
-        start = base + matmul(null, back)
-        if not added:
-            return Increments(counts, start, null, -back, base)
+        (on_old, on_new), (null_weights, coupling) = self._solve([W, self.downdate], old, added)
+        if len(counts) < 2:  # only the end of the run is wanted
+            return Increments.single(on_old)
+        if not len(null_weights):  # only steps: each adds its own term
+            return Increments(counts, on_old, on_new, new)
+        start = on_old + matmul(null, null_weights)
+        if not added:  # only dependent columns: each undoes its own downdate
+            return Increments(counts, start, null, -null_weights, on_old)
+        # Both kinds, in their order. A dependent column involves only the steps before it.
         steps, dependent = np.flatnonzero(self.steps), np.flatnonzero(~self.steps)
         coupling = coupling * (steps < dependent[:, None])
         order = np.argsort(np.concatenate([steps, dependent]))
-        lefts = np.hstack([gained + matmul(null, coupling), null])
-        rights = np.vstack([new, -back - matmul(coupling, new)])
-        return Increments(counts, start, lefts[:, order], rights[order], base + matmul(gained, new))
+        lefts = np.hstack([on_new + matmul(null, coupling), null])
+        rights = np.vstack([new, -null_weights - matmul(coupling, new)])
+        end = on_old + matmul(on_new, new)
+        return Increments(counts, start, lefts[:, order], rights[order], end)
 
     def _solve(self, lefts: list[Floats], old: Floats, added: int) -> list[tuple[Floats, Floats]]:
         """Each of `lefts` times the inverse of L: on `old`, and on each added direction."""
         width, height, rank = old.shape[1], sum(map(len, lefts)), len(self.R)
+        # Solve with L on whichever side takes fewer operations.
         if height * rank <= (rank + 2 * height) * (width + added):
-            solved = [self.H if left is self.W else self._over_L(left) for left in lefts]
+            solved = [self.H if left is self.W else self._times_L_inverse(left) for left in lefts]
             return [(matmul(each[:, : len(old)], old), each[:, len(old) :]) for each in solved]
         rights = np.zeros((len(self.R), width + added), order="F")
         rights[added:, :width] = old[::-1]
@@ -133,25 +145,28 @@ class Block:
         return [(each[:, :width], each[:, width:]) for each in products]
 
 
-def advance(
-    stairs: Staircase, left: Columns, R: Floats, W: Floats, run: slice, sizes: Ints
+def add_columns(
+    stairs: Staircase, left: LazyMatrix, R: Floats, W: Floats, run: slice, sizes: Ints
 ) -> Block | None:
-    """Take in a run of columns; or leave R and W as they are, if sizes inside would be inexact."""
+    """The factorisation after a run of columns, given R and W before it. W may be overwritten.
+
+    If the wanted `sizes` inside the run would lose digits, return None and leave R and W intact.
+    """
     steps = stairs.steps[run]
     added = int(steps.sum())
     rank = len(R) + added
-    columns, companions = stairs.matrix[:rank, run][::-1], left(run)
+    columns, left_columns = stairs.matrix[:rank, run][::-1], left(run)
     if added:
         new = slice(None) if added == len(steps) else steps
         grown = np.zeros((rank, rank), order="F")
         grown[:added], grown[added:, added:] = columns[:, new].T[::-1], R
         widened = np.empty((len(W), rank), order="F")
-        widened[:, :added], widened[:, added:] = companions[:, new][:, ::-1], W
-        R, W, columns, companions = grown, widened, columns[:, ~steps], companions[:, ~steps]
+        widened[:, :added], widened[:, added:] = left_columns[:, new][:, ::-1], W
+        R, W, columns, left_columns = grown, widened, columns[:, ~steps], left_columns[:, ~steps]
     count = columns.shape[1]
-    recoil = np.zeros((count * (len(sizes) > 1), rank), order="F")
+    downdate = np.zeros((count * (len(sizes) > 1), rank), order="F")
     if not (count and rank):
-        return Block(run.start, steps, sizes, R, W, companions, recoil)
+        return Block(run.start, steps, sizes, R, W, left_columns, downdate)
 
     R, vectors, factors = absorb_rows(R, columns.T)
 
@@ -159,15 +174,16 @@ def advance(
         return lapack.dtpmqrt(0, vectors, factors, kept, new, side="R", overwrite_a=True)[:2]
 
     if len(sizes) < 2:
-        W, null = rotate(W, companions)
-        return Block(run.start, steps, sizes, R, W, null, recoil)
+        W, null = rotate(W, left_columns)
+        return Block(run.start, steps, sizes, R, W, null, downdate)
 
-    # Rows of the update for the run's own columns, last column first.
-    own, own_null = rotate(recoil, np.eye(count)[::-1])
-    nesting = Reflectors.of(own_null.T)
-    inverse, singular = lapack.dtrtri(nesting.R)
+    # The rows of Z for the run's dependent columns, last column first: their entries in V and in
+    # the null vectors. A QR factorisation of the latter gives the triangular basis of those.
+    block_rows, block_null = rotate(downdate, np.eye(count)[::-1])
+    triangularise = Reflectors.of(block_null.T)
+    inverse, singular = lapack.dtrtri(triangularise.R)
     if singular or not np.abs(inverse).max() < _MAX_SHRINKAGE:
         return None
-    W, null = rotate(W, companions)
-    null = matmul(null, nesting.unrotate(np.eye(count))[:, ::-1])
-    return Block(run.start, steps, sizes, R, W, null, matmul(-inverse.T[::-1], own))
+    W, null = rotate(W, left_columns)
+    null = matmul(null, triangularise.unrotate(np.eye(count))[:, ::-1])
+    return Block(run.start, steps, sizes, R, W, null, matmul(-inverse.T[::-1], block_rows))

@@ -1,4 +1,19 @@
-"""Least squares of minimum norm, or ridge, at every number of columns or of rows."""
+"""Least squares of minimum norm, or ridge, at every number of columns or of rows.
+
+Each case is reduced to the product ``left[:, :j] @ pinv(B[:, :j]) @ right`` of `nested`.
+
+**Columns.** With the staircase ``X = Q B``, the fit on the first d columns predicts
+``X_test[:, :d] pinv(B[:, :d]) Q' y``.
+
+**Rows.** With the staircase ``X' = Q B``, the fit on the first n rows predicts the transpose of
+``y[:n]' pinv(B[:, :n]) Q' X_test'``. Its training residuals are the part of y in the null space of
+``B[:, :n]``. An intercept would centre the rows differently at each n, so they are replaced by
+their Helmert contrasts, of which the first n - 1 have the centred Gram matrix of the first n rows.
+
+**Ridge.** Put ``sqrt(alpha) I`` in front of B, as *virtual* columns. Along columns, the shortest
+solution of ``sqrt(alpha) r + X b = y`` has the ridge coefficients as b, and ``sqrt(alpha) r`` as
+its training residuals. Along rows, this is the usual augmentation of X by rows with zero targets.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,13 +25,14 @@ from scipy import linalg
 from riskcurve._types import Floats, Ints
 from riskcurve.linalg.blas import accumulate, column_squares
 from riskcurve.linalg.design import Centering, Design, chunks
-from riskcurve.linalg.nested import walk
-from riskcurve.linalg.pieces import Columns
+from riskcurve.linalg.nested import nested_products
 from riskcurve.linalg.row_factor import RowFactor
+from riskcurve.linalg.segments import LazyMatrix
 from riskcurve.linalg.staircase import Staircase, staircase, staircase_like
 
-# Columns whose lengths are within this factor are taken to share their units.
-_EVEN = 1e4
+# Columns whose lengths are within this factor are taken to share their units. One cutoff on the
+# singular values can then stand in for the rank rule, which rescales each column.
+_MAX_LENGTH_RATIO = 1e4
 
 
 @dataclass(frozen=True)
@@ -65,35 +81,41 @@ def over_columns(
     centering = Centering(len(X), intercept, weights)
     design = Design(*centering.reduce(X, order="F"), centering)
     stairs = staircase(design.matrix, design.lengths, design.tolerance, overwrite=intercept)
-    sizes = _trusted(sizes, stairs, design.lengths, alpha)
+    sizes = _sizes_with_known_rank(sizes, stairs, design.lengths, alpha)
     targets, y_mean = centering.reduce(y)
     rotated, ranks, rank = stairs.rotate(targets), stairs.ranks, len(stairs.matrix)
-    beyond = np.cumsum(np.vstack([np.square(rotated), np.zeros_like(y[:1])])[::-1], axis=0)[::-1]
-    virtual = rank if alpha else 0
-    left: Columns = partial(_centred, X_test, design.mean)
+    # Row r is the residual sum of squares of a fit on the first r directions.
+    squares = np.vstack([np.square(rotated), np.zeros_like(y[:1])])
+    tail_squares = np.cumsum(squares[::-1], axis=0)[::-1]
+    n_virtual = rank if alpha else 0
+    left: LazyMatrix = partial(_centred, X_test, design.mean)
     if alpha:
         stairs, left = _with_ridge(stairs, alpha), partial(_with_residual_rows, left, alpha, rank)
-    fitted, tested = slice(virtual), slice(virtual, None)
+    fitted, tested = slice(n_virtual), slice(n_virtual, None)
     cutoff = design.tolerance * design.lengths.max()
 
-    for piece in walk(stairs, left, rotated[:rank], sizes + virtual, cutoff, rough=gains):
-        if not len(piece.sizes):
+    sizes = sizes + n_virtual
+    for segment in nested_products(stairs, left, rotated[:rank], sizes, cutoff, rough=gains):
+        if not len(segment.sizes):
             continue
-        residual = beyond[piece.ranks]
-        if piece.dropped:
-            residual = beyond[ranks[piece.sizes]] + column_squares(piece.dropped[1])
-        reached = ranks[piece.sizes - virtual] if alpha else piece.ranks
-        extras = {"norm": piece.right_norms()} if norms else {}
+        residual = tail_squares[segment.ranks]
+        if segment.dropped:
+            residual = tail_squares[ranks[segment.sizes]] + column_squares(segment.dropped[1])
+        design_ranks = ranks[segment.sizes - n_virtual] if alpha else segment.ranks
+        extras = {"norm": segment.right_norms()} if norms else {}
         if gains:
-            unfitted = (
-                centering.n_reduced - piece.ranks + (piece.left_norms(fitted) if alpha else 0.0)
+            train_gain = (
+                centering.n_reduced - segment.ranks + (segment.left_norms(fitted) if alpha else 0.0)
             )
-            extras |= {"test_gain": piece.left_norms(tested), "train_gain": unfitted.astype(float)}
-        for part, stack in piece.product.stacks():
-            missed = residual[part] + (np.square(stack[:, fitted]).sum(1) if alpha else 0)
+            extras |= {
+                "test_gain": segment.left_norms(tested),
+                "train_gain": train_gain.astype(float),
+            }
+        for part, stack in segment.product.stacks():
+            rss = residual[part] + (np.square(stack[:, fitted]).sum(1) if alpha else 0)
             if intercept:
                 stack += y_mean
-            yield Fits(stack[:, tested], missed, reached[part], **_part_of(extras, part))
+            yield Fits(stack[:, tested], rss, design_ranks[part], **_part_of(extras, part))
 
 
 def over_rows(
@@ -120,7 +142,7 @@ def over_rows(
         (rows, mean), targets = centering.reduce(X), centering.reduce(y)[0]
     design = Design(rows, mean, centering)
     stairs, order = _row_staircase(design)
-    sizes = _trusted(sizes - intercept, stairs, design.lengths, alpha)
+    sizes = _sizes_with_known_rank(sizes - intercept, stairs, design.lengths, alpha)
     tests = X_test - X[0] if intercept else X_test
     right = stairs.rotate(tests[:, order].T)[: len(stairs.matrix)]
     # The mean of the first n rows is the first row plus this combination of Helmert rows.
@@ -129,35 +151,38 @@ def over_rows(
     left = np.vstack([targets.T, shares if intercept else np.zeros(len(rows))])
     cutoff = design.tolerance * design.lengths.max()
     ranks, carried = stairs.ranks, np.zeros((2, y.shape[1]))
-    virtual = len(right) if alpha else 0
+    n_virtual = len(right) if alpha else 0
     if alpha:
-        # The virtual rows' residuals are no training error: predict them, to take them out.
+        # The residuals of the virtual rows are the penalty, not training error. Append those rows
+        # to the test rows, so that their squared predictions can be subtracted.
         stairs = _with_ridge(stairs, alpha)
-        left = np.hstack([np.zeros((len(left), virtual)), left])
-        right = np.hstack([right, np.sqrt(alpha) * np.eye(virtual)])
+        left = np.hstack([np.zeros((len(left), n_virtual)), left])
+        right = np.hstack([right, np.sqrt(alpha) * np.eye(n_virtual)])
 
-    pieces = walk(stairs, lambda run: left[:, run], right, sizes + virtual, cutoff, rough=gains)
-    for piece in pieces:
-        running = carried + _residual_products(piece.null)
+    segments = nested_products(
+        stairs, lambda run: left[:, run], right, sizes + n_virtual, cutoff, rough=gains
+    )
+    for segment in segments:
+        running = carried + _residual_products(segment.null)
         carried = running[-1]
-        if not len(piece.sizes):
+        if not len(segment.sizes):
             continue
-        sums = running[piece.nullities]
-        if piece.dropped:
-            sums += _residual_products(piece.dropped[0])[-1]
-        reached = ranks[piece.sizes - virtual] if alpha else piece.ranks
-        extras = {"norm": piece.left_norms(slice(-1))} if norms else {}
+        sums = running[segment.nullities]
+        if segment.dropped:
+            sums += _residual_products(segment.dropped[0])[-1]
+        design_ranks = ranks[segment.sizes - n_virtual] if alpha else segment.ranks
+        extras = {"norm": segment.left_norms(slice(-1))} if norms else {}
         if gains:
             extras |= {
-                "test_gain": piece.right_norms(),
-                "train_gain": 1.0 * (piece.sizes - reached),
+                "test_gain": segment.right_norms(),
+                "train_gain": 1.0 * (segment.sizes - design_ranks),
             }
-        for part, stack in piece.product.rows(slice(-1)).transposed().stacks():
+        for part, stack in segment.product.rows(slice(-1)).transposed().stacks():
             predictions, penalties = stack[:, : len(X_test)], np.square(stack[:, len(X_test) :])
             if intercept:
                 predictions += (y[0] + sums[part, 1])[:, None]
             residual = np.maximum(sums[part, 0] - penalties.sum(1), 0)
-            yield Fits(predictions, residual, reached[part], **_part_of(extras, part))
+            yield Fits(predictions, residual, design_ranks[part], **_part_of(extras, part))
 
 
 def compress_rows(X: Floats, y: Floats, weights: Floats | None = None) -> tuple[Floats, Floats]:
@@ -170,13 +195,13 @@ def _part_of(extras: dict[str, Floats], part: slice) -> dict[str, Floats]:
     return {name: values[part] for name, values in extras.items()}
 
 
-def _is_even(lengths: Floats) -> bool:
-    return bool(lengths.max() <= _EVEN * lengths.min())
+def _have_like_units(lengths: Floats) -> bool:
+    return bool(lengths.max() <= _MAX_LENGTH_RATIO * lengths.min())
 
 
-def _trusted(sizes: Ints, stairs: Staircase, lengths: Floats, alpha: float) -> Ints:
+def _sizes_with_known_rank(sizes: Ints, stairs: Staircase, lengths: Floats, alpha: float) -> Ints:
     """The sizes at which singular values in the user's units can settle any doubt on the rank."""
-    if (_is_even(lengths) and not alpha) or not stairs.doubtful.any():
+    if (_have_like_units(lengths) and not alpha) or not stairs.doubtful.any():
         return sizes
     return sizes[sizes <= stairs.doubtful.argmax()]
 
@@ -194,18 +219,19 @@ def _centred(X: Floats, mean: Floats, run: slice) -> Floats:
     return np.subtract(X[:, run], mean[run], order="F")
 
 
-def _with_residual_rows(left: Columns, alpha: float, virtual: int, run: slice) -> Floats:
-    """Put first the rows that read off the virtual columns' part: the training residuals."""
+def _with_residual_rows(left: LazyMatrix, alpha: float, n_virtual: int, run: slice) -> Floats:
+    """Columns of `left` for ridge, under extra rows that predict the training residuals."""
     first, stop = run.start or 0, run.stop
-    count = max(min(stop, virtual) - first, 0)
-    real = left(slice(max(first - virtual, 0), max(stop - virtual, 0)))
-    return linalg.block_diag(np.sqrt(alpha) * np.eye(virtual, count, -first), real)
+    count = max(min(stop, n_virtual) - first, 0)
+    real = left(slice(max(first - n_virtual, 0), max(stop - n_virtual, 0)))
+    return linalg.block_diag(np.sqrt(alpha) * np.eye(n_virtual, count, -first), real)
 
 
 def _helmert(values: Floats, centering: Centering) -> Floats:
     """Rows of which the first n - 1 are orthonormal contrasts of the first n, for every n.
 
-    Each is a row less the weighted mean of the rows up to it, scaled to unit length.
+    These are Helmert's contrasts, with weights. Each is a row less the weighted mean of the rows
+    up to it, scaled so that the contrast has unit length.
     """
     contrasts, total = np.empty((len(values) - 1, values.shape[1])), np.zeros(values.shape[1])
     weights = np.square(centering.roots)[:, None]
@@ -230,9 +256,10 @@ def _row_staircase(design: Design) -> tuple[Staircase, Ints | slice]:
     varies = design.squares > np.square(tolerance * lengths)
     if not varies.all():
         order = np.flatnonzero(varies)
-    if _is_even(lengths):
+    if _have_like_units(lengths):
         size, is_copy = np.full(len(rows), lengths.max()), design.centering.intercept
         return staircase(rows[:, order].T, size, tolerance, overwrite=is_copy), order
+    # Find the steps with columns of unit length, and then factorise in the user's units.
     pattern = staircase((rows[:, order] / lengths[order]).T, np.ones(len(rows)), tolerance)
     # Reflections keep the digits of small columns only if the large ones come first.
     order = np.flatnonzero(varies)[np.argsort(-design.squares[varies], kind="stable")]
@@ -242,7 +269,9 @@ def _row_staircase(design: Design) -> tuple[Staircase, Ints | slice]:
 def _residual_products(null: Floats) -> Floats:
     """Running sums over null vectors, from none to all, of two products for each target.
 
-    They are the squared residual and the intercept's share, which pairs it with the last row.
+    `null` has a row for each target, and a last row for the combination of Helmert rows that gives
+    their mean. A target's squares sum to its residual sum of squares. Its products with the last
+    row sum to the mean residual that the intercept takes up.
     """
     sums = np.zeros((null.shape[1] + 1, 2, len(null) - 1))
     sums[1:, 0], sums[1:, 1] = np.square(null[:-1]).T, (null[:-1] * null[-1]).T

@@ -284,18 +284,16 @@ def _count_independent(residuals: Floats, earlier: Floats, tolerance: float) -> 
     n_passed = _count_leading(np.abs(np.diagonal(residuals)) > tolerance)
     if not n_passed:
         return 0
+    triangle = residuals[:n_passed, :n_passed]
     if not len(earlier) and n_passed == len(residuals):
-        reciprocal = lapack.dtrcon(residuals[:, :n_passed])[0] * lapack.dlange(
-            "1", residuals[:, :n_passed]
-        )
-        if reciprocal > 100 * tolerance:  # an estimate is enough, this far from the bound
+        one_over_inverse_norm = lapack.dtrcon(triangle)[0] * lapack.dlange("1", triangle)
+        if one_over_inverse_norm > 100 * tolerance:  # an estimate will do, this far from the bound
             return n_passed
     # A column of the inverse has the length sqrt(1 + |c|^2) / residual.
-    inverse = lapack.dtrtri(residuals[:n_passed, :n_passed])[0]
+    inverse = lapack.dtrtri(triangle)[0]
     with np.errstate(over="ignore", invalid="ignore"):
-        growth = np.hypot(
-            column_norms(inverse), column_norms(matmul(earlier[:, :n_passed], inverse))
-        )
+        on_earlier = matmul(earlier[:, :n_passed], inverse)
+        growth = np.hypot(column_norms(inverse), column_norms(on_earlier))
     return _count_leading(growth * tolerance < 1)
 
 
@@ -312,18 +310,17 @@ def _classify_columns(residuals: Floats, earlier: Floats, tolerance: float) -> I
     n_rows, count = residuals.shape
     # Below its residual, each column carries its coefficients through the same eliminations.
     work = np.asfortranarray(np.vstack([residuals, earlier, np.eye(count)]))
-    kinds, steps, has_drifted = [], 0, False
+    kinds, steps, must_realign = [], 0, False
     for j in range(count):
         column = work[:, j]
         residual = blas.dnrm2(column[:n_rows])
         is_clear = residual > tolerance * blas.dnrm2(column[n_rows:])
         if not is_clear and residual <= MAX_DROPPED_RESIDUAL:
-            kinds.append(
-                _ColumnKind.DRIFTED if residual > _DRIFT_RESIDUAL else _ColumnKind.DEPENDENT
-            )
-            has_drifted |= residual > _DRIFT_RESIDUAL
+            has_drift = residual > _DRIFT_RESIDUAL
+            kinds.append(_ColumnKind.DRIFTED if has_drift else _ColumnKind.DEPENDENT)
+            must_realign |= has_drift
             continue
-        if has_drifted:
+        if must_realign:
             break
         kinds.append(_ColumnKind.STEP if is_clear else _ColumnKind.DOUBTFUL)
         steps += 1

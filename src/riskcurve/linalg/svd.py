@@ -72,12 +72,12 @@ class Svd:
 
     @property
     def max_eigenvalue(self) -> float:
-        """The largest squared singular value, or 1 if first is none."""
+        """The largest squared singular value, or 1 if there is none."""
         return float(self.s[0] ** 2) if len(self.s) else 1.0
 
     @property
     def min_eigenvalue(self) -> float:
-        """The least squared singular value, or 1 if first is none."""
+        """The least squared singular value, or 1 if there is none."""
         return float(self.s[-1] ** 2) if len(self.s) else 1.0
 
     @cached_property
@@ -160,9 +160,8 @@ def from_gram(design: Design) -> Svd | None:
     if failed or n_weak == len(values):
         return None
     s = np.sqrt(np.maximum(values, 0))
-    least_kept = max(
-        _MIN_SINGULAR_VALUE * np.sqrt(largest), _RANK_MARGIN * design.tolerance * lengths.max()
-    )
+    rank_cutoff = _RANK_MARGIN * design.tolerance * lengths.max()
+    least_kept = max(_MIN_SINGULAR_VALUE * np.sqrt(largest), rank_cutoff)
     if n_weak and _weak_modes_are_null(design, values, vectors, n_weak, largest):
         n_null, s[:n_weak] = n_weak, 0
     else:
@@ -199,17 +198,14 @@ def _weak_modes_are_null(
     If their eigenvalues are rounding error, far below the others, and the columns have like units,
     it is enough to test two random combinations of them. That saves refining each one.
     """
-    has_gap = (
-        values[count - 1] < _NULL_EIGENVALUE * largest
-        and values[count] > 10 * _WEAK_EIGENVALUE * largest
-    )
+    are_rounding = values[count - 1] < _NULL_EIGENVALUE * largest
+    has_gap = are_rounding and values[count] > 10 * _WEAK_EIGENVALUE * largest
     if not has_gap or design.lengths.max() > _MAX_LENGTH_RATIO * design.lengths.min():
         return False
     mixtures = np.random.default_rng(0).standard_normal((count, 2))
     probes, strong = matmul(vectors[:, :count], mixtures), vectors[:, count:]
-    return _are_null_vectors(
-        design, probes - matmul(strong, _strong_components(design, probes, strong, values[count:]))
-    )
+    components = _strong_components(design, probes, strong, values[count:])
+    return _are_null_vectors(design, probes - matmul(strong, components))
 
 
 def _strong_components(design: Design, weak: Floats, strong: Floats, values: Floats) -> Floats:
@@ -267,10 +263,9 @@ def _graded_svd(matrix: Floats) -> tuple[Floats, Floats, Floats]:
         return np.zeros((0, 0)), np.zeros(0), matrix.T
     V, s, Ut = linalg.svd(matrix.T, full_matrices=False, check_finite=False)
     lengths = column_norms(matrix)
-    if (
-        s[-1] >= _JACOBI_RATIO * s[0]
-        or lengths.max() < _MAX_LENGTH_RATIO * lengths[lengths > 0].min()
-    ):
+    if s[-1] >= _JACOBI_RATIO * s[0]:
+        return Ut.T, s, V
+    if lengths.max() < _MAX_LENGTH_RATIO * lengths[lengths > 0].min():
         return Ut.T, s, V
     # Jacobi's method, pivoted both ways, finds small singular values to full relative accuracy.
     s, V, U, scaling, _, failed = lapack.dgejsv(matrix.T, joba=2, jobr=0, jobt=0, jobp=1)

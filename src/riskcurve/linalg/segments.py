@@ -1,4 +1,9 @@
-"""A stretch of a nested path: its product at each wanted size, as a run of rank-one changes."""
+"""What a block of columns contributes to the path that `nested` computes.
+
+Consecutive products on the path differ by a matrix of rank one. So a segment holds the product at
+its start and the two factors of those changes. The caller can then form the products a few at a
+time, or get their norms without forming them.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -11,8 +16,8 @@ from riskcurve._types import Floats, Ints
 from riskcurve.linalg.blas import accumulate, matmul, sum_of_squares
 from riskcurve.linalg.design import chunks
 
-Columns: TypeAlias = Callable[[slice], Floats]
-"""A matrix that is formed a run of columns at a time."""
+LazyMatrix: TypeAlias = Callable[[slice], Floats]
+"""A matrix given as a function that forms any slice of its columns."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +57,8 @@ class Increments:
         for part in chunks(len(self.counts), total.size, cells=2**16):
             stack = np.empty((part.stop - part.start, *total.shape))
             wanted = self.counts[part.start : min(part.stop, last)]
-            if len(wanted) > 1 and len(wanted) == wanted[-1] - done:
+            # Fill the stack with the changes between wanted counts, and then sum them up.
+            if len(wanted) > 1 and len(wanted) == wanted[-1] - done:  # each has rank one
                 new = slice(done, wanted[-1])
                 np.einsum("ja,jb->jba", self.left.T[new], self.right[new], out=stack[: len(wanted)])
             else:
@@ -65,10 +71,14 @@ class Increments:
             yield part, stack.swapaxes(1, 2)
 
     def squared_norms(self) -> Floats:
-        """The sums of squares of the matrices, without forming them."""
-        sums = np.full(len(self.counts), size := sum_of_squares(self.start))
+        """The sums of squares of the matrices, without forming them.
+
+        Adding ``l r'`` to M adds ``2 (M' l + |l|^2 r / 2)' r`` to its sum of squares.
+        """
+        size = sum_of_squares(self.start)
+        sums = np.full(len(self.counts), size)
         if self.left.size and self.right.size:
-            # Row j holds the earlier changes as they overlap change j, and half of its own.
+            # Row j of `before` is the vector in brackets for change j.
             overlaps = blas.dsyrk(1.0, self.left, trans=True, lower=True)
             np.einsum("ii->i", overlaps)[:] /= 2
             before = matmul(overlaps, self.right)
@@ -79,8 +89,8 @@ class Increments:
 
 
 @dataclass(frozen=True)
-class Piece:
-    """What a run of columns of B gives. It is valid until the next piece is asked for.
+class Segment:
+    """The path over a run of columns of B. It is valid until the next segment is asked for.
 
     Attributes
     ----------
