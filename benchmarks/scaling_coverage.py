@@ -54,7 +54,7 @@ def synthetic_runs(count, design, noise, rng):
 
 def quantities(law, vectors, asked):
     """For each vector: the parameters, the losses at `asked`, and the best size."""
-    form = law.estimate.fitter.law
+    form = law.estimate.regression.form
     parameters = np.where([False, True, False, True, False], np.exp(vectors.clip(max=700)), vectors)
     losses = form.loss(vectors, np.log([asked["size"], asked["data"]]))
     best = np.exp(best_split(form, vectors, np.log(BUDGET / 6), np.inf)[0])
@@ -63,10 +63,10 @@ def quantities(law, vectors, asked):
 
 def plain_bootstrap(law, asked, rng, resamples=RESAMPLES):
     """Percentile intervals from runs drawn with replacement, each refitted to convergence."""
-    fitter = law.estimate.fitter
-    runs = len(fitter.runs)
+    regression = law.estimate.regression
+    runs = len(regression.runs)
     counts = rng.multinomial(runs, np.full(runs, 1 / runs), resamples).astype(float)
-    refits = fitter.refit(law.estimate.theta, counts)
+    refits = regression.refit(law.estimate.theta, counts)
     return np.quantile(quantities(law, refits, asked), [0.025, 0.975], axis=0)
 
 

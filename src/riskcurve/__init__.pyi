@@ -38,9 +38,9 @@ from .problems.laws import PowerLaw as PowerLaw
 from .problems.laws import Spiked as Spiked
 from .problems.models import Isotropic as Isotropic
 from .problems.models import Latent as Latent
-from .scaling.answers import Allocation as Allocation
-from .scaling.answers import Prediction as Prediction
+from .scaling.allocation import Allocation as Allocation
 from .scaling.fit import fit_scaling_law as fit_scaling_law
+from .scaling.result import Prediction as Prediction
 from .scaling.result import ScalingLaw as ScalingLaw
 from .tables.reader import Table as Table
 from .tables.reader import read_table as read_table

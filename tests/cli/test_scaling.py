@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from riskcurve.cli import main
-from riskcurve.scaling.amounts import spell
+from riskcurve.scaling.inputs import format_amount
 
 FIT = "runs.csv --size N --data D --loss L --bootstrap 40"
 ONE = f"{FIT} --where corpus=web"
@@ -23,7 +23,7 @@ def runs(tmp_path, monkeypatch):
     )
     frame = pd.DataFrame(
         {
-            "N": list(map(spell, size)),
+            "N": list(map(format_amount, size)),
             "D": [f"{value:,.0f}" for value in data],
             "C": 6 * size * data,
             "L": floor + 480 / size**0.35 + 2100 / data**0.37,

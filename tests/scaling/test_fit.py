@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from scipy.special import huber
 
 import riskcurve as rc
-from riskcurve.scaling.amounts import number_in, spell
+from riskcurve.scaling.inputs import format_amount, parse_amount
 from riskcurve.scaling.laws import AdditiveLaw, RepeatedDataLaw, SingleLaw
 
 # As published by Muennighoff et al. 2023.
@@ -282,7 +282,7 @@ def test_runs_that_follow_no_law_still_get_answers(seed, count, spread):
     ("text", "value"), [("70B", 7e10), ("1.4T", 1.4e12), ("4.1 m", 4.1e6), ("2G", 2e9), ("8k", 8e3)]
 )
 def test_amounts(text, value):
-    assert number_in(text) == value == number_in(spell(value))
+    assert parse_amount(text) == value == parse_amount(format_amount(value))
 
 
 def test_a_term_that_does_not_help_vanishes(make_runs):

@@ -9,16 +9,16 @@ from cyclopts import Group, Parameter
 
 import riskcurve as rc
 from riskcurve.cli.output import OutputOptions
-from riskcurve.cli.scaling_runs import Repeated, RunOptions
+from riskcurve.cli.scaling_runs import Repeated, RunTableOptions
 from riskcurve.cli.table_options import FormatOptions
 
 if TYPE_CHECKING:
-    from riskcurve.scaling import study
+    from riskcurve.scaling import report
 
 
 @Parameter(name="*", group=Group("Fit", sort_key=2))
 @dataclass(frozen=True, kw_only=True)
-class FitOptions:
+class LawOptions:
     """How the law is fitted.
 
     Parameters
@@ -76,20 +76,20 @@ class QuestionOptions:
     reach: Repeated = ()
     max_data: str | None = None
 
-    def of(self, inputs: tuple[str, ...]) -> "study.Questions":
+    def parse(self, inputs: tuple[str, ...]) -> "report.Questions":
         """The questions, for a law in these inputs."""
-        from riskcurve.scaling.amounts import one_positive
-        from riskcurve.scaling.study import Questions
+        from riskcurve.scaling.inputs import check_scalar
+        from riskcurve.scaling.report import Questions
 
         points = [
-            {name: one_positive(v, f"--predict's {name}") for name, v in _point(t, inputs).items()}
+            {name: check_scalar(v, f"--predict's {name}") for name, v in _point(t, inputs).items()}
             for t in self.predict
         ]
         return Questions(
             points,
-            [one_positive(text, "--budget") for text in self.budget],
-            [one_positive(text, "--reach") for text in self.reach],
-            None if self.max_data is None else one_positive(self.max_data, "--max-data"),
+            [check_scalar(text, "--budget") for text in self.budget],
+            [check_scalar(text, "--reach") for text in self.reach],
+            None if self.max_data is None else check_scalar(self.max_data, "--max-data"),
         )
 
 
@@ -97,8 +97,8 @@ def scaling(
     file: Path,
     /,
     *,
-    runs: RunOptions = RunOptions(),
-    fit: FitOptions = FitOptions(),
+    runs: RunTableOptions = RunTableOptions(),
+    fit: LawOptions = LawOptions(),
     ask: QuestionOptions = QuestionOptions(),
     out: OutputOptions = OutputOptions(),
     kind: Annotated[
@@ -124,34 +124,34 @@ def scaling(
     if runs.by and (kind == "contours" or any(p.suffix.lower() == ".npz" for p in out.output)):
         raise ValueError("Contours and npz files hold one law. Use --where in place of --by.")
 
-    from riskcurve.scaling.study import Group, Study, naming_group
+    from riskcurve.scaling.report import GroupReport, Study, naming_group
 
     if not runs.roles and file.suffix.lower() == ".npz":
-        if (runs, fit, layout) != (RunOptions(), FitOptions(), FormatOptions()):
+        if (runs, fit, layout) != (RunTableOptions(), LawOptions(), FormatOptions()):
             raise ValueError("A saved law is not read or fitted again. Leave out those options.")
-        groups = [Group(None, rc.ScalingLaw.load(file), None)]
+        groups = [GroupReport(None, rc.ScalingLaw.load(file), None)]
     else:
         groups = _fit(file, runs, fit, layout)
-    questions = ask.of(groups[0].law.inputs)
+    questions = ask.parse(groups[0].law.inputs)
     for group in groups:
         with naming_group(group.name):
             group.ask(questions)
-    whole = Study(groups, runs.by)
-    out.deliver(whole, whole.summary(), kind=kind)
+    output = Study(groups, runs.by)
+    out.deliver(output, output.summary(), kind=kind)
 
 
 def _fit(
-    file: Path, runs: RunOptions, fit: FitOptions, layout: FormatOptions
-) -> "list[study.Group]":
-    from riskcurve.scaling.study import Group, naming_group
+    file: Path, runs: RunTableOptions, fit: LawOptions, layout: FormatOptions
+) -> "list[report.GroupReport]":
+    from riskcurve.scaling.report import GroupReport, naming_group
 
     if runs.loss is None or len(runs.roles) < 2:
         raise ValueError("Name the columns, as in --size params --data tokens --loss loss.")
     settings, groups = fit.arguments(), []
     for name, columns, lines in runs.read(file, layout):
-        # The summary says all that the fit would warn of.
+        # The fit's warning would repeat a note that the summary prints.
         with naming_group(name), warnings.catch_warnings(action="ignore", category=UserWarning):
-            groups.append(Group(name, rc.fit_scaling_law(**columns, **settings), lines))
+            groups.append(GroupReport(name, rc.fit_scaling_law(**columns, **settings), lines))
     return groups
 
 

@@ -27,13 +27,13 @@ class Condition:
     value: str
 
     def holds(self, cells: "pd.Series") -> "pd.Series":
-        """Where it is true: of numbers if the value is one, else of text. Never of a gap."""
-        from riskcurve.scaling.amounts import number_in
+        """Which cells pass. Numbers are compared as numbers, and a missing cell never passes."""
+        from riskcurve.scaling.inputs import parse_amount
 
-        compare, number = _OPERATORS[self.sign], number_in(self.value)
+        compare, number = _OPERATORS[self.sign], parse_amount(self.value)
         cells = cells.astype(object)
         if not math.isnan(number):
-            numbers = cells.map(number_in).astype(float)
+            numbers = cells.map(parse_amount).astype(float)
             if numbers.notna().any():
                 return compare(numbers, number) & cells.notna()
         if compare not in (operator.eq, operator.ne):

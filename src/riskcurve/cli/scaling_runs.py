@@ -19,14 +19,14 @@ Repeated: TypeAlias = Annotated[Sequence[str], Parameter(json_list=False, show_d
 _ROLES = ("size", "data", "compute", "unique_data", "loss")
 _MOST_GROUPS = 200
 _SEPARATED = re.compile(r"\d{1,3}([,'\s]\d{3})+([.,]\d+)?|\d{1,3}(\.\d{3}){2,}(,\d+)?")
-_POINTED, _NUMERAL = re.compile(r"[1-9]\d{0,2}\.\d{3}"), re.compile(r"[\d.,eE+-]+")
-# Amounts are read as text, so that 70B is one, and that is not worth a note.
+_DOT_THOUSANDS, _NUMERAL = re.compile(r"[1-9]\d{0,2}\.\d{3}"), re.compile(r"[\d.,eE+-]+")
+# Columns are read as text so that a cell may say 70B. The reader's note about that is hidden.
 _ROUTINE_NOTE = "Read as categories"
 
 
 @Parameter(name="*", group=Group("Runs", sort_key=1))
 @dataclass(frozen=True, kw_only=True)
-class RunOptions:
+class RunTableOptions:
     """Which columns play which part, and which rows are fitted.
 
     Parameters
@@ -58,14 +58,14 @@ class RunOptions:
 
     @property
     def roles(self) -> dict[str, str]:
-        """The column for each part that has one."""
+        """The column named for each role, such as size or loss, that was given."""
         return {role: name for role in _ROLES if (name := getattr(self, role)) is not None}
 
     def read(
         self, path: Path, layout: FormatOptions
     ) -> Iterator[tuple[str | None, dict[str, Any], list[int]]]:
         """For each group: its name, its checked columns, and the lines that they came from."""
-        from riskcurve.scaling.amounts import positive
+        from riskcurve.scaling.inputs import check_positive
 
         conditions = [each for text in self.where for each in scaling_filter.parse(text)]
         frame = _read(path, self._options(conditions), layout)
@@ -79,7 +79,7 @@ class RunOptions:
         for name, runs in self._groups(frame):
             lines = runs.index.tolist()
             columns = {
-                role: positive(runs[column], f"{path}: {column!r}", lines)
+                role: check_positive(runs[column], f"{path}: {column!r}", lines)
                 for role, column in self.roles.items()
             }
             yield name, columns, lines
@@ -120,9 +120,10 @@ def _read(path: Path, options: dict[str, str], layout: FormatOptions) -> "pd.Dat
     names = list(options)
     try:
         read = read_frame(path, columns=names, categorical=names, **layout.arguments())
-        # Separators, as in 1,400,000, are the reader's to settle; it refuses suffixes.
-        if dressed := [name for name, cells in read.data.items() if _has_separators(cells)]:
-            as_text = list(read.data.columns.difference(dressed))
+        # The table reader parses thousands separators (1,400,000) but not suffixes (70B). So read
+        # again, as numbers, only the columns that have separators.
+        if separated := [name for name, cells in read.data.items() if _has_separators(cells)]:
+            as_text = list(read.data.columns.difference(separated))
             read = read_frame(path, columns=names, categorical=as_text, **layout.arguments())
     except ValueError as error:
         message = str(error)
@@ -139,6 +140,8 @@ def _read(path: Path, options: dict[str, str], layout: FormatOptions) -> "pd.Dat
 
 def _has_separators(cells: "pd.Series") -> bool:
     texts = list(map(str, cells.cat.categories))
-    # Beside decimal commas, 2.000 is two thousand.
-    may_be_thousands = any(map(_POINTED.fullmatch, texts)) and all(map(_NUMERAL.fullmatch, texts))
+    # In a file with decimal commas, 2.000 means two thousand.
+    may_be_thousands = any(map(_DOT_THOUSANDS.fullmatch, texts)) and all(
+        map(_NUMERAL.fullmatch, texts)
+    )
     return may_be_thousands or any(map(_SEPARATED.fullmatch, texts))

@@ -17,8 +17,8 @@ from riskcurve.plots.modes import draw_modes
 from riskcurve.plots.scaling import draw_laws, draw_study
 from riskcurve.plots.stack import LAYERS, draw_stack
 from riskcurve.plots.surface import draw_heatmap
+from riskcurve.scaling.report import Study
 from riskcurve.scaling.result import ScalingLaw
-from riskcurve.scaling.study import Study
 
 # With no more values than this on its shorter axis, a surface reads better as lines.
 _MOST_LINES_BY_DEFAULT = 5

@@ -15,15 +15,15 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentF
 from riskcurve._types import Floats
 from riskcurve.plots import scales, style
 from riskcurve.plots.style import Key, Look
-from riskcurve.scaling import wording
+from riskcurve.scaling import report
 from riskcurve.scaling.allocation import best_split
-from riskcurve.scaling.amounts import spell
+from riskcurve.scaling.inputs import format_amount
+from riskcurve.scaling.report import Study
 from riskcurve.scaling.result import ScalingLaw
-from riskcurve.scaling.study import Study
 
 # The palest end of viridis is lost on white.
 _COLORS = ListedColormap(colormaps["viridis"](np.linspace(0, 0.9, 256)))
-_MOST_LINES, _LINES_OTHERWISE = 10, 6
+_MAX_LINES, _DEFAULT_LINES = 10, 6
 _ACCENT = Look.numbered(1).color
 
 
@@ -46,7 +46,7 @@ def draw_laws(
         keys = _draw_by_size(ax, laws[0])
     else:
         keys = _draw_by_compute(ax, laws, names)
-    formula = wording.formula(laws[0].estimate).replace(" / ", "/").removeprefix("loss = ")
+    formula = report.formula(laws[0].estimate).replace(" / ", "/").removeprefix("loss = ")
     style.set_title(ax, formula if len(laws) == 1 else "Scaling laws")
     style.add_legend(ax, keys)
 
@@ -78,31 +78,35 @@ def _draw_by_size(ax: Axes, law: ScalingLaw) -> list[Key]:
         fit = Line2D([], [], color=style.GREY, marker="_", ls="")
     else:
         sizes = np.unique(size)
-        if len(sizes) > _MOST_LINES:
-            sizes = np.geomspace(size.min(), size.max(), _LINES_OTHERWISE)
-        across = _across(data)
+        if len(sizes) > _MAX_LINES:
+            sizes = np.geomspace(size.min(), size.max(), _DEFAULT_LINES)
+        grid = _log_grid(data)
         for each, color in zip(sizes, shade.to_rgba(sizes), strict=True):
-            ax.plot(across, law.predict(size=each, data=across), color=color, lw=0.9)
+            ax.plot(grid, law.predict(size=each, data=grid), color=color, lw=0.9)
         fit = Line2D([], [], color=style.GREY, lw=0.9)
     _color_bar(ax, shade, "size")
     _frame_losses(ax, "data", data, runs[["loss", "fitted"]].to_numpy())
     dots = Line2D([], [], color=style.GREY, marker="o", ms=3, ls="")
-    return [Key(dots, "runs"), Key(fit, "fit"), *_ring(ax, data, runs["loss"], runs["outlier"])]
+    return [
+        Key(dots, "runs"),
+        Key(fit, "fit"),
+        *_circle_outliers(ax, data, runs["loss"], runs["outlier"]),
+    ]
 
 
 def _draw_by_compute(ax: Axes, laws: Sequence[ScalingLaw], names: Sequence[str]) -> list[Key]:
     keys, losses, axis = [], [], _axis(laws[0])
     for number, (law, name) in enumerate(zip(laws, names, strict=True)):
         look, x = Look.numbered(number), _positions(law)
-        across = _across(x)
+        grid = _log_grid(x)
         if len(law.inputs) == 1:
-            line = law.predict(**{axis: across})
+            line = law.predict(**{axis: grid})
         else:
-            size, data = _frontier(law, across)
+            size, data = _frontier(law, grid)
             line = law.predict(size=size, data=data)
         losses += [law.to_frame()["loss"].to_numpy(), np.asarray(line)[-1:]]
         keys.append(Key(_dots(ax, x, losses[-2], look), name))
-        ax.plot(across, line, color=look.color, lw=1.1)
+        ax.plot(grid, line, color=look.color, lw=1.1)
     _frame_losses(ax, axis, np.concatenate(list(map(_positions, laws))), np.concatenate(losses))
     meaning = "fit" if len(laws[0].inputs) == 1 else "least loss for the compute"
     return [*keys, Key(Line2D([], [], color=style.GREY, lw=1.1), meaning)]
@@ -115,7 +119,7 @@ def _draw_residuals(ax: Axes, laws: Sequence[ScalingLaw], names: Sequence[str]) 
         runs, x = law.to_frame(), _positions(law)
         excess = np.expm1(runs["residual"])
         keys.append(Key(_dots(ax, x, excess, Look.numbered(number)), name))
-        rings += _ring(ax, x, excess, runs["outlier"])
+        rings += _circle_outliers(ax, x, excess, runs["outlier"])
     _log_axis(ax, "x", np.concatenate(list(map(_positions, laws))))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     style.set_labels(ax, _axis(laws[0]), "loss above the fit")
@@ -124,12 +128,12 @@ def _draw_residuals(ax: Axes, laws: Sequence[ScalingLaw], names: Sequence[str]) 
 
 def _draw_contours(ax: Axes, law: ScalingLaw) -> list[Key]:
     runs, compute = law.to_frame(), _positions(law)
-    size, data = _across(runs["size"], 2, 8), _across(runs["data"], 2, 8)
+    size, data = _log_grid(runs["size"], 2, 8), _log_grid(runs["data"], 2, 8)
     loss = np.asarray(law.predict(size=size[:, None], data=data))
     levels = np.unique([float(f"{x:.3g}") for x in np.quantile(loss, np.linspace(0.04, 0.9, 8))])
     lines = ax.contour(data, size, loss, levels, colors="0.55", linewidths=0.6)
     dots = _dots(ax, runs["data"], runs["size"], Look.numbered(0))
-    best_size, best_data = _frontier(law, _across(compute, 1e3, 1e4))
+    best_size, best_data = _frontier(law, _log_grid(compute, 1e3, 1e4))
     (frontier,) = ax.plot(best_data, best_size, color=_ACCENT, lw=1.5)
     _log_axis(ax, "x", data)
     _log_axis(ax, "y", size)
@@ -152,12 +156,13 @@ def _positions(law: ScalingLaw) -> Floats:
 
 def _frontier(law: ScalingLaw, compute: Floats) -> Floats:
     """The best size and data for each budget."""
-    fitted, theta = law.estimate.fitter.law, law.estimate.theta[None]
-    splits = [best_split(fitted, theta, work, math.inf) for work in np.log(compute / law.cost)]
+    form, theta = law.estimate.regression.form, law.estimate.theta[None]
+    log_budgets = np.log(compute / law.cost)
+    splits = [best_split(form, theta, log_budget, math.inf) for log_budget in log_budgets]
     return np.exp(np.array(splits)[:, :2, 0, 0].T)
 
 
-def _across(values: Any, below: float = 1.15, above: float = 1.15) -> Floats:
+def _log_grid(values: Any, below: float = 1.15, above: float = 1.15) -> Floats:
     return np.geomspace(values.min() / below, values.max() * above, 120)
 
 
@@ -165,7 +170,7 @@ def _dots(ax: Axes, x: Any, y: Any, look: Look) -> Line2D:
     return ax.plot(x, y, look.marker, color=look.color, ms=2.8, mew=0, alpha=0.8)[0]
 
 
-def _ring(ax: Axes, x: Any, y: Any, outlier: Any) -> list[Key]:
+def _circle_outliers(ax: Axes, x: Any, y: Any, outlier: Any) -> list[Key]:
     if not outlier.any():
         return []
     (rings,) = ax.plot(x[outlier], y[outlier], "o", ms=6.5, mfc="none", mec=_ACCENT, mew=0.7)
@@ -192,5 +197,7 @@ def _color_bar(ax: Axes, shade: Any, name: str) -> None:
 
 def _tick_amounts(axis: Any, low: float, high: float) -> None:
     axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 150 * low else (1,), numticks=8))
-    axis.set_major_formatter(FuncFormatter(lambda value, _: spell(value).replace("e+", "e")))
+    axis.set_major_formatter(
+        FuncFormatter(lambda value, _: format_amount(value).replace("e+", "e"))
+    )
     axis.set_minor_formatter(NullFormatter())

@@ -1,68 +1,72 @@
-"""Refits to reweighted runs, and the 95% intervals that they give."""
+"""The Bayesian bootstrap of a fit, and the 95% percentile intervals that it gives."""
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from scipy.special import stdtrit
 
 from riskcurve._types import Floats
-from riskcurve.scaling.fitter import Fitter
+from riskcurve.scaling.regression import LawRegression
+
+Interval: TypeAlias = tuple[float, float]
 
 NORMAL_95 = 1.96
-# The correction for each unit of sqrt(parameters / runs) that brings coverage to 95% in simulation:
-# where the loss acts as L1, whose bootstrap is too wide, and as least squares, whose is too narrow.
-_AS_L1, _AS_SQUARES = -0.5, 0.35
-_CELLS_AT_ONCE = 1_000_000
+# A bound on the size of temporary arrays that have a row for each refit.
+MAX_ELEMENTS = 1_000_000
+# The relative change of width, for each unit of sqrt(parameters / runs), that brings coverage to
+# 95% in simulation. The bootstrap is too wide for an L1 fit and too narrow for least squares.
+# `python benchmarks/scaling.py` measures the coverage.
+_L1_CORRECTION, _L2_CORRECTION = -0.5, 0.35
 
 
 @dataclass(frozen=True, eq=False)
-class Draws:
-    """A fit's parameter vector followed by those of its refits, and their correction."""
+class BootstrapSample:
+    """The fitted parameter vector in row 0 of `thetas`, and its refits in the other rows.
 
-    vectors: Floats
-    stretch: float
+    Percentile intervals are scaled about the estimate by `width_factor`.
+    """
 
-    def reach(self, values: Floats) -> Floats:
-        """How far a 95% interval reaches down and up, given a quantity's value at each vector."""
-        ends = np.quantile(values[1:] - values[0], [0.025, 0.975], axis=0, method="weibull")
-        return self.stretch * np.stack([np.minimum(ends[0], 0), np.maximum(ends[1], 0)])
+    thetas: Floats
+    width_factor: float
 
-    def ratio_interval(self, values: Floats) -> tuple[float, float]:
-        """The interval of a positive quantity, formed on the scale of its log."""
+    def margins(self, values: Floats) -> Floats:
+        """The ends of a 95% interval minus the estimate, from a statistic of each of `thetas`."""
+        low, high = np.quantile(values[1:] - values[0], [0.025, 0.975], axis=0, method="weibull")
+        return self.width_factor * np.stack([np.minimum(low, 0), np.maximum(high, 0)])
+
+    def positive_interval(self, values: Floats) -> Interval:
+        """The 95% interval of a positive statistic, formed on the log scale."""
         with np.errstate(over="ignore"):
             logs = np.log(values.clip(1e-300, 1e300))
-            low, high = np.exp(logs[0] + self.reach(logs))
+            low, high = np.exp(logs[0] + self.margins(logs))
         return float(low), float(high)
 
 
-def resample(fitter: Fitter, theta: Floats, count: int, seed: int) -> Draws:
-    """Refit `count` times with exponential weights on the runs (the Bayesian bootstrap).
+def resample(
+    regression: LawRegression, theta: Floats, n_resamples: int, seed: int
+) -> BootstrapSample:
+    """Refit with independent exponential weights on the runs (the Bayesian bootstrap).
 
     Unlike drawing with replacement, that never loses a run, so a small table keeps all its sizes.
     """
-    rng, runs = np.random.default_rng(seed), fitter.runs
-    rows = max(1, _CELLS_AT_ONCE // len(runs))
-    weights = (
-        rng.standard_exponential((min(rows, count - done), len(runs)))
-        for done in range(0, count, rows)
-    )
-    refits = [fitter.refit(theta, each) for each in weights]
-    return Draws(np.vstack([theta, *refits]), stretch(fitter, theta))
+    rng, n_runs = np.random.default_rng(seed), len(regression.runs)
+    batch_size = max(1, MAX_ELEMENTS // n_runs)
+    refits = []
+    for done in range(0, n_resamples, batch_size):
+        sample_weight = rng.standard_exponential((min(batch_size, n_resamples - done), n_runs))
+        refits.append(regression.refit(theta, sample_weight))
+    return BootstrapSample(np.vstack([theta, *refits]), _width_factor(regression, theta))
 
 
-def stretch(fitter: Fitter, theta: Floats) -> float:
-    """The factor by which intervals are widened or narrowed. It nears 1 as runs are added."""
-    runs, free = len(fitter.runs), len(fitter.space.names)
-    within = int((np.abs(fitter.residuals(theta)) <= fitter.delta).sum())
-    # An L1 fit passes through as many runs as it has parameters.
-    squared = max(within - free, 0) / (runs - free)
-    bias = np.sqrt(free / runs) * (_AS_L1 + squared**2 * (_AS_SQUARES - _AS_L1))
-    # The width is itself an estimate, and rests mostly on the few runs of high leverage.
-    student = stdtrit(max((runs - free) / 2, 1), 0.975) / NORMAL_95
-    return float((1 + bias) * student)
-
-
-def scatter(fitter: Fitter, theta: Floats) -> float:
-    """The distance in log loss from the law within which 95% of runs fall."""
-    spare = np.sort(np.abs(fitter.residuals(theta)))[len(fitter.space.names) :]
-    return float(np.quantile(spare, 0.95, method="median_unbiased"))
+def _width_factor(regression: LawRegression, theta: Floats) -> float:
+    """The small-sample correction of the intervals' width. It tends to 1 as runs are added."""
+    n_runs, n_free, residual_df = len(regression.runs), regression.n_free, regression.residual_df
+    n_within_delta = int((np.abs(regression.residuals(theta)) <= regression.delta).sum())
+    # This share is 1 for least squares. It is 0 for an L1 fit, which interpolates n_free runs.
+    quadratic_share = max(n_within_delta - n_free, 0) / residual_df
+    correction = _L1_CORRECTION + quadratic_share**2 * (_L2_CORRECTION - _L1_CORRECTION)
+    # The width is itself estimated, so use Student's quantile. The degrees of freedom are halved
+    # because that estimate rests mostly on the few runs of high leverage.
+    student = stdtrit(max(residual_df / 2, 1), 0.975) / NORMAL_95
+    return float((1 + np.sqrt(n_free / n_runs) * correction) * student)

@@ -7,15 +7,14 @@ from typing import TYPE_CHECKING
 
 from riskcurve._types import Seed
 from riskcurve.curves.repeats import seed_of
-from riskcurve.scaling import wording
-from riskcurve.scaling.amounts import Amounts, number_in, one_positive
+from riskcurve.scaling import report
 from riskcurve.scaling.bootstrap import resample
-from riskcurve.scaling.estimate import Estimate
-from riskcurve.scaling.fitter import Fitter
-from riskcurve.scaling.laws import Law, law_for
+from riskcurve.scaling.inference import Estimate
+from riskcurve.scaling.inputs import Amounts, check_runs, check_scalar, columns_of, parse_amount
+from riskcurve.scaling.laws import LawForm, form_for
+from riskcurve.scaling.regression import LawRegression
 from riskcurve.scaling.result import ScalingLaw
-from riskcurve.scaling.runs import checked_runs, columns_of
-from riskcurve.scaling.space import EXPONENTS
+from riskcurve.scaling.solver import EXPONENT_BOUNDS
 
 if TYPE_CHECKING:
     from riskcurve.curves.result import RiskCurve
@@ -89,20 +88,21 @@ def fit_scaling_law(
         if any(column is not None for column in given.values()):
             raise ValueError("Give a curve or columns of runs, not both.")
         given = columns_of(curve)
-    cost, seed = one_positive(cost, "cost"), seed_of(rng)
-    runs = checked_runs(given, cost)
+    cost, seed = check_scalar(cost, "cost"), seed_of(rng)
+    runs = check_runs(given, cost)
     _check_bootstrap(bootstrap, len(runs))
-    pins = _checked_pins(law_for(runs.inputs), pin or {}, tie_exponents)
-    fitter = Fitter(runs, pins, bool(tie_exponents), _checked_delta(delta))
-    if runs.distinct < fitter.needed:
+    pins = _check_pins(form_for(runs.inputs), pin or {}, tie_exponents)
+    regression = LawRegression(runs, pins, bool(tie_exponents), _check_delta(delta))
+    if runs.n_distinct < regression.min_runs:
         raise ValueError(
-            f"Fitting {fitter.needed - 1} parameters needs at least {fitter.needed} runs that "
-            f"differ in {' or '.join(runs.inputs)}, not {runs.distinct}. Add runs, or pin "
+            f"Fitting {regression.n_free} parameters needs at least {regression.min_runs} runs "
+            f"that differ in {' or '.join(runs.inputs)}, not {runs.n_distinct}. Add runs, or pin "
             "parameters."
         )
-    estimate = Estimate(fitter, resample(fitter, fitter.optimum(), bootstrap, seed), seed, cost)
-    if estimate.gaps.parameters:
-        warnings.warn(wording.gaps(estimate), stacklevel=2)
+    theta = regression.fit()
+    estimate = Estimate(regression, resample(regression, theta, bootstrap, seed), seed, cost)
+    if estimate.identifiability.unidentified:
+        warnings.warn(report.unidentified_note(estimate), stacklevel=2)
     return ScalingLaw(estimate)
 
 
@@ -114,26 +114,28 @@ def _check_bootstrap(count: object, runs: int) -> None:
         )
 
 
-def _checked_delta(delta: float) -> float:
-    if not (value := number_in(delta)) >= _LEAST_DELTA:
+def _check_delta(delta: float) -> float:
+    if not (value := parse_amount(delta)) >= _LEAST_DELTA:
         raise ValueError(f"delta is {delta!r}; it must be at least {_LEAST_DELTA:g}.")
-    # No log residual is this large, so infinity means the same.
+    # No log residual reaches 1000, so the cap changes no fit. It keeps an infinite delta finite.
     return min(value, 1e3)
 
 
-def _checked_pins(law: Law, pin: Mapping[str, float | str], tied: bool) -> dict[str, float]:
+def _check_pins(form: LawForm, pin: Mapping[str, float | str], tied: bool) -> dict[str, float]:
     pins = {}
     for name, given in pin.items():
-        if name not in law.parameters:
-            raise ValueError(f"Cannot pin {name!r}: choose from {', '.join(law.parameters)}.")
-        zero_floor = name == "floor" and number_in(given) == 0
-        pins[name] = 0.0 if zero_floor else one_positive(given, f"The pinned {name}")
-        if name.endswith("_exponent") and pins[name] > EXPONENTS[1]:
-            raise ValueError(f"The pinned {name} is {given}; it must be at most {EXPONENTS[1]:g}.")
+        if name not in form.parameters:
+            raise ValueError(f"Cannot pin {name!r}: choose from {', '.join(form.parameters)}.")
+        zero_floor = name == "floor" and parse_amount(given) == 0
+        pins[name] = 0.0 if zero_floor else check_scalar(given, f"The pinned {name}")
+        if name.endswith("_exponent") and pins[name] > EXPONENT_BOUNDS[1]:
+            raise ValueError(
+                f"The pinned {name} is {given}; it must be at most {EXPONENT_BOUNDS[1]:g}."
+            )
     if not tied:
         return pins
-    if len(law.axes) == 1:
-        raise ValueError(f"A law in {law.axes[0]} alone has one exponent, and nothing to tie.")
+    if len(form.terms) == 1:
+        raise ValueError(f"A law in {form.terms[0]} alone has one exponent, and nothing to tie.")
     exponents = ("size_exponent", "data_exponent")
     values = {pins[name] for name in exponents if name in pins}
     if len(values) > 1:

@@ -1,8 +1,9 @@
-"""The laws. Each maps a batch of parameter vectors and the logs of its inputs to losses.
+"""The functional forms of the scaling laws, and their derivatives.
 
-A vector holds the floor, then the log coefficient and the exponent of each term, then the logs
-of any further parameters. Batches have shape (fits, parameters), and logs (inputs, runs) or
-(inputs, fits, runs).
+Throughout this package `theta` is a parameter vector. It holds the floor, then the log coefficient
+and the exponent of each term, then the logs of any decay constants. A form evaluates many vectors
+at once: `theta` has shape (n_fits, n_parameters), and `log_inputs` has shape (n_inputs, n_runs)
+or (n_inputs, n_fits, n_runs).
 """
 
 from dataclasses import dataclass
@@ -14,70 +15,74 @@ from riskcurve._types import Floats
 
 
 @dataclass(frozen=True)
-class Law:
-    """``floor + sum(coef / x ** exponent)``, with a term for each of `axes`."""
+class LawForm:
+    """``floor + sum(coef / x ** exponent)``, with one x for each name in `terms`."""
 
-    axes: tuple[str, ...]
+    terms: tuple[str, ...]
     name: ClassVar[str]
-    further: ClassVar[dict[str, float]] = {}
-    """Parameters beyond those of the terms, each with a typical value."""
+    decays: ClassVar[dict[str, float]] = {}
+    """The decay constants, if the law has any, each with its starting value."""
 
     @property
     def inputs(self) -> tuple[str, ...]:
-        """What must be known of a run."""
-        return self.axes
+        """The names of the predictors."""
+        return self.terms
 
     @property
     def parameters(self) -> tuple[str, ...]:
-        """The names of a vector's entries."""
-        terms = (f"{axis}_{part}" for axis in self.axes for part in ("coef", "exponent"))
-        return ("floor", *terms, *self.further)
+        """The names of the entries of `theta`."""
+        names = (f"{term}_{part}" for term in self.terms for part in ("coef", "exponent"))
+        return ("floor", *names, *self.decays)
 
     def is_logged(self, parameter: str) -> bool:
-        """Whether a vector holds the log of this parameter."""
-        return parameter.endswith("_coef") or parameter in self.further
+        """Whether `theta` holds the log of this parameter."""
+        return parameter.endswith("_coef") or parameter in self.decays
 
-    def effective(self, theta: Floats, logs: Floats) -> Floats:
+    def log_effective(self, theta: Floats, log_inputs: Floats) -> Floats:
         """The logs of the amounts that enter the terms."""
-        return logs
+        return log_inputs
 
-    def loss(self, theta: Floats, logs: Floats) -> Floats:
-        """The loss, of shape (fits, runs)."""
+    def loss(self, theta: Floats, log_inputs: Floats) -> Floats:
+        """The predicted loss, of shape (n_fits, n_runs)."""
         total = theta[:, :1]
-        for term, x in enumerate(self.effective(theta, logs)):
-            total = total + np.exp(theta[:, 2 * term + 1, None] - theta[:, 2 * term + 2, None] * x)
+        for term, log_x in enumerate(self.log_effective(theta, log_inputs)):
+            log_coef, exponent = theta[:, 2 * term + 1, None], theta[:, 2 * term + 2, None]
+            total = total + np.exp(log_coef - exponent * log_x)
         return total
 
-    def linearise(self, theta: Floats, logs: Floats) -> tuple[Floats, Floats]:
-        """The log loss, and its derivatives with shape (fits, parameters, runs)."""
-        slopes = np.empty((theta.shape[1], len(theta), logs.shape[-1]))
-        end = 2 * len(self.axes) + 1
-        minus_x = -logs if logs.ndim == 3 else -logs[:, None]
-        columns = theta.T[:, :, None]
-        terms = np.exp(columns[1:end:2] + columns[2:end:2] * minus_x)
-        total = terms.sum(axis=0) + columns[0]
-        np.multiply(terms, np.reciprocal(total, out=slopes[0]), out=slopes[1:end:2])
-        np.multiply(slopes[1:end:2], minus_x, out=slopes[2:end:2])
-        return np.log(total), slopes.transpose(1, 0, 2)
+    def linearise(self, theta: Floats, log_inputs: Floats) -> tuple[Floats, Floats]:
+        """The log loss, and its Jacobian in `theta`, of shape (n_fits, n_parameters, n_runs)."""
+        end = 2 * len(self.terms) + 1
+        coefs, exponents = slice(1, end, 2), slice(2, end, 2)
+        minus_log_x = -log_inputs if log_inputs.ndim == 3 else -log_inputs[:, None]
+        parameters = theta.T[:, :, None]
+        terms = np.exp(parameters[coefs] + parameters[exponents] * minus_log_x)
+        total = terms.sum(axis=0) + parameters[0]
+        # The Jacobian is filled in place, because this is the solver's inner loop.
+        jacobian = np.empty((theta.shape[1], len(theta), log_inputs.shape[-1]))
+        np.reciprocal(total, out=jacobian[0])
+        np.multiply(terms, jacobian[0], out=jacobian[coefs])
+        np.multiply(jacobian[coefs], minus_log_x, out=jacobian[exponents])
+        return np.log(total), jacobian.transpose(1, 0, 2)
 
 
 @dataclass(frozen=True)
-class SingleLaw(Law):
+class SingleLaw(LawForm):
     """``floor + coef / x ** exponent``, in size, data or compute alone."""
 
     name = "single"
 
 
 @dataclass(frozen=True)
-class AdditiveLaw(Law):
+class AdditiveLaw(LawForm):
     """``floor + size_coef / size ** b + data_coef / data ** a`` (Hoffmann et al. 2022)."""
 
-    axes: tuple[str, ...] = ("size", "data")
+    terms: tuple[str, ...] = ("size", "data")
     name = "additive"
 
 
 @dataclass(frozen=True)
-class RepeatedDataLaw(Law):
+class RepeatedDataLaw(LawForm):
     """The additive law in effective amounts (Muennighoff et al. 2023).
 
     An amount that is ``1 + R`` times its useful part U counts as ``U + U S (1 - exp(-R / S))``.
@@ -85,43 +90,49 @@ class RepeatedDataLaw(Law):
     much data is compute-optimal (or the size itself, if less), and S is `size_decay`.
     """
 
-    axes: tuple[str, ...] = ("size", "data")
+    terms: tuple[str, ...] = ("size", "data")
     name = "repeated"
-    further: ClassVar[dict[str, float]] = {"size_decay": 5.0, "data_decay": 15.0}
+    decays: ClassVar[dict[str, float]] = {"size_decay": 5.0, "data_decay": 15.0}
 
     @property
     def inputs(self) -> tuple[str, ...]:
-        return (*self.axes, "unique_data")
+        return (*self.terms, "unique_data")
 
-    def effective(self, theta: Floats, logs: Floats) -> Floats:
-        useful, repeats, decay = self._split(theta, logs)
-        return useful + np.log1p(-decay * np.expm1(-repeats / decay))
+    def log_effective(self, theta: Floats, log_inputs: Floats) -> Floats:
+        log_useful, repeats, decay = self._useful_and_repeats(theta, log_inputs)
+        return log_useful + np.log1p(-decay * np.expm1(-repeats / decay))
 
-    def linearise(self, theta: Floats, logs: Floats) -> tuple[Floats, Floats]:
-        useful, repeats, decay = self._split(theta, logs)
-        left, gain = np.exp(-repeats / decay), -decay * np.expm1(-repeats / decay)
-        value, slopes = super().linearise(theta, useful + np.log1p(gain))
-        by_amount = -theta[:, 2:5:2, None] * slopes[:, 1:5:2]
-        slopes[:, 5:] = by_amount * ((gain - repeats * left) / (1 + gain)).transpose(1, 0, 2)
-        # The useful size moves with both terms' parameters. Its effect is 0 where none is excess.
+    def linearise(self, theta: Floats, log_inputs: Floats) -> tuple[Floats, Floats]:
+        log_useful, repeats, decay = self._useful_and_repeats(theta, log_inputs)
+        discount, gain = np.exp(-repeats / decay), -decay * np.expm1(-repeats / decay)
+        value, jacobian = super().linearise(theta, log_useful + np.log1p(gain))
+        d_log_amount = -theta[:, 2:5:2, None] * jacobian[:, 1:5:2]
+        by_log_decay = (gain - repeats * discount) / (1 + gain)
+        jacobian[:, 5:] = d_log_amount * by_log_decay.transpose(1, 0, 2)
+        # The useful size depends on both coefficients and both exponents, which adds a chain-rule
+        # term to their derivatives. That term is 0 for a run with no excess size.
         b, a = theta[:, 2, None], theta[:, 4, None]
-        by_useful = by_amount[:, 0] * (1 - (1 + repeats[0]) * left[0] / (1 + gain[0])) / b
-        for index, change in enumerate([1, 1 / b - useful[0], -1, logs[2] - 1 / a], start=1):
-            slopes[:, index] += by_useful * change
-        return value, slopes
+        d_log_useful = d_log_amount[:, 0] * (1 - (1 + repeats[0]) * discount[0] / (1 + gain[0])) / b
+        # These are the derivatives of the log useful size in theta[1:5], each times b.
+        changes = [1, 1 / b - log_useful[0], -1, log_inputs[2] - 1 / a]
+        for index, change in enumerate(changes, start=1):
+            jacobian[:, index] += d_log_useful * change
+        return value, jacobian
 
-    def _split(self, theta: Floats, logs: Floats) -> tuple[Floats, Floats, Floats]:
-        """For size and data: the log of the useful part, the repeats of it, and their decay."""
-        size, data, unique = logs
+    def _useful_and_repeats(
+        self, theta: Floats, log_inputs: Floats
+    ) -> tuple[Floats, Floats, Floats]:
+        """For size and data: the log of the useful part, the repeats R and the decay S."""
+        size, data, unique = log_inputs
         _, log_size_coef, b, log_data_coef, a = theta.T[:5, :, None]
-        balanced = (np.log(b / a) + log_size_coef - log_data_coef + a * unique) / b
-        useful = np.stack(np.broadcast_arrays(np.minimum(size, balanced), unique))
-        excess = np.stack([size - useful[0], data - useful[1]])
-        return useful, np.expm1(np.minimum(excess, 100)), np.exp(theta.T[5:, :, None])
+        log_optimal_size = (np.log(b / a) + log_size_coef - log_data_coef + a * unique) / b
+        log_useful = np.stack(np.broadcast_arrays(np.minimum(size, log_optimal_size), unique))
+        excess = np.stack([size - log_useful[0], data - log_useful[1]])
+        return log_useful, np.expm1(np.minimum(excess, 100)), np.exp(theta.T[5:, :, None])
 
 
-def law_for(inputs: tuple[str, ...]) -> Law:
-    """The law that takes these inputs."""
+def form_for(inputs: tuple[str, ...]) -> LawForm:
+    """The form that takes these inputs."""
     if len(inputs) == 1:
         return SingleLaw(inputs)
     return {law.inputs: law for law in (AdditiveLaw(), RepeatedDataLaw())}[inputs]

@@ -2,20 +2,49 @@
 
 import math
 import os
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 
 from riskcurve._types import Floats
-from riskcurve.scaling import allocation, checks, wording
-from riskcurve.scaling.amounts import Amounts, one_positive, positive
-from riskcurve.scaling.answers import Allocation, Interval, Prediction, Values
-from riskcurve.scaling.estimate import Estimate
+from riskcurve.scaling import allocation, diagnostics, report
+from riskcurve.scaling.allocation import Allocation
+from riskcurve.scaling.bootstrap import Interval
+from riskcurve.scaling.inference import Estimate
+from riskcurve.scaling.inputs import Amounts, check_positive, check_scalar
 
 if TYPE_CHECKING:
     import pandas as pd
+
+Values: TypeAlias = float | Floats
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """A predicted loss and its 95% intervals, each a number or an array like the inputs.
+
+    Attributes
+    ----------
+    loss
+        The law's value.
+    low, high
+        The interval for the loss of one new run. It allows for the uncertainty of the fit, for
+        misfit that grows with `extrapolation`, and for the scatter of runs. It is 0 to infinity
+        where the runs do not determine the loss.
+    mean_low, mean_high
+        The same without the scatter: the interval for the typical loss of such runs.
+    extrapolation
+        The greatest factor by which an input, or compute, lies outside the runs'; 1 within them.
+    """
+
+    loss: Values
+    low: Values
+    high: Values
+    mean_low: Values
+    mean_high: Values
+    extrapolation: Values
 
 
 class ScalingLaw:
@@ -34,13 +63,13 @@ class ScalingLaw:
 
     @property
     def estimate(self) -> Estimate:
-        """The fit on bare arrays, from which pictures and summaries are made."""
+        """The underlying fit, on plain arrays. Plots and summaries are made from it."""
         return self._estimate
 
     @property
     def inputs(self) -> tuple[str, ...]:
         """The names of the amounts on which the loss depends."""
-        return self.estimate.fitter.runs.inputs
+        return self.estimate.regression.runs.inputs
 
     @property
     def cost(self) -> float:
@@ -55,7 +84,7 @@ class ScalingLaw:
     @property
     def objective(self) -> float:
         """The summed Huber loss of the log residuals."""
-        return self.estimate.fitter.objective(self.estimate.theta)
+        return self.estimate.regression.objective(self.estimate.theta)
 
     @property
     def intervals(self) -> dict[str, Interval]:
@@ -65,22 +94,22 @@ class ScalingLaw:
     @property
     def unidentified(self) -> tuple[str, ...]:
         """The parameters that these runs cannot determine. Their intervals are 0 to infinity."""
-        return self.estimate.gaps.parameters
+        return self.estimate.identifiability.unidentified
 
     @property
-    def outliers(self) -> tuple[checks.Outlier, ...]:
+    def outliers(self) -> tuple[diagnostics.Outlier, ...]:
         """The runs far from the law, furthest first. They are part of the fit."""
-        return checks.outliers(self.estimate.fitter, self.estimate.theta)
+        return diagnostics.find_outliers(self.estimate.regression, self.estimate.theta)
 
     @property
-    def hold_outs(self) -> tuple[checks.HoldOut, ...]:
+    def hold_outs(self) -> tuple[diagnostics.HoldOut, ...]:
         """How refits without the largest 10% and 30% of the runs predict them."""
         return self.estimate.hold_outs
 
     @property
     def notes(self) -> tuple[str, ...]:
         """A sentence for each reason to doubt the fit."""
-        return tuple(wording.notes(self.estimate))
+        return tuple(report.notes(self.estimate))
 
     def predict(
         self,
@@ -91,8 +120,10 @@ class ScalingLaw:
         unique_data: Amounts | None = None,
     ) -> Values:
         """The loss at the law's `inputs`, which broadcast. `unique_data` defaults to `data`."""
-        logs, shape = self._logs(size=size, data=data, compute=compute, unique_data=unique_data)
-        return _shaped(self._loss(logs), shape)
+        log_inputs, shape = self._log_inputs(
+            size=size, data=data, compute=compute, unique_data=unique_data
+        )
+        return _shaped(self._loss(log_inputs), shape)
 
     def predict_interval(
         self,
@@ -103,17 +134,27 @@ class ScalingLaw:
         unique_data: Amounts | None = None,
     ) -> Prediction:
         """What `predict` gives, with its 95% intervals and how far it extrapolates."""
-        if not self.estimate.resamples:
+        if not self.estimate.n_resamples:
             raise ValueError("This law was fitted with bootstrap=0, so it has no intervals.")
-        logs, shape = self._logs(size=size, data=data, compute=compute, unique_data=unique_data)
-        far = np.exp(checks.distance(self.estimate.fitter.runs, logs))
-        columns = self._loss(logs), *self.estimate.bounds(logs), far
+        log_inputs, shape = self._log_inputs(
+            size=size, data=data, compute=compute, unique_data=unique_data
+        )
+        extrapolation = np.exp(
+            diagnostics.log_extrapolation(self.estimate.regression.runs, log_inputs)
+        )
+        columns = (
+            self._loss(log_inputs),
+            *self.estimate.prediction_bounds(log_inputs),
+            extrapolation,
+        )
         return Prediction(*(_shaped(column, shape) for column in columns))
 
     def extrapolation(self, **inputs: Amounts) -> Values:
         """The greatest factor by which an input of `predict`, or compute, lies outside the runs."""
-        logs, shape = self._logs(**inputs)
-        return _shaped(np.exp(checks.distance(self.estimate.fitter.runs, logs)), shape)
+        log_inputs, shape = self._log_inputs(**inputs)
+        return _shaped(
+            np.exp(diagnostics.log_extrapolation(self.estimate.regression.runs, log_inputs)), shape
+        )
 
     def allocate(self, compute: float | str, *, max_data: float | str | None = None) -> Allocation:
         """The size and data of least loss for which ``cost * size * data`` is `compute`.
@@ -121,49 +162,49 @@ class ScalingLaw:
         `max_data` caps the data. The repeated-data law takes it as the unique data, and chooses
         the number of epochs.
         """
-        return self.estimate.allocate(one_positive(compute, "compute"), self._log_cap(max_data))
+        return self.estimate.allocate(check_scalar(compute, "compute"), self._log_cap(max_data))
 
     def compute_for(self, loss: float, *, max_data: float | str | None = None) -> float:
         """The least compute that reaches `loss`. Pass it to `allocate` for the split."""
-        estimate, target = self.estimate, one_positive(loss, "loss")
-        law, log_cap = estimate.fitter.law, self._log_cap(max_data)
-        if target <= (limit := allocation.loss_limit(law, estimate.theta, log_cap)):
+        estimate, target = self.estimate, check_scalar(loss, "loss")
+        form, log_cap = estimate.regression.form, self._log_cap(max_data)
+        if target <= (limit := allocation.loss_limit(form, estimate.theta, log_cap)):
             cap = "" if max_data is None else " with that much data"
             raise ValueError(
                 f"No compute reaches a loss of {target:g}: the law stays above {limit:.6g}{cap}."
             )
-        log_work = allocation.work_for(law, estimate.theta, target, log_cap)
-        if log_work == allocation.LARGEST_LOG:
+        log_budget = allocation.log_budget_for(form, estimate.theta, target, log_cap)
+        if log_budget == math.inf:
             raise ValueError(f"A loss of {target:g} would need more compute than 1e130.")
-        return self.cost * math.exp(log_work)
+        return self.cost * math.exp(log_budget)
 
     def least_loss(self, data: float | str) -> float:
         """The loss that no size can beat with one pass over this much data."""
-        law, theta = self.estimate.fitter.law, self.estimate.theta
-        self._require_both()
-        return allocation.least_loss(law, theta[None], math.log(one_positive(data, "data"))).item()
+        form, theta = self.estimate.regression.form, self.estimate.theta
+        self._require_size_and_data()
+        return allocation.least_loss(form, theta[None], math.log(check_scalar(data, "data"))).item()
 
     def to_frame(self) -> "pd.DataFrame":
         """The runs in the order given, with the `fitted` loss, log `residual` and `outlier`."""
         import pandas as pd
 
-        fitter = self.estimate.fitter
-        runs = fitter.runs
+        regression = self.estimate.regression
+        runs = regression.runs
         columns = dict(zip(runs.inputs, runs.amounts, strict=True)) | {
             "loss": runs.loss,
-            "fitted": self._loss(runs.logs),
-            "residual": fitter.residuals(self.estimate.theta),
+            "fitted": self._loss(runs.log_inputs),
+            "residual": regression.residuals(self.estimate.theta),
             "outlier": np.isin(runs.rows, [run.row for run in self.outliers]),
         }
         return pd.DataFrame(columns, index=runs.rows).sort_index()
 
     def to_dict(self) -> dict[str, Any]:
         """The settings, parameters, intervals and checks as plain values."""
-        estimate, fitter = self.estimate, self.estimate.fitter
+        estimate, regression = self.estimate, self.estimate.regression
         return {
-            "law": fitter.law.name,
+            "law": regression.form.name,
             "inputs": self.inputs,
-            "runs": len(fitter.runs),
+            "runs": len(regression.runs),
             **self.parameters,
             "objective": self.objective,
             "intervals": self.intervals,
@@ -171,17 +212,17 @@ class ScalingLaw:
             "outliers": list(map(asdict, self.outliers)),
             "hold_outs": list(map(asdict, self.hold_outs)),
             "notes": self.notes,
-            "pinned": list(fitter.pins),
-            "tie_exponents": fitter.tied,
-            "delta": fitter.delta,
+            "pinned": list(regression.pins),
+            "tie_exponents": regression.tied,
+            "delta": regression.delta,
             "cost": self.cost,
-            "bootstrap": estimate.resamples,
+            "bootstrap": estimate.n_resamples,
             "seed": estimate.seed,
         }
 
     def summary(self) -> str:
         """A few lines of plain text: the law, its intervals, its checks and its notes."""
-        return "\n".join(wording.summary(self.estimate))
+        return "\n".join(report.summary(self.estimate))
 
     def to_json(self, path: str | os.PathLike[str] | None = None) -> str:
         """`to_dict` as strict JSON, which is also written to `path` if one is given."""
@@ -191,16 +232,12 @@ class ScalingLaw:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the law, whole or not at all, to a file that `load` reads back exactly."""
-        from riskcurve.scaling import saving
-
-        saving.save(self.estimate, Path(path))
+        self.estimate.save(Path(path))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read a file that `save` wrote. Nothing in it is run."""
-        from riskcurve.scaling import saving
-
-        return cls(saving.load(Path(path)))
+        return cls(Estimate.load(Path(path)))
 
     def __getattr__(self, name: str) -> float:
         if name.startswith("_") or name == "estimate":
@@ -213,14 +250,15 @@ class ScalingLaw:
         return [*super().__dir__(), *self.parameters]
 
     def __repr__(self) -> str:
-        return f"ScalingLaw: {wording.formula(self.estimate)}"
+        return f"ScalingLaw: {report.formula(self.estimate)}"
 
-    def _loss(self, logs: Floats) -> Floats:
+    def _loss(self, log_inputs: Floats) -> Floats:
         with np.errstate(over="ignore"):
-            return self.estimate.fitter.law.loss(self.estimate.theta[None], logs)[0]
+            return self.estimate.regression.form.loss(self.estimate.theta[None], log_inputs)[0]
 
-    def _logs(self, **given: Amounts | None) -> tuple[Floats, tuple[int, ...]]:
-        amounts = {name: positive(v, name) for name, v in given.items() if v is not None}
+    def _log_inputs(self, **given: Amounts | None) -> tuple[Floats, tuple[int, ...]]:
+        """The log inputs, of shape (n_inputs, n_points), and the shape they broadcast to."""
+        amounts = {name: check_positive(v, name) for name, v in given.items() if v is not None}
         if "unique_data" in self.inputs and "data" in amounts:
             unique = amounts.get("unique_data", np.inf)
             amounts["unique_data"] = np.minimum(unique, amounts["data"])
@@ -231,10 +269,10 @@ class ScalingLaw:
         return np.log(columns).reshape(len(columns), -1), columns.shape[1:]
 
     def _log_cap(self, max_data: float | str | None) -> float:
-        self._require_both()
-        return math.inf if max_data is None else math.log(one_positive(max_data, "max_data"))
+        self._require_size_and_data()
+        return math.inf if max_data is None else math.log(check_scalar(max_data, "max_data"))
 
-    def _require_both(self) -> None:
+    def _require_size_and_data(self) -> None:
         if len(self.inputs) == 1:
             raise ValueError(
                 f"This law knows only {self.inputs[0]}, so it cannot trade size against data. "

@@ -1,32 +1,98 @@
-"""A checked table of training runs."""
+"""The input to a fit: amounts as people write them (``70B``, ``6e23``), and the table of runs."""
 
-from collections.abc import Mapping
+import math
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from riskcurve._types import Bools, Floats, Ints
-from riskcurve.scaling.amounts import Amounts, positive
 
 if TYPE_CHECKING:
     from riskcurve.curves.result import RiskCurve
 
+Amounts: TypeAlias = ArrayLike | Sequence[float | str]
+
+_POWERS = {"K": 3, "M": 6, "B": 9, "G": 9, "T": 12}
+_SUFFIXED = re.compile(r"\s*([+-]?(?:\d+\.?\d*|\.\d+))\s*([KMBGT])\s*", re.IGNORECASE)
 MOST_RUNS = 100_000
 _CHOICES = (
     "Give size and data; or compute in place of either; or one of the three alone, for a single "
     "power law. unique_data needs two of them."
 )
-# Beyond this range, powers of the inputs leave float64.
+# Powers of inputs beyond this value, or below its inverse, overflow float64.
 _EXTREME = 1e30
+
+
+def parse_amount(cell: Any) -> float:
+    """A number, or text such as ``"70B"``, as a float. Anything else gives NaN."""
+    if isinstance(cell, str) and (match := _SUFFIXED.fullmatch(cell)):
+        cell = f"{match[1]}e{_POWERS[match[2].upper()]}"
+    try:
+        return float(cell)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan
+
+
+def check_positive(values: Amounts, name: str, lines: Sequence[int] | None = None) -> Floats:
+    """`values` as a new float array. Raises at the first that is not positive and finite.
+
+    If the values came from a file, `lines` lets the error name the line in place of the row.
+    """
+    cells = np.asarray(values)
+    if cells.dtype.kind in "iuf":
+        numbers = cells.astype(float)
+    else:
+        numbers = np.reshape([parse_amount(cell) for cell in cells.ravel().tolist()], cells.shape)
+    valid = (numbers > 0) & (numbers < np.inf)
+    if valid.all():
+        return numbers
+    first = int(valid.argmin())
+    cell = cells.ravel().tolist()[first]
+    found = "missing" if str(cell) in ("nan", "None", "<NA>") else repr(cell)
+    rule = "a positive number, such as 2.5, 7e10 or 70B"
+    if cells.ndim == 0:
+        raise ValueError(f"{name} is {found}; it must be {rule}.")
+    place = f"row {first} (counting from 0)" if lines is None else f"line {lines[first]}"
+    raise ValueError(
+        f"{name} is {found} at {place}; it must be {rule}. Correct that row or leave it out."
+    )
+
+
+def check_scalar(value: float | str, name: str) -> float:
+    """`value` as a float. Raises unless it is one positive, finite number."""
+    if np.ndim(value):
+        raise ValueError(f"{name} must be one number, not {np.size(value)}. Call once for each.")
+    return float(check_positive(value, name))
+
+
+def format_amount(amount: float) -> str:
+    """`amount` to three significant digits, with a suffix such as B where one fits."""
+    rounded = float(f"{amount:.3g}")
+    for suffix in "TBMK":
+        if 1 <= (scaled := rounded / 10 ** _POWERS[suffix]) < 1000:
+            return f"{scaled:.3g}{suffix}"
+    return f"{rounded:.3g}"
 
 
 @dataclass(frozen=True, eq=False)
 class Runs:
-    """Runs in a fixed order of their own, so that nothing depends on the order given.
+    """A table of training runs, sorted so that no result depends on the order given.
 
-    `amounts` has a row for each of `inputs`, and `rows` holds each run's place as given.
+    Attributes
+    ----------
+    inputs
+        The names of the predictors, such as ``("size", "data")``.
+    amounts
+        Their values, of shape (n_inputs, n_runs).
+    loss
+        The final loss of each run.
+    rows
+        The position of each run in the table as it was given.
     """
 
     inputs: tuple[str, ...]
@@ -45,7 +111,7 @@ class Runs:
         return Runs(self.inputs, self.amounts[:, kept], self.loss[kept], self.rows[kept])
 
     @cached_property
-    def logs(self) -> Floats:
+    def log_inputs(self) -> Floats:
         """The logs of `amounts`."""
         return np.log(self.amounts)
 
@@ -55,19 +121,21 @@ class Runs:
         return np.log(self.loss)
 
     @property
-    def log_work(self) -> Floats:
-        """The log of size times data, or of the one input: how large a run is."""
-        return self.logs[:2].sum(axis=0)
+    def log_budget(self) -> Floats:
+        """The log of size times data (compute, up to its constant), or of the only input."""
+        return self.log_inputs[:2].sum(axis=0)
 
     @cached_property
-    def distinct(self) -> int:
-        """The number of different settings among the runs."""
+    def n_distinct(self) -> int:
+        """The number of distinct combinations of the inputs."""
         return 1 + int((self.amounts[:, 1:] != self.amounts[:, :-1]).any(axis=0).sum())
 
 
-def checked_runs(given: Mapping[str, Amounts | None], cost: float) -> Runs:
+def check_runs(given: Mapping[str, Amounts | None], cost: float) -> Runs:
     """Runs from columns named loss, size, data, compute or unique_data, of which some are None."""
-    columns = {name: positive(values, name) for name, values in given.items() if values is not None}
+    columns = {
+        name: check_positive(values, name) for name, values in given.items() if values is not None
+    }
     if "loss" not in columns:
         raise ValueError("loss is needed: give each run's final loss, or pass a RiskCurve.")
     if len({values.shape for values in columns.values()}) > 1 or columns["loss"].ndim != 1:
@@ -76,7 +144,7 @@ def checked_runs(given: Mapping[str, Amounts | None], cost: float) -> Runs:
     loss = columns.pop("loss")
     if not 0 < len(loss) <= MOST_RUNS:
         raise ValueError(f"There are {len(loss):,} runs; a fit takes from a few to {MOST_RUNS:,}.")
-    inputs = _inputs(columns, cost)
+    inputs = _law_inputs(columns, cost)
     amounts = np.array(list(inputs.values()))
     if max(amounts.max(), loss.max()) > _EXTREME or min(amounts.min(), loss.min()) < 1 / _EXTREME:
         raise ValueError(f"Values must lie from {1 / _EXTREME:g} to {_EXTREME:g}. Change units.")
@@ -84,7 +152,7 @@ def checked_runs(given: Mapping[str, Amounts | None], cost: float) -> Runs:
     return Runs(tuple(inputs), amounts[:, order], loss[order], order)
 
 
-def _inputs(columns: dict[str, Floats], cost: float) -> dict[str, Floats]:
+def _law_inputs(columns: dict[str, Floats], cost: float) -> dict[str, Floats]:
     unique = columns.pop("unique_data", None)
     if len(columns) == 1 and unique is None:
         return columns
@@ -95,7 +163,7 @@ def _inputs(columns: dict[str, Floats], cost: float) -> dict[str, Floats]:
         columns[missing] = columns["compute"] / (cost * columns[known])
     inputs = {"size": columns["size"], "data": columns["data"]}
     if unique is not None:
-        # A run that stops within its first epoch has seen only that much.
+        # A run that stops within its first epoch has not seen all of the unique data.
         inputs["unique_data"] = np.minimum(unique, inputs["data"])
     return inputs
 
@@ -123,7 +191,7 @@ def columns_of(curve: "RiskCurve") -> dict[str, Amounts | None]:
 def _refuse_peak(curve: "RiskCurve") -> None:
     peak = curve.peak
     if peak is None and len(curve.axes) == 2:
-        # That looked along d only.
+        # On a grid, `curve.peak` searches only along d, so search along n as well.
         along_n = (curve.sel(d=d).peak for d in curve["d"].values)
         peak = next((point for point in along_n if point is not None), None)
     if peak is None and np.isinf(curve["test"]).any():

@@ -1,0 +1,250 @@
+"""Diagnostics of a fit: outliers, prediction of held-out runs, and identifiability."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import stdtrit
+
+from riskcurve._types import Bools, Floats
+from riskcurve.scaling.bootstrap import NORMAL_95, resample
+from riskcurve.scaling.inputs import Runs
+from riskcurve.scaling.laws import LawForm
+from riskcurve.scaling.regression import LawRegression
+
+# The median absolute value of a standard normal variable.
+_NORMAL_MAD = 0.6745
+
+_HOLD_OUT_SHARES = (0.1, 0.3)
+_HOLD_OUT_RESAMPLES = 100
+# Budgets or sizes whose logs differ by less than this count as tied.
+_TIE_TOL = 0.02
+
+# Singular values of the Jacobian below this share of the largest count as 0.
+_RANK_TOL = 1e-7
+# A parameter or a prediction changes along a null direction if its derivative exceeds this.
+_CHANGE_TOL = 1e-4
+# Log size and log data are collinear if no run is further than this from their regression line.
+_COLLINEAR_TOL = 0.05
+
+
+@dataclass(frozen=True)
+class Outlier:
+    """A run far from the law: its `row` as given, from 0, and its loss and the law's."""
+
+    row: int
+    loss: float
+    fitted: float
+
+
+@dataclass(frozen=True)
+class HoldOut:
+    """A refit without the largest runs, and how it predicts them.
+
+    Attributes
+    ----------
+    runs
+        How many were held out.
+    extrapolation
+        The greatest factor by which one of them lies beyond the rest.
+    error
+        The mean of their predicted over their true loss, less 1.
+    drift
+        The error in log loss for each unit of log extrapolation.
+    systematic
+        Whether the drift is more than the scatter of the runs explains.
+    """
+
+    runs: int
+    extrapolation: float
+    error: float
+    drift: float
+    systematic: bool
+
+
+def find_outliers(regression: LawRegression, theta: Floats) -> tuple[Outlier, ...]:
+    """The runs that fail a Bonferroni test at 5% with a robust scale, furthest first."""
+    runs, residuals = regression.runs, regression.residuals(theta)
+    sigma = np.median(_uninterpolated_residuals(regression, theta)) / _NORMAL_MAD
+    # The median absolute residual is 37% as efficient as the standard deviation.
+    critical_value = stdtrit(max(0.37 * regression.residual_df, 1), 1 - 0.025 / len(runs))
+    n_outliers = np.count_nonzero(np.abs(residuals) > max(critical_value * sigma, 1e-3))
+    return tuple(
+        Outlier(int(runs.rows[i]), float(runs.loss[i]), float(runs.loss[i] / np.exp(residuals[i])))
+        for i in np.argsort(-np.abs(residuals))[:n_outliers]
+    )
+
+
+def residual_margin(regression: LawRegression, theta: Floats) -> float:
+    """The distance from the law, in log loss, within which 95% of runs fall."""
+    residuals = _uninterpolated_residuals(regression, theta)
+    return float(np.quantile(residuals, 0.95, method="median_unbiased"))
+
+
+def _uninterpolated_residuals(regression: LawRegression, theta: Floats) -> Floats:
+    """The absolute residuals without the `n_free` smallest, which an L1 fit makes 0."""
+    return np.sort(np.abs(regression.residuals(theta)))[regression.n_free :]
+
+
+def log_extrapolation(runs: Runs, log_inputs: Floats) -> Floats:
+    """The log of the greatest factor by which an input, or compute, lies outside the runs'."""
+    seen = np.vstack([runs.log_inputs, runs.log_budget])
+    asked = np.vstack([log_inputs, log_inputs[:2].sum(axis=0)])
+    above = asked - seen.max(axis=1)[:, None]
+    below = seen.min(axis=1)[:, None] - asked
+    return np.maximum(above, below).max(axis=0).clip(0)
+
+
+def without_largest(regression: LawRegression, count: int, log_key: Floats) -> LawRegression | None:
+    """Drop the `count` runs of largest `log_key` and their ties. None if too few are left."""
+    if count >= len(log_key):
+        return None
+    kept = log_key < np.sort(log_key)[-count] - _TIE_TOL
+    reduced = replace(regression, runs=regression.runs[kept])
+    return reduced if kept.any() and reduced.runs.n_distinct >= reduced.min_runs else None
+
+
+def hold_outs(regression: LawRegression, seed: int) -> tuple[HoldOut, ...]:
+    """Predict the largest 10% and 30% of the runs from the rest, where enough are left."""
+    runs = regression.runs
+    # Ties can make both shares hold out the same runs, so keep one split of each size.
+    by_size = {}
+    for share in _HOLD_OUT_SHARES:
+        train = without_largest(regression, max(1, round(share * len(runs))), runs.log_budget)
+        if train is not None:
+            by_size[len(train.runs)] = train
+    return tuple(_hold_out(runs, train, seed) for train in by_size.values())
+
+
+def _hold_out(runs: Runs, train: LawRegression, seed: int) -> HoldOut:
+    test = runs[~np.isin(runs.rows, train.runs.rows)]
+    theta = train.fit()
+    bootstrap = resample(train, theta, _HOLD_OUT_RESAMPLES, seed)
+    errors = np.log(train.form.loss(bootstrap.thetas, test.log_inputs)) - test.log_loss
+    distance = log_extrapolation(train.runs, test.log_inputs)
+    # The drift is the slope of the errors on the distance, by least squares through the origin.
+    drifts = errors @ distance / (distance @ distance)
+    margin_from_fit = NORMAL_95 * bootstrap.width_factor * drifts.std()
+    margin_from_noise = residual_margin(train, theta) / np.linalg.norm(distance)
+    margin = np.hypot(margin_from_fit, margin_from_noise)
+    return HoldOut(
+        runs=len(test),
+        extrapolation=float(np.exp(distance.max())),
+        error=float(np.expm1(errors[0]).mean()),
+        drift=float(drifts[0]),
+        systematic=bool(abs(drifts[0]) > max(margin, 1e-9)),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Identifiability:
+    """Which parameters and predictions the runs cannot determine.
+
+    Attributes
+    ----------
+    unidentified, reasons
+        The names of those parameters, and the causes in words.
+    null_spaces
+        Pairs of a parameter vector and the directions from it, one a row, in which no run's
+        fitted loss changes.
+    line
+        The slope and intercept of log data on log size, if all runs lie on one rising line.
+    """
+
+    unidentified: tuple[str, ...]
+    reasons: tuple[str, ...]
+    null_spaces: tuple[tuple[Floats, Floats], ...]
+    line: tuple[float, float] | None
+
+    def not_estimable(self, form: LawForm, log_inputs: Floats) -> Bools:
+        """Whether laws that fit the runs equally well predict different losses at each point."""
+        differ = np.zeros(log_inputs.shape[1], bool)
+        for theta, directions in self.null_spaces:
+            _, jacobian = form.linearise(theta[None], log_inputs)
+            differ |= (np.abs(directions @ jacobian[0]) > _CHANGE_TOL).any(axis=0)
+        if self.line is not None:
+            log_size, log_data = log_inputs[:2]
+            differ |= np.abs(log_data - np.polyval(self.line, log_size)) > _COLLINEAR_TOL
+        return differ
+
+
+def check_identifiability(regression: LawRegression, theta: Floats) -> Identifiability:
+    """Look for a rank-deficient Jacobian, and for collinearity of log size and log data.
+
+    Where many laws fit equally well, rounding decides which the solver returns. It may return one
+    with a term that is negligible at some runs, and the Jacobian there does not show that the term
+    is confounded with the floor. So the rank is also checked at a generic parameter vector, where
+    it depends only on the inputs of the runs.
+    """
+    form, parametrisation = regression.form, regression.parametrisation
+    generic = _generic_theta(regression, theta)
+    not_decay = np.array([name not in form.decays for name in parametrisation.names], bool)
+    null_spaces = (
+        (theta, _null_space(regression, theta, parametrisation.basis)),
+        (generic, _null_space(regression, generic, parametrisation.basis[not_decay])),
+    )
+    directions = np.vstack([null_space for _, null_space in null_spaces])
+    changes = (np.abs(directions @ parametrisation.centring) > _CHANGE_TOL).any(axis=0)
+    names = {form.parameters[index] for index in np.flatnonzero(changes)}
+    reasons = _rank_deficiency_reasons(regression, names) if names else []
+
+    if (line := _collinear_line(regression)) is not None:
+        # Along the line both terms are powers of size, so they can be exchanged.
+        names |= {"size_coef", "data_coef"}
+        if not regression.tied:
+            names |= {"size_exponent", "data_exponent"}
+            if "floor" not in regression.pins:
+                names.add("floor")  # a term with an exponent near 0 can replace the floor
+        reasons = ["data grows in step with size, so vary the data for each size"]
+    unidentified = tuple(name for name in form.parameters if name in names)
+    return Identifiability(unidentified, tuple(reasons), null_spaces, line)
+
+
+def _null_space(regression: LawRegression, theta: Floats, basis: Floats) -> Floats:
+    """The combinations of the rows of `basis` that, to first order, change no fitted loss."""
+    _, jacobian = regression.form.linearise(theta[None], regression.runs.log_inputs)
+    vectors, singular_values, _ = np.linalg.svd(basis @ jacobian[0], full_matrices=False)
+    is_null = singular_values <= _RANK_TOL * singular_values.max(initial=0)
+    return vectors.T[is_null] @ basis
+
+
+def _generic_theta(regression: LawRegression, theta: Floats) -> Floats:
+    """A law whose floor and terms are equal mid-range, each term falling by e across the runs."""
+    n_terms, parametrisation = len(regression.form.terms), regression.parametrisation
+    log_inputs = regression.runs.log_inputs[:n_terms]
+    log_term = regression.runs.log_loss.mean() - np.log(n_terms + 1)
+    exponents = 1 / np.maximum(np.ptp(log_inputs, axis=1), 1)
+    generic = theta.copy()
+    generic[0] = np.exp(log_term)
+    generic[1 : 2 * n_terms : 2] = log_term + exponents * log_inputs.mean(axis=1)
+    generic[2 : 2 * n_terms + 1 : 2] = exponents
+    # The round trip imposes the pins, ties and bounds.
+    return parametrisation.to_theta(parametrisation.from_theta(generic[None]))[0]
+
+
+def _rank_deficiency_reasons(regression: LawRegression, unidentified: set[str]) -> list[str]:
+    runs, reasons = regression.runs, []
+    for term, amounts in zip(regression.form.terms, runs.amounts, strict=False):
+        if f"{term}_coef" in unidentified and (count := len(np.unique(amounts))) < 3:
+            values = "one value" if count == 1 else "two values"
+            reasons.append(f"{term} takes only {values}, and a term needs three")
+    if "data_decay" in unidentified and (runs.amounts[1] == runs.amounts[2]).all():
+        reasons.append("no run repeats its data")
+    return reasons or [
+        "other values fit just as well, as when the loss does not fall with an input"
+    ]
+
+
+def _collinear_line(regression: LawRegression) -> tuple[float, float] | None:
+    """The slope and intercept of log data on log size, if that line confounds the two terms."""
+    form, log_inputs = regression.form, regression.runs.log_inputs[:2]
+    # Pinning a coefficient or an exponent tells the two terms apart.
+    if len(form.terms) < 2 or regression.pins.keys() & set(form.parameters[1:5]):
+        return None
+    centre = log_inputs.mean(axis=1)
+    size, data = log_inputs - centre[:, None]
+    if min(np.ptp(size), np.ptp(data)) < _COLLINEAR_TOL:
+        return None
+    slope = float(size @ data / (size @ size))
+    if slope <= 0 or np.abs(data - slope * size).max() > _COLLINEAR_TOL:
+        return None
+    return slope, float(centre[1] - slope * centre[0])
