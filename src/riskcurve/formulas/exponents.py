@@ -21,7 +21,7 @@ class ScalingExponents:
     ridgeless_bias
         In n, for the minimum-norm fit to all features.
     ridgeless_variance
-        No rate, but the level at which that fit's variance stays.
+        The limit of that fit's variance, which does not vanish. This one is not a rate.
     tuned_ridge
         In n, for the excess error at the best penalty, given noise.
     sketch_bias
@@ -32,7 +32,8 @@ class ScalingExponents:
     best_time, tuned_flow
         Given noise, the best time grows like ``n ** best_time``; the rate in n of the error there.
     sgd_features, sgd_rows
-        In d and in n, up to logarithms, for one pass of SGD with a decaying step on a sketch.
+        In d and in n, up to logarithms, for one pass of SGD with a decaying step on a sketch
+        (Lin, Wu, Kakade, Bartlett and Lee 2024).
     """
 
     capacity: float
@@ -52,36 +53,40 @@ class ScalingExponents:
 def scaling_exponents(problem: Problem) -> ScalingExponents:
     """The scaling exponents of a `Latent` problem whose `eigenvalues` follow a `PowerLaw`.
 
-    With finitely many latent features they hold while n and d are far below that number.
+    The eigenvalues' exponent must exceed 1, and the test covariance must be that of training.
+    With finitely many latent features the rates hold while n and d are far below that number.
+    Those of ridge follow from its deterministic equivalents (Hastie, Montanari, Rosset and
+    Tibshirani 2022; Bach 2023).
     """
     latent = checked_problem(problem)
-    of_theta, a, _ = latent.decays
-    s = 2 * of_theta + a
-    endless_signal = isinstance(latent.theta, Law) and latent.theta.at(
-        np.array([latent.head + 1.0])
-    )
-    if not endless_signal or a <= 1 or latent.test_covariance is not None:
+    theta_decay, a, _ = latent.decays
+    s = 2 * theta_decay + a
+    first_of_tail = np.array([latent.head + 1.0])
+    has_signal_tail = isinstance(latent.theta, Law) and latent.theta.at(first_of_tail)
+    if not has_signal_tail or a <= 1 or latent.test_covariance is not None:
         raise ValueError(
             "Scaling exponents need eigenvalues=PowerLaw(a) with a > 1, a PowerLaw or Gaussian "
             "theta that is not 0, and no test_covariance."
         )
-    ridgeless = _least(s - 1, 2 * a)
-    noisy, flows, one_pass = latent.noise > 0, s < a + 1, s <= a
+    ridgeless = _slower_rate(s - 1, 2 * a)
+    noisy = latent.noise > 0
+    flow_applies, sgd_applies = s < a + 1, s <= a
     return ScalingExponents(
         capacity=a,
         source=s,
         ridgeless_bias=ridgeless,
         ridgeless_variance=latent.noise**2 * (a - 1),
         tuned_ridge=ridgeless / (ridgeless + 1) if noisy and ridgeless else None,
-        sketch_bias=_least(s - 1, a),
-        flow_bias=(s - 1) / a if flows else None,
-        flow_variance=1 / a if flows else None,
-        best_time=a / s if flows and noisy else None,
-        tuned_flow=(s - 1) / s if flows and noisy else None,
-        sgd_features=s - 1 if one_pass else None,
-        sgd_rows=(s - 1) / a if one_pass else None,
+        sketch_bias=_slower_rate(s - 1, a),
+        flow_bias=(s - 1) / a if flow_applies else None,
+        flow_variance=1 / a if flow_applies else None,
+        best_time=a / s if flow_applies and noisy else None,
+        tuned_flow=(s - 1) / s if flow_applies and noisy else None,
+        sgd_features=s - 1 if sgd_applies else None,
+        sgd_rows=(s - 1) / a if sgd_applies else None,
     )
 
 
-def _least(first: float, second: float) -> float | None:
+def _slower_rate(first: float, second: float) -> float | None:
+    """The smaller rate, or None where they tie, since logarithmic factors then enter."""
     return None if math.isclose(first, second) else min(first, second)

@@ -1,4 +1,10 @@
-"""The effective penalty kappa, to which every deterministic equivalent comes down."""
+"""The effective penalty kappa, on which the deterministic equivalents of ridge depend.
+
+Ridge on n random rows behaves like ridge on the population with a larger penalty, kappa (Hastie,
+Montanari, Rosset and Tibshirani 2022; Bach 2023). Here `penalty` is ``alpha / n`` for the objective
+``|y - Xb|^2 + alpha |b|^2``. For eigenvalues e, ``df1 = sum(counts * e / (e + kappa))`` is the
+effective degrees of freedom, and the slack ``size - df1`` is the residual degrees of freedom.
+"""
 
 from typing import Any
 
@@ -12,8 +18,8 @@ from riskcurve.formulas.spectrum import Spectrum
 Complexes = NDArray[np.complex128]
 
 
-def total(weights: Floats, terms: NDArray[Any]) -> NDArray[Any]:
-    """The weighted sum over the atoms, at each point."""
+def spectral_sum(weights: Floats, terms: NDArray[Any]) -> NDArray[Any]:
+    """The sum over the spectrum at each point. A single row of `weights` serves all points."""
     return terms @ weights[0] if len(weights) == 1 else np.vecdot(weights, terms)
 
 
@@ -22,62 +28,79 @@ def solve_kappa(
 ) -> tuple[Floats, Floats]:
     """Solve ``kappa (1 - df1/size) (1 - df1/other) = penalty``, where `other` >= `size`.
 
-    Here ``df1 = sum(counts * e / (e + kappa))``. Returns kappa and the slack ``size - df1``.
+    For plain ridge, `size` is n and `other` is infinite. For a Gaussian sketch they are the smaller
+    and the larger of n and d. Returns kappa and the slack. With no penalty and a rank of at most
+    `size`, kappa is 0.
     """
     kappa, slack = np.zeros(len(size)), size - spectrum.rank
-    live = (penalty > 0) | (slack < 0)
-    spectrum, excess = spectrum[live], -slack[live]
-    size, penalty, inverse = (x[live] for x in np.broadcast_arrays(size, penalty, 1 / other))
+    positive = (penalty > 0) | (slack < 0)
+    spectrum, excess = spectrum[positive], -slack[positive]
+    size, penalty, inverse_other = (
+        x[positive] for x in np.broadcast_arrays(size, penalty, 1 / other)
+    )
 
-    def miss(log_kappa: Floats, active: Ints) -> tuple[Floats, Floats]:
-        trial, rows = np.exp(log_kappa), size[active]
-        found, df1, growth = _sums(spectrum[active], rows, trial)
-        wanted, fall = _wanted_slack(trial, rows, penalty[active], inverse[active])
-        # log(size / (df1 + wanted)) is close to linear in log kappa, for a power law exactly so.
-        return np.log1p((found - wanted) / (df1 + wanted)), (growth + fall) / (df1 + wanted)
+    def equation(log_kappa: Floats, active: Ints) -> tuple[Floats, Floats]:
+        trial, sizes = np.exp(log_kappa), size[active]
+        actual, df1, slack_slope = _degrees_of_freedom(spectrum[active], sizes, trial)
+        required, required_slope = _required_slack(
+            trial, sizes, penalty[active], inverse_other[active]
+        )
+        # The equation is written as log(size / (df1 + required)) = 0. That is nearly linear in
+        # log kappa, so Newton's method needs few steps.
+        implied_size = df1 + required
+        value = np.log1p((actual - required) / implied_size)
+        return value, (slack_slope + required_slope) / implied_size
 
     trace = spectrum.counts @ spectrum.eigenvalues
     low = np.log(np.where(penalty > 0, penalty, spectrum.eigenvalues[0] * excess / size) / 2)
-    high = np.log(2 * (penalty + trace * (1 / size + inverse)))
+    high = np.log(2 * (penalty + trace * (1 / size + inverse_other)))
     start = _first_guess(spectrum, size, penalty)
-    kappa[live] = np.exp(newton(miss, np.log(start), low, high, 1e-6))
-    # From the equation rather than by subtraction, since the slack may be tiny.
-    slack[live] = _wanted_slack(kappa[live], size, penalty, inverse)[0]
+    kappa[positive] = np.exp(newton(equation, np.log(start), low, high, 1e-6))
+    # The slack may be tiny, so take it from the equation: size - df1 would lose its digits.
+    slack[positive] = _required_slack(kappa[positive], size, penalty, inverse_other)[0]
     return kappa, slack
 
 
 def _first_guess(spectrum: Spectrum, size: Floats, penalty: Floats) -> Floats:
-    """The eigenvalue ranked `size` is of the order of the ridgeless kappa."""
+    """The penalty plus the eigenvalue ranked ``size / 2``, a rough ridgeless kappa."""
     from_top = np.cumsum(spectrum.counts[:, ::-1], axis=1)[:, :-1]
     return penalty + spectrum.eigenvalues[::-1][(from_top < size[:, None] / 2).sum(axis=1)]
 
 
-def _sums(spectrum: Spectrum, size: Floats, kappa: Floats) -> tuple[Floats, Floats, Floats]:
+def _degrees_of_freedom(
+    spectrum: Spectrum, size: Floats, kappa: Floats
+) -> tuple[Floats, Floats, Floats]:
     """The slack, df1, and the slack's derivative in log kappa."""
     e, counts = spectrum.eigenvalues, spectrum.counts
     inverse = 1 / (e + kappa[:, None])
-    # Counting the eigenvalues above kappa as whole keeps the digits of a small slack.
+    # For e > kappa, write e / (e + kappa) as 1 - kappa / (e + kappa). The ones then cancel
+    # exactly against `size`, so a small slack keeps its precision.
     above = e > kappa[:, None]
-    whole = total(counts, above.astype(float))
-    whole = np.where(np.abs(whole - np.rint(whole)) < 1e-12 * whole, np.rint(whole), whole)
-    rest = total(counts, np.where(above, kappa[:, None], -e) * inverse)
+    n_above = spectral_sum(counts, above.astype(float))
+    rounded = np.rint(n_above)
+    n_above = np.where(np.abs(n_above - rounded) < 1e-12 * n_above, rounded, n_above)
+    remainder = spectral_sum(counts, np.where(above, kappa[:, None], -e) * inverse)
     inverse *= inverse
-    return size - whole + rest, whole - rest, kappa * total(counts * e, inverse)
+    slack_slope = kappa * spectral_sum(counts * e, inverse)
+    return size - n_above + remainder, n_above - remainder, slack_slope
 
 
-def _wanted_slack(
-    kappa: Floats, size: Floats, penalty: Floats, inverse: Floats
+def _required_slack(
+    kappa: Floats, size: Floats, penalty: Floats, inverse_other: Floats
 ) -> tuple[Floats, Floats]:
-    """The slack at which `kappa` would solve the equation, and its fall per unit of log kappa."""
-    load, spare = size * penalty / kappa, np.maximum(1 - size * inverse, 0)
-    root = np.maximum(np.sqrt(spare**2 + 4 * inverse * load), 1e-300)
-    return 2 * load / (spare + root), load / root
+    """The slack at which `kappa` would solve the equation, and minus its slope in log kappa."""
+    # The slack solves the quadratic inverse_other * slack^2 + linear * slack = constant.
+    constant, linear = size * penalty / kappa, np.maximum(1 - size * inverse_other, 0)
+    root = np.maximum(np.sqrt(linear**2 + 4 * inverse_other * constant), 1e-300)
+    return 2 * constant / (linear + root), constant / root
 
 
 def continue_kappa(spectrum: Spectrum, n: Floats, penalties: Complexes, start: Floats) -> Complexes:
-    """Follow kappa from the real `start` through each column of complex `penalties`.
+    """Solve for kappa at complex `penalties`, by continuation from the real solution `start`.
 
-    The penalties lie in the upper half-plane, and so does the solution that is wanted.
+    Each column of penalties starts from the solution for the one before. The penalties lie in the
+    upper half-plane, and so does the right root. A Newton step that leaves that half-plane is
+    replaced by a fixed-point step, which cannot.
     """
     e, kappa, path = spectrum.eigenvalues, start.astype(complex), []
     for penalty in penalties.T:
@@ -85,10 +108,11 @@ def continue_kappa(spectrum: Spectrum, n: Floats, penalties: Complexes, start: F
         for _ in range(100):
             last, rows, mass = kappa[active], n[active], spectrum[active].counts * e
             inverse = 1 / (e + last[:, None])
-            df1, growth = total(mass, inverse), last * total(mass, inverse * inverse)
-            step = (rows * penalty[active] + last * growth) / (rows - df1 + growth)
+            df1 = spectral_sum(mass, inverse)
+            slack_slope = last * spectral_sum(mass, inverse * inverse)
+            step = (rows * penalty[active] + last * slack_slope) / (rows - df1 + slack_slope)
             kappa[active] = np.where(step.imag > 0, step, penalty[active] + last * df1 / rows)
-            # Newton's error is the square of its last step.
+            # Convergence is quadratic, so a step of 1e-7 leaves an error near 1e-14.
             active = active[(np.abs(step - last) > 1e-7 * np.abs(last)) | (step.imag <= 0)]
             if not active.size:
                 break

@@ -15,7 +15,7 @@ def newton(
     high: Floats,
     tolerance: float,
 ) -> Floats:
-    """The roots of increasing functions, each between its `low` and `high`.
+    """The roots of increasing functions by safeguarded Newton, each between `low` and `high`.
 
     `function(x, active)` gives the values and slopes of the functions numbered `active`. A step
     that leaves the bracket becomes a bisection. The last step taken is below `tolerance`, so the
@@ -32,10 +32,10 @@ def newton(
             step = np.where(value == 0, 0.0, -value / slope)
         low[active] = below = np.where(value < 0, x, low[active])
         high[active] = above = np.where(value > 0, x, high[active])
-        settled = np.abs(step) < tolerance
-        inside = settled | ((below < x + step) & (x + step < above))
+        converged = np.abs(step) < tolerance
+        inside = converged | ((below < x + step) & (x + step < above))
         roots[active] = np.where(inside, x + step, (below + above) / 2)
-        active = active[~settled & (above - below > tolerance**2)]
+        active = active[~converged & (above - below > tolerance**2)]
     return roots
 
 

@@ -1,6 +1,7 @@
-"""Quantiles of the excess risk of one minimum-norm fit to isotropic Gaussian data.
+"""Quantiles of the excess risk of one minimum-norm fit, exact at finite size.
 
-With p = min(n, d) and q = |n - d|, that risk is a sum of two independent terms:
+The rows are isotropic Gaussian, the noise is Gaussian and the coefficients are fixed. With
+p = min(n, d) and q = |n - d|, the excess risk is then a sum of two independent terms:
 ``noise * chi2(p) / chi2(q + 1)`` and, for d > n, ``signal * Beta(q / 2, n / 2)``.
 """
 
@@ -12,81 +13,89 @@ from scipy.special import betainc, betaincinv, betaln, xlogy
 from riskcurve._types import Floats, Ints
 from riskcurve.formulas.numerics import newton, panels
 
-_NEGLIGIBLE = 1e-10
+_TAIL_MASS = 1e-10
 
 
 @dataclass(frozen=True)
-class _Term:
-    """``scale * B / (1 - odds * B)`` with B ~ Beta(a, b) and odds 0 or 1; a row for each point."""
+class _BetaTerm:
+    """The variable ``scale * B / (1 - odds * B)`` with B ~ Beta(a, b); a row for each point.
+
+    `odds` is 0 for a scaled beta variable, and 1 for a scaled ratio of chi-squared variables.
+    """
 
     a: Floats
     b: Floats
     scale: Floats
     odds: Floats
 
-    def value(self, share: Floats) -> Floats:
-        return self.scale * share / np.maximum(1 - self.odds * share, 1e-300)
+    def from_beta(self, beta: Floats) -> Floats:
+        return self.scale * beta / np.maximum(1 - self.odds * beta, 1e-300)
 
-    def share(self, value: Floats) -> Floats:
+    def to_beta(self, value: Floats) -> Floats:
         value = np.maximum(value, 0)
         return np.minimum(value / (self.scale + self.odds * value), 1)
 
     def quantile(self, level: Floats | float) -> Floats:
-        # The complement comes from its own inverse, since far tails have B close to 1.
+        # In the far tail B is close to 1, so 1 - B is computed directly to avoid cancellation.
         rest = betaincinv(self.b, self.a, 1 - level)
         return self.scale * betaincinv(self.a, self.b, level) / np.where(self.odds, rest, 1)
 
-    def density(self, share: Floats, shift: float = 1.0) -> Floats:
-        """Of B; with `shift` 1/2, half that of the angle whose squared sine is B."""
-        powers = xlogy(self.a - shift, share) + xlogy(self.b - shift, 1 - share)
+    def density(self, beta: Floats, shift: float = 1.0) -> Floats:
+        """The density of B; with `shift` 1/2, half the density of ``arcsin(sqrt(B))``."""
+        powers = xlogy(self.a - shift, beta) + xlogy(self.b - shift, 1 - beta)
         return np.exp(powers - betaln(self.a, self.b))
 
 
 def excess_quantiles(n: Floats, d: Floats, signal: Floats, noise: Floats, level: float) -> Floats:
-    """The `level` quantile at each point; `signal` and `noise` are squared."""
+    """The `level` quantile at each point; `signal` is |beta|^2 and `noise` a variance."""
     p, q = np.maximum(np.minimum(n, d), 1), np.abs(n - d)
-    fitted = np.stack([p / 2, (q + 1) / 2, noise * (d > 0), np.ones_like(p)])
-    missed = np.stack([np.maximum(q, 1) / 2, n / 2, signal * (d > n), np.zeros_like(p)])
-    result = _Term(*fitted).quantile(level) + _Term(*missed).quantile(level)
-    both = (fitted[2] > 0) & (missed[2] > 0)
-    result[both] = _quantile_of_sum(fitted[:, both], missed[:, both], level)
+    noise_term = np.stack([p / 2, (q + 1) / 2, noise * (d > 0), np.ones_like(p)])
+    signal_term = np.stack([np.maximum(q, 1) / 2, n / 2, signal * (d > n), np.zeros_like(p)])
+    result = _BetaTerm(*noise_term).quantile(level) + _BetaTerm(*signal_term).quantile(level)
+    both = (noise_term[2] > 0) & (signal_term[2] > 0)
+    result[both] = _quantile_of_sum(noise_term[:, both], signal_term[:, both], level)
     return result
 
 
 def _quantile_of_sum(first: Floats, second: Floats, level: float) -> Floats:
-    """Integrate the wider term's distribution function over the narrower term, and invert."""
-    marks = np.array([[0.25], [0.5], [0.75], [level], [np.sqrt(level)]])
-    lower, median, upper, own, root = np.stack(
-        [_Term(*term).quantile(marks) for term in (first, second)], axis=1
+    """Invert the convolution: the wider term's CDF, integrated over the narrower term."""
+    levels = np.array([[0.25], [0.5], [0.75], [level], [np.sqrt(level)]])
+    lower, median, upper, own, at_root_level = np.stack(
+        [_BetaTerm(*term).quantile(levels) for term in (first, second)], axis=1
     )
     narrow, wide = np.where(np.less(*(upper - lower)), [first, second], [second, first])
-    bulk = betaincinv(narrow[0], narrow[1], np.array([[_NEGLIGIBLE], [1 - _NEGLIGIBLE]]))
+    support = betaincinv(narrow[0], narrow[1], np.array([[_TAIL_MASS], [1 - _TAIL_MASS]]))
 
-    # The unknown is log x in units of the spread, which may be a tiny share of x.
+    # Solve for log x in units of the interquartile range, which may be tiny relative to x.
     unit = np.log(upper.sum(0) / lower.sum(0))
 
-    def miss(z: Floats, active: Ints) -> tuple[Floats, Floats]:
+    def equation(z: Floats, active: Ints) -> tuple[Floats, Floats]:
         x = np.exp(z * unit[active])
-        terms = _Term(*narrow[:, active, None]), _Term(*wide[:, active, None])
-        below, density = _distribution(x[:, None], *terms, bulk[:, active, None])
+        terms = _BetaTerm(*narrow[:, active, None]), _BetaTerm(*wide[:, active, None])
+        below, density = _cdf_and_density(x[:, None], *terms, support[:, active, None])
         return below - level, density * x * unit[active]
 
+    # The quantile of the sum is at least each term's own, and by independence it is at most the
+    # sum of their sqrt(level) quantiles.
     guess = median.sum(0) + np.sign(level - 0.5) * np.hypot(*(own - median))
-    start, low, high = np.log([np.maximum(guess, own.max(0)), own.max(0), root.sum(0)]) / unit
-    return np.exp(unit * newton(miss, start, low, high, 1e-6))
+    least, most = own.max(0), at_root_level.sum(0)
+    start, low, high = np.log([np.maximum(guess, least), least, most]) / unit
+    return np.exp(unit * newton(equation, start, low, high, 1e-6))
 
 
-def _distribution(x: Floats, narrow: _Term, wide: _Term, bulk: Floats) -> tuple[Floats, Floats]:
+def _cdf_and_density(
+    x: Floats, narrow: _BetaTerm, wide: _BetaTerm, support: Floats
+) -> tuple[Floats, Floats]:
     """The distribution function and the density of the sum at x."""
     # Below `first` the sum is under x whatever the wide term is; above `last` it never is.
-    first = np.clip(np.where(wide.odds, 0, narrow.share(x - wide.scale)), *bulk)
-    last = np.clip(narrow.share(x), *bulk)
+    first = np.clip(np.where(wide.odds, 0, narrow.to_beta(x - wide.scale)), *support)
+    last = np.clip(narrow.to_beta(x), *support)
     start, stop = np.arcsin(np.sqrt([first, last]))
-    # Both ends behave like half-integer powers, which this substitution makes smooth.
+    # The integrand has half-integer powers at both ends. This substitution makes it smooth.
     nodes, weights = panels(np.array([0, np.pi]), 48)
-    share = np.sin(start + (stop - start) * np.sin(nodes / 2) ** 2) ** 2
-    mass = (stop - start) * np.sin(nodes) * weights * narrow.density(share, 0.5)
-    other = np.clip(wide.share(x - narrow.value(share)), 1e-300, 1 - 1e-16)
+    beta = np.sin(start + (stop - start) * np.sin(nodes / 2) ** 2) ** 2
+    mass = (stop - start) * np.sin(nodes) * weights * narrow.density(beta, 0.5)
+    other = np.clip(wide.to_beta(x - narrow.from_beta(beta)), 1e-300, 1 - 1e-16)
     below = betainc(narrow.a, narrow.b, first)[:, 0] + np.vecdot(
         mass, betainc(wide.a, wide.b, other)
     )

@@ -1,6 +1,8 @@
 """Ridge on nonlinear random features, by Gaussian equivalence (Mei and Montanari 2022).
 
-For standard Gaussian w, and n and d of the order of m, far below m^2 / 2.
+The m latent features w are standard Gaussian, and the target is linear in them. n and d must be of
+the order of m, and far below m^2 / 2. The features are scaled by 1 / sqrt(d), and the penalty is
+``alpha |b|^2`` on the summed squared error.
 """
 
 import numpy as np
@@ -15,17 +17,20 @@ from riskcurve.problems.models import Latent
 def ridge(problem: Latent, learner: Learner, at: Points) -> Risks:
     """A deterministic equivalent, in which the nonlinear part of each feature acts as noise."""
     assert isinstance(problem.features, RandomFeatures)
-    _, slope, rough = problem.features.moments
+    _, slope, nonlinear_variance = problem.features.moments
     n, d, m, penalty = at.n, at.d, problem.size, at.value / at.n
     e = slope**2 / m
 
     def kappa_at(inner: Floats) -> Floats:
-        shifted = inner + rough / d
+        """The positive root of the Marchenko-Pastur quadratic, in a form with no cancellation."""
+        shifted = inner + nonlinear_variance / d
         k = shifted + e * (m / d - 1)
         larger = (np.abs(k) + np.sqrt(k**2 + 4 * shifted * e)) / 2
         return np.where(k >= 0, larger, shifted * e / larger)
 
-    high = np.log(penalty + (slope**2 + rough) / n)
+    # Two effective penalties are nested: `inner` comes of sampling the rows, and kappa of sampling
+    # the features too. Bisect log(inner) for all points at once.
+    high = np.log(penalty + (slope**2 + nonlinear_variance) / n)
     low = np.log(np.where(penalty > 0, penalty, 1e-30 * np.exp(high)))
     for _ in range(64):
         inner = np.exp(middle := (low + high) / 2)
@@ -33,11 +38,12 @@ def ridge(problem: Latent, learner: Learner, at: Points) -> Risks:
         low, high = np.where(is_below, middle, low), np.where(is_below, high, middle)
     inner = np.where((penalty == 0) & (d <= n), 0.0, np.exp(high))
     kappa = kappa_at(inner)
-    missed, boost = inner / kappa, 1 / (1 - m / d * (e / (e + kappa)) ** 2)
+    shrinkage, inflation = inner / kappa, 1 / (1 - m / d * (e / (e + kappa)) ** 2)
     slack = np.where(inner > 0, ratio(at.value, inner), n - d)
-    gap = slack + d * missed * (1 - boost * missed)
+    # The slack is n - df1, and the gap is n - df2.
+    gap = slack + d * shrinkage * (1 - inflation * shrinkage)
     residual = (
-        problem.coordinates(0).omitted * (kappa - inner * boost * e / (e + kappa)) / (e + kappa)
+        problem.coordinates(0).omitted * (kappa - inner * inflation * e / (e + kappa)) / (e + kappa)
     )
     noise = problem.noise**2
     return risks(

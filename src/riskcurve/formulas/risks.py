@@ -17,7 +17,7 @@ _RECORD = np.dtype([*((name, float) for name in _NUMBERS), ("exact", bool)])
 
 @dataclass(frozen=True)
 class Points:
-    """Rows, features and the learner's parameter, as three vectors of one length."""
+    """Where to evaluate a formula: n, d and the learner's parameter, as vectors of one length."""
 
     n: Floats
     d: Floats
@@ -37,9 +37,10 @@ class Points:
 def risks(count: int, *, exact: ArrayLike = False, **known: ArrayLike) -> Risks:
     """Records with the `known` fields filled in, and NaN in the others.
 
-    `bias` is the error, less the noise, that is left when y has no noise, and `variance` is what
-    the noise adds. `sampling_bias` is the error of the predictor averaged over all training sets.
-    The quantiles are of the test error.
+    `bias` is the expected excess test error of a fit to noiseless targets, and `variance` is what
+    noise in the targets adds to it. `sampling_bias` is the excess error of the mean predictor over
+    all training sets. `train` is the training error, and `LEVELS` names quantiles of the test
+    error. `exact` says that a value holds at finite size, not only asymptotically.
     """
     records = np.empty(count, _RECORD)
     for name, value in (dict.fromkeys(_NUMBERS, np.nan) | known | {"exact": exact}).items():
@@ -48,6 +49,6 @@ def risks(count: int, *, exact: ArrayLike = False, **known: ArrayLike) -> Risks:
 
 
 def ratio(top: ArrayLike, bottom: ArrayLike) -> Floats:
-    """``top / bottom``, where nothing over 0 is 0 and something over 0 is infinite."""
+    """``top / bottom``, where 0 / 0 is 0 and any other division by 0 is infinite."""
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.where(np.equal(top, 0), 0.0, np.divide(top, bottom))

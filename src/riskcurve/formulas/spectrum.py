@@ -1,4 +1,8 @@
-"""The spectrum of the features that a model sees, as a few weighted atoms."""
+"""The covariance spectrum of the features that a model sees, as a discrete measure.
+
+An atom is one point of that measure: an eigenvalue, with weights such as its multiplicity. The
+formulas need only sums over the spectrum, so a few atoms can stand in for many eigenvalues.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -15,8 +19,8 @@ from riskcurve.problems.features import RandomSubset
 from riskcurve.problems.models import Latent
 
 _NODES = 14
-_STEEPEST = 8
-_MOST_ENTRIES = 50_000_000
+_MAX_DECAY = 8
+_MAX_ENTRIES = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -34,10 +38,11 @@ class Spectrum:
     rank
         The number of features of positive variance.
     omitted, test_omitted
-        The error, less the noise, of the best model with these features.
+        The approximation error: the excess error of the best linear model in these features, under
+        the training and the test distribution.
     coupling
-        For correlated features, the matrix Q such that a model which misses the shares o of the
-        atoms' coefficients has the excess test error ``[o, 1] @ Q @ [o, 1]``.
+        For correlated features, the matrix Q such that a model which shrinks each atom's
+        coefficient by the fraction o has the excess test error ``[o, 1] @ Q @ [o, 1]``.
     is_subset
         Whether each training set sees another random subset of the features.
     """
@@ -53,15 +58,15 @@ class Spectrum:
     coupling: Floats | None = None
     is_subset: bool = False
 
-    def sampling_bias(self, missed: Floats) -> Floats:
-        """The excess error of the mean fit, which misses these shares of the atoms' signal."""
+    def sampling_bias(self, shrinkage: Floats) -> Floats:
+        """The excess error of the mean fit, given the fraction by which it shrinks each atom."""
         if self.is_subset:
-            # Over all subsets, every coefficient loses the same share.
-            lost = self.omitted + np.vecdot(self.power, missed)
+            # Over all subsets, every coefficient shrinks by the same fraction.
+            lost = self.omitted + np.vecdot(self.power, shrinkage)
             return ratio(lost**2, self.omitted + self.power.sum(axis=1))
         if self.coupling is None:
-            return self.test_omitted + np.vecdot(self.test_power, missed**2)
-        padded = np.pad(missed, [(0, 0), (0, 1)], constant_values=1)
+            return self.test_omitted + np.vecdot(self.test_power, shrinkage**2)
+        padded = np.pad(shrinkage, [(0, 0), (0, 1)], constant_values=1)
         return np.maximum(np.vecdot(padded @ self.coupling, padded), 0)
 
     def __getitem__(self, points: NDArray[Any] | slice) -> "Spectrum":
@@ -74,8 +79,9 @@ class Spectrum:
 def spectrum_of(problem: Latent, d: Floats, *, panel: float | None = 2.0) -> Spectrum:
     """The spectrum of the first d latent features, or of a random subset of isotropic ones.
 
-    A long spectrum is condensed to 14 atoms for each `panel` of log eigenvalue, unless that is
-    None. For correlated features, or infinitely many, every d must be the same.
+    A long spectrum is compressed to 14 atoms for each interval of width `panel` in log eigenvalue,
+    unless `panel` is None.
+    For correlated features, or infinitely many, every d must be the same.
     """
     sizes, which = np.unique(d, return_inverse=True)
     if not problem.is_diagonal:
@@ -83,30 +89,32 @@ def spectrum_of(problem: Latent, d: Floats, *, panel: float | None = 2.0) -> Spe
     if problem.is_isotropic:
         return _isotropic(problem, sizes)[which]
     if sizes[-1] == math.inf:
-        eigenvalues, weights = _endless(problem)
+        eigenvalues, weights = _infinite(problem)
         ends, omitted = np.array([len(eigenvalues)]), np.zeros((2, 1))
     else:
         ends = sizes.astype(np.intp)
         eigenvalues, weights, omitted = _leading(problem, ends)
-    seen = eigenvalues > 0
-    if not seen.all():
-        omitted[1] += _running(weights[3] * ~seen)[ends]
-        eigenvalues, weights, ends = eigenvalues[seen], weights[:, seen], _running(seen)[ends]
-    rank = _running(weights[0])[ends]
+    nonzero = eigenvalues > 0
+    if not nonzero.all():
+        omitted[1] += _cumulative(weights[3] * ~nonzero)[ends]
+        eigenvalues, weights = eigenvalues[nonzero], weights[:, nonzero]
+        ends = _cumulative(nonzero)[ends]
+    rank = _cumulative(weights[0])[ends]
     weights[2] /= eigenvalues
+    # Without covariate shift the test weights equal the training weights, so sum only those.
     kinds = 2 if problem.test_covariance is None else 4
-    atoms, sums = _condensed(eigenvalues, weights[:kinds], ends, panel)
-    return Spectrum(atoms, sums[0], sums[1], sums[-2], sums[-1], rank, omitted[0], omitted[1])[
-        which
-    ]
+    atoms, sums = _compress(eigenvalues, weights[:kinds], ends, panel)
+    spectrum = Spectrum(atoms, sums[0], sums[1], sums[-2], sums[-1], rank, omitted[0], omitted[1])
+    return spectrum[which]
 
 
-def _running(values: NDArray[Any]) -> NDArray[Any]:
+def _cumulative(values: NDArray[Any]) -> NDArray[Any]:
     """The sums of the first 0, 1, 2, ... values."""
     return np.concatenate([[0], np.cumsum(values)])
 
 
 def _weights(theta: Floats, train: Floats, test: Floats) -> Floats:
+    """Four rows: each feature's count, signal power, test variance and test signal power."""
     return np.stack([np.ones_like(theta), theta**2 * train, test, theta**2 * test])
 
 
@@ -114,11 +122,12 @@ def _leading(problem: Latent, ends: Ints) -> tuple[Floats, Floats, Floats]:
     """Variances and weights up to the last of `ends`, and the signal omitted after each."""
     first = problem.coordinates(ends[-1])
     weights = _weights(first.theta, first.variances, first.test_variances)
-    later = np.stack([_running(power[::-1])[ends[-1] - ends] for power in weights[[1, 3]]])
+    later = np.stack([_cumulative(power[::-1])[ends[-1] - ends] for power in weights[[1, 3]]])
     return first.variances, weights, later + np.array([[first.omitted], [first.test_omitted]])
 
 
 def _isotropic(problem: Latent, d: Floats) -> Spectrum:
+    """A single atom, since all features have the same variance."""
     if is_subset := isinstance(problem.features, RandomSubset):
         total = problem.coordinates(0).omitted
         power, omitted = total * d / problem.size, total * (1 - d / problem.size)
@@ -129,77 +138,79 @@ def _isotropic(problem: Latent, d: Floats) -> Spectrum:
     else:
         ends = d.astype(np.intp)
         _, weights, (omitted, _) = _leading(problem, ends)
-        power = _running(weights[1])[ends]
+        power = _cumulative(weights[1])[ends]
     counts, power = d[:, None], power[:, None]
     level = problem.at(np.ones(1))[1]
     return Spectrum(level, counts, power, counts, power, d, omitted, omitted, is_subset=is_subset)
 
 
-def _endless(problem: Latent) -> tuple[Floats, Floats]:
-    """All of infinitely many features, with the sum over the tail taken as an integral."""
-    if problem.decays[1] > _STEEPEST:
+def _infinite(problem: Latent) -> tuple[Floats, Floats]:
+    """Variances and weights of infinitely many features. The tail becomes a quadrature rule."""
+    if problem.decays[1] > _MAX_DECAY:
         raise ValueError(
             f"With infinitely many latent features, the eigenvalues' exponent may be up to "
-            f"{_STEEPEST}, not {problem.decays[1]:g}. Give the law a size."
+            f"{_MAX_DECAY}, not {problem.decays[1]:g}. Give the law a size."
         )
-    head, reach = problem.head, 40
-    nodes, widths = panels(np.arange(reach + 1.0))
-    tail = (head + 0.5) * np.exp(np.append(nodes, reach))
+    head, log_span = problem.head, 40
+    nodes, widths = panels(np.arange(log_span + 1.0))
+    tail = (head + 0.5) * np.exp(np.append(nodes, log_span))
     theta, train, test = problem.at(np.concatenate([np.arange(1.0, head + 1), tail]))
     weights = _weights(theta, train, test)
     weights[:, head:] *= tail * np.append(widths, 1)
-    # The last atom stands for all that is left, which is finite wherever it is not 0.
-    of_theta, of_train, of_test = problem.decays
-    decays = np.array([of_train, 2 * of_theta + of_train, of_test, 2 * of_theta + of_test])
+    # The last atom carries the integral of each power law beyond the last node. A weight whose
+    # decay is at most 1 would have no finite integral, and can only be 0 here.
+    theta_decay, train_decay, test_decay = problem.decays
+    decays = np.array(
+        [train_decay, 2 * theta_decay + train_decay, test_decay, 2 * theta_decay + test_decay]
+    )
     weights[:, -1] /= np.where(decays > 1, decays - 1, 1)
     return train, weights
 
 
-def _condensed(
+def _compress(
     eigenvalues: Floats, weights: Floats, ends: Ints, panel: float | None
 ) -> tuple[Floats, Floats]:
-    """Atoms, and for each kind of weight and each of `ends` the weights of that many features.
+    """Atoms, and their weights of shape (kinds, ends, atoms) for the first `ends` features.
 
     Every function that is summed over a spectrum is analytic in the log of the eigenvalue. So on
-    each panel it equals its interpolant at a few Chebyshev nodes, and each feature can hand its
-    weight to those nodes. With panels of width 2, the ridge sums keep about 11 digits.
+    each panel it equals its interpolant at a few Chebyshev nodes, and each feature's weight can be
+    spread over those nodes. With panels of width 2, the ridge sums keep about 11 digits.
     """
     if not eigenvalues.size:
         return np.ones(1), np.zeros((len(weights), len(ends), 1))
-    atoms, place = np.unique(eigenvalues, return_inverse=True)
+    atoms, group = np.unique(eigenvalues, return_inverse=True)
     low, span = np.log(atoms[0]), np.log(atoms[-1]) - np.log(atoms[0])
     count = max(1, math.ceil(span / (panel or math.inf)))
     if panel is None or len(atoms) <= count * _NODES:
-        return atoms, _prefix_sums(weights, np.ones((len(place), 1)), place, len(atoms), ends)[
-            ..., 0
-        ]
+        sums = _prefix_sums(weights, np.ones((len(group), 1)), group, len(atoms), ends)
+        return atoms, sums[..., 0]
     position = (np.log(eigenvalues) - low) * (count / span)
-    place = np.clip(position.astype(np.intp), 0, count - 1)
-    basis = chebvander(2 * (position - place) - 1, _NODES - 1)
+    group = np.clip(position.astype(np.intp), 0, count - 1)
+    basis = chebvander(2 * (position - group) - 1, _NODES - 1)
     nodes = chebpts1(_NODES)
-    sums = _prefix_sums(weights, basis, place, count, ends) @ np.linalg.inv(
-        chebvander(nodes, _NODES - 1)
-    )
+    moments = _prefix_sums(weights, basis, group, count, ends)
+    sums = moments @ np.linalg.inv(chebvander(nodes, _NODES - 1))
     atoms = np.exp(low + (np.arange(count)[:, None] + (nodes + 1) / 2) * (span / count))
     return atoms.ravel(), sums.reshape(len(weights), len(ends), -1)
 
 
-def _prefix_sums(weights: Floats, basis: Floats, place: Ints, places: int, ends: Ints) -> Floats:
-    """The sums of ``weights * basis`` over the first `ends` features, apart for each `place`."""
-    if len(ends) * places > _MOST_ENTRIES // len(weights):
+def _prefix_sums(weights: Floats, basis: Floats, group: Ints, n_groups: int, ends: Ints) -> Floats:
+    """The sums of ``weights * basis`` over the first `ends` features, for each group."""
+    if len(ends) * n_groups > _MAX_ENTRIES // len(weights):
         raise ValueError(
-            f"{len(ends):,} values of d on {places:,} distinct eigenvalues need too much memory. "
+            f"{len(ends):,} values of d on {n_groups:,} distinct eigenvalues need too much memory. "
             "Ask for fewer values of d at a time."
         )
-    cell = np.searchsorted(ends, np.arange(len(place)), side="right") * places + place
+    cell = np.searchsorted(ends, np.arange(len(group)), side="right") * n_groups + group
     starts = np.flatnonzero(np.diff(cell, prepend=-1))
-    sums = np.zeros((len(weights), len(ends) * places, basis.shape[1]))
+    sums = np.zeros((len(weights), len(ends) * n_groups, basis.shape[1]))
     for total, weight in zip(sums, weights, strict=True):
         np.add.at(total, cell[starts], np.add.reduceat(basis.T * weight, starts, axis=1).T)
-    return sums.reshape(len(weights), len(ends), places, -1).cumsum(axis=1)
+    return sums.reshape(len(weights), len(ends), n_groups, -1).cumsum(axis=1)
 
 
 def _correlated(problem: Latent, d: int) -> Spectrum:
+    """Diagonalise the first d features' covariance, and project the signal on those features."""
     train, test = problem.matrices()
     theta = problem.coordinates(len(train)).theta
     # Independent random coefficients act as a sum of fixed problems, one for each feature.
@@ -207,20 +218,20 @@ def _correlated(problem: Latent, d: int) -> Spectrum:
     eigenvalues, modes = np.linalg.eigh(train[:d, :d])
     kept = eigenvalues > d * np.finfo(float).eps * eigenvalues[-1]
     rank = float(kept.sum())
-    # If nothing varies, one atom without weight stands in.
+    # If every feature is constant, keep one atom of weight 0 so that no array is empty.
     eigenvalues, modes = (
         (eigenvalues[kept], modes[:, kept]) if rank else (np.ones(1), 0 * modes[:, :1])
     )
     best = modes.T @ (train[:d] @ thetas) / eigenvalues[:, None]
-    missed = thetas.copy()
-    missed[:d] -= modes @ best
-    omitted = float(np.sum(missed * (train @ missed)))
-    # Rounding error left here would count as noise, and be infinite at the peak.
+    residual = thetas.copy()
+    residual[:d] -= modes @ best
+    omitted = float(np.sum(residual * (train @ residual)))
+    # Omitted signal acts as noise, so even rounding error here would make the peak infinite.
     if omitted <= len(train) * np.finfo(float).eps * np.sum(thetas * (train @ thetas)):
         omitted = 0.0
     inner = modes.T @ test[:d, :d] @ modes
-    cross = np.sum(best * (modes.T @ (test[:d] @ missed)), axis=1, keepdims=True)
-    test_omitted = np.array([[np.sum(missed * (test @ missed))]])
+    cross = np.sum(best * (modes.T @ (test[:d] @ residual)), axis=1, keepdims=True)
+    test_omitted = np.array([[np.sum(residual * (test @ residual))]])
     squares = np.sum(best**2, axis=1)[None]
     return Spectrum(
         eigenvalues,
