@@ -12,7 +12,8 @@ from scipy.optimize import nnls
 from timing import peak_bytes, report
 
 import riskcurve as rc
-from riskcurve.analysis.extrapolation.pilot import Pilot
+from riskcurve.analysis.tuned_ridge import tuned_ridge
+from riskcurve.tables.dataset import Dataset
 from riskcurve.tables.encoding import Columns
 
 PILOTS, MULTIPLES = (60, 100, 200), (4, 8)
@@ -46,7 +47,9 @@ def power_laws(X, y, sizes, rng):
     errors = []
     for size in known.astype(int):
         subsets = [rng.permutation(len(y))[:size] for _ in range(CURVE_DRAWS)]
-        errors.append(np.mean([Pilot.fitted(X[rows], y[rows]).error for rows in subsets]))
+        errors.append(
+            np.mean([tuned_ridge(Dataset(X[rows], y[rows])).losses.mean() for rows in subsets])
+        )
     errors = np.array(errors)
     two = np.exp(np.polyval(np.polyfit(np.log(known), np.log(errors), 1), np.log(sizes)))
     fits = {
@@ -101,7 +104,9 @@ def by_groups(name, X, y, groups, count, draws=DRAWS):
 
     actual, trials = np.mean([error(some(4 * count)) for _ in range(2 * draws)]), []
     for rows in (some(count) for _ in range(2 * draws)):
-        curve = rc.forecast(X[rows], y[rows], n=4 * int(rows.sum()), groups=groups[rows])
+        curve = rc.forecast(
+            X[rows], y[rows], n=4 * int(rows.sum()), groups=groups[rows], standardize=False
+        )
         misses = np.abs(np.log(np.array([curve.test, curve.attrs["cv_error"]]) / actual))
         trials.append([*misses, float(curve.low) <= actual <= float(curve.high)])
     score, unchanged, covered = np.mean(trials, axis=0)
@@ -112,7 +117,7 @@ def memory(rows, columns):
     rng = np.random.default_rng(SEED)
     X = rng.standard_normal((rows, columns))
     y = X[:, :10].sum(axis=1) + rng.standard_normal(rows)
-    times = peak_bytes(lambda: rc.forecast(X, y)) / X.nbytes
+    times = peak_bytes(lambda: rc.forecast(X, y, standardize=False)) / X.nbytes
     report(f"memory beside {rows:,} x {columns:,}", f"{times:.1f} times the data", times <= 2)
 
 

@@ -17,7 +17,7 @@ NOISE = [(10, 3), (12, 30), (20, 19), (30, 5), (60, 58), (50, 500), (100, 20), (
 
 
 def same_least_error(found, peer):
-    return np.isclose(found.by_penalty.error.min(), -peer.best_score_, rtol=0.01)
+    return np.isclose(found.by_penalty.best.test, -peer.best_score_, rtol=0.01)
 
 
 def speed(names=TABLES):

@@ -1,5 +1,6 @@
 """Checks of input that several layers share."""
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -28,3 +29,10 @@ def require_flags(**flags: object) -> None:
     for name, flag in flags.items():
         if not isinstance(flag, bool | np.bool_):
             raise ValueError(f"{name} must be True or False, not {flag!r}.")
+
+
+def checked_count(given: object, name: str) -> int:
+    """`given`, if it is a whole number of 1 or more."""
+    if isinstance(given, bool) or not isinstance(given, Integral) or int(given) < 1:
+        raise ValueError(f"{name} must be a whole number of 1 or more, not {given!r}.")
+    return int(given)

@@ -1,7 +1,7 @@
-"""How much memory there is to use."""
+"""How much memory there is to use, and the refusal of jobs that need more."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,6 +15,20 @@ class TooLarge(ValueError):
     def __init__(self, message: str, in_chunks: bool = False) -> None:
         super().__init__(message)
         self.in_chunks = in_chunks
+
+
+def require_memory(numbers: Mapping[str, float]) -> None:
+    """Raise a ValueError unless there is room for all these counts of float64 numbers.
+
+    Each key says what to reduce if its count is the largest.
+    """
+    needed = 8 * sum(numbers.values())
+    if needed > ALWAYS_FITS and needed > (free := available_bytes()):
+        advice = max(numbers, key=numbers.__getitem__)
+        raise TooLarge(
+            f"This job needs about {needed / 1e9:,.2f} GB of memory, and {free / 1e9:,.2f} GB is "
+            f"available. Reduce {advice}."
+        )
 
 
 def available_bytes() -> int:

@@ -13,9 +13,11 @@ from sklearn.datasets import load_iris
 from sklearn.linear_model import Ridge
 
 import riskcurve as rc
-from riskcurve.analysis.evidence import gathering, ridge, rows
+from riskcurve.analysis.evidence import gathering, refits
 from riskcurve.analysis.forecasting import forecast_from
-from riskcurve.learners.validation import default_splits
+from riskcurve.learners import linear as linear_paths
+from riskcurve.selection.splits import default_folds
+from riskcurve.tables.dataset import Dataset
 
 
 def linear(n=120, d=6, seed=0, noise=1.0):
@@ -51,21 +53,23 @@ def refitted(X, y, splits, alpha):
 def test_errors_are_those_of_explicit_refits(d, grouped):
     X, y = linear(40, d)
     groups = np.arange(40) // 4 if grouped else None
-    splits = default_splits(40, groups, False, np.random.default_rng(0), 5 if grouped else 40)
-    found = rc.diagnose(X, y, groups=groups)
+    splits = default_folds(
+        Dataset(X, y, groups=groups), np.random.default_rng(0), 5 if grouped else 40
+    )
+    found = rc.diagnose(X, y, groups=groups, standardize=False)
     assert found.alpha == pytest.approx(rc.TunedRidge().fit(X, y, groups=groups).alpha_)
     assert found.error.mean_only.mse == pytest.approx(refitted(X, y, splits, None).mean())
     assert found.error.min_norm.mse == pytest.approx(refitted(X, y, splits, 0).mean())
     assert 1 - 1e-9 < found.error.tuned.mse / refitted(X, y, splits, found.alpha).mean() < 1.3
     assert (found.rows, found.features, found.rank) == (40, d, min(d, 39))
     assert found.peak.interpolates == (d > 40)
-    assert found.forecast.test.values[0] >= found.error.tuned.mse * (1 - 1e-9)
+    assert found.forecast == rc.forecast(X, y, groups=groups, standardize=False)
 
 
 def test_errors_match_those_on_fresh_rows():
     X, y = linear(20_300, 100)
     found, (X, fresh), (y, truth) = (
-        rc.diagnose(X[:300], y[:300]),
+        rc.diagnose(X[:300], y[:300], standardize=False),
         *(np.split(a, [300]) for a in (X, y)),
     )
     stopped = rc.EarlyStoppingRegressor(max_steps=found.steps)
@@ -78,7 +82,7 @@ def test_errors_match_those_on_fresh_rows():
 
 
 def test_noise_is_not_learnable_raises_no_alarm_and_flatters_no_penalty():
-    honest, flattered = [], []
+    honest, optimistic = [], []
     for seed, (n, d) in enumerate([(15, 3), (30, 29), (40, 200), (100, 10)] * 5):
         rng = np.random.default_rng(seed)
         X = pd.DataFrame(rng.normal(size=(n, d))).assign(site=rng.choice(list("abcdefgh"), n))
@@ -88,10 +92,10 @@ def test_noise_is_not_learnable_raises_no_alarm_and_flatters_no_penalty():
         assert found.wild_rows is None
         assert not (found.nonlinear and found.nonlinear.is_better)
         honest.append(found.error.tuned.r2)
-        flattered.append(1 - found.by_penalty.error.min() / found.error.mean_only.mse)
+        optimistic.append(1 - found.by_penalty.test.values.min() / found.error.mean_only.mse)
     # A small table of noise can hold a large chance correlation, so the mean is too unsteady.
     assert np.median(honest) < 0
-    assert np.mean(flattered) - np.mean(honest) > 0.01
+    assert np.mean(optimistic) - np.mean(honest) > 0.01
 
 
 def test_a_modest_signal_on_few_rows_is_found():
@@ -108,7 +112,7 @@ def test_the_order_of_columns_changes_nothing(n, d, seed):
         rc.diagnose(table, y, standardize=True)
         for table in (frame, frame.iloc[:, rng.permutation(d + 2)])
     )
-    assert_allclose(first.trend.profile.error, second.trend.profile.error, rtol=1e-5)
+    assert_allclose(first.trend.profile.test, second.trend.profile.test, rtol=1e-5)
     assert first.error.tuned.mse == pytest.approx(second.error.tuned.mse, rel=1e-5)
     assert [f.headline for f in first.findings] == [f.headline for f in second.findings]
 
@@ -121,7 +125,7 @@ def test_it_is_deterministic_immutable_and_leaves_its_input():
     with pytest.raises(dataclasses.FrozenInstanceError):
         found.alpha = 1
     with pytest.raises(ValueError, match="read-only"):
-        found.by_penalty.error[0] = 0
+        found.by_penalty.test.values[0] = 0
 
 
 def test_features_help_unless_they_repeat_each_other():
@@ -165,7 +169,7 @@ def test_copies_do_not_make_noise_learnable():
     X, y, order = rng.normal(size=(60, 200)), rng.normal(size=60), np.r_[:60, :30]
     found = rc.diagnose(X[order], y[order])
     assert found.duplicates.pairs == tuple((60 + k, k) for k in range(30))
-    assert found.duplicates.flattered < 0.6 * found.error.tuned.mse
+    assert found.duplicates.optimistic_error < 0.6 * found.error.tuned.mse
     assert not found.is_learnable
     assert "row 60 repeats row 0" in said(found, "duplicates")
 
@@ -196,7 +200,7 @@ def test_a_planted_nonlinearity_is_found(bend):
 
 def test_labels_several_targets_and_an_exact_fit():
     X, labels = load_iris(return_X_y=True)
-    found = rc.diagnose(X, pd.Categorical(labels))
+    found = rc.diagnose(X, pd.Categorical(labels), standardize=False)
     peer = rc.TunedRidgeClassifier().fit(X, labels)
     assert found.error_rate == pytest.approx((peer.cv_error_rate_, 2 / 3))
     several = rc.diagnose(X[:, :2], np.column_stack([X[:, 2:], np.ones(150)]))
@@ -228,10 +232,11 @@ def test_bad_input_is_refused(change, message):
 def test_the_routes_for_large_tables_give_the_same_fit(monkeypatch, groups):
     X, y = linear(900, 4)
     plain = rc.diagnose(X, y, groups=groups)
-    monkeypatch.setattr(ridge, "_LARGE", 100)
-    monkeypatch.setattr(rows, "_PLENTY", 400)
+    monkeypatch.setattr(linear_paths, "LARGE_DESIGN", 100)
+    monkeypatch.setattr(refits, "LARGE_DESIGN", 100)
+    monkeypatch.setattr(gathering, "_PLENTY", 400)
     large = rc.diagnose(X, y, groups=groups)
-    assert_allclose(large.by_penalty.error, plain.by_penalty.error)
+    assert_allclose(large.by_penalty.test.values, plain.by_penalty.test.values)
     assert large.error.early_stopping.mse == pytest.approx(plain.error.early_stopping.mse, rel=0.03)
     assert any("random 400 of the 900 rows" in note for note in large.notes)
 
@@ -260,7 +265,7 @@ def public(shared_data):
 
 def test_half_of_the_gasoline_spectrum_does_as_well_as_all(public):
     found = public("gasoline/gasoline.csv", "octane")
-    assert np.interp(50, found.trend.profile.at, found.trend.profile.error) < 0.08
+    assert np.interp(50, found.trend.profile.d, found.trend.profile.test) < 0.08
     assert not found.trend.is_falling
     assert not warned(found)
 
@@ -294,13 +299,9 @@ def test_a_forecast_that_starts_elsewhere_than_today_is_explained(factor, monkey
 
     monkeypatch.setattr(gathering, "forecast_from", moved)
     found = rc.diagnose(*linear())
-    raised = np.sqrt(found.forecast.test.values[-1] / made[0].test.values[-1]) - 1
-    assert found.forecast_raised == pytest.approx(raised)
-    if factor < 1:
-        assert f"{raised:.0%} above that of the forecast command" in said(found, "rows")
-        assert f"raised by {raised:.0%}" in found.notes[-1]
-    else:
-        assert f"counted from {np.sqrt(made[0].test.values[0]):.2f}" in said(found, "rows")
+    assert found.forecast == made[0]
+    side = "below" if factor < 1 else "above"
+    assert f"counted from {np.sqrt(made[0].test.values[0]):#.3g}, {side}" in said(found, "rows")
 
 
 def test_a_target_in_large_units_is_named():
@@ -337,7 +338,7 @@ def test_a_text_id_is_named():
     assert found.id_columns == ("id",)
     assert "ids" in warned(found)
     plain = frame.drop(columns="id")
-    assert found.forecast == rc.diagnose(plain, y).forecast
+    assert found.forecast.test.equals(rc.diagnose(plain, y).forecast.test)
     ahead = rc.forecast(frame, y, unlabeled=frame[:20])
     assert ahead.test.equals(rc.forecast(plain, y, unlabeled=plain[:20]).test)
     assert "'id'" in ahead.attrs["notes"][0]

@@ -7,12 +7,13 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge
 
 import riskcurve as rc
-from riskcurve.analysis.evidence.ridge import ridge_path
-from riskcurve.analysis.extrapolation.pilot import Pilot
-from riskcurve.analysis.extrapolation.population import Population
+from riskcurve.analysis.extrapolation.irregularity import Leverages
 from riskcurve.analysis.extrapolation.posterior import Posterior, _overlaps
+from riskcurve.analysis.extrapolation.spectrum import SpectrumEstimate
 from riskcurve.analysis.extrapolation.unlabeled import encode_together
 from riskcurve.analysis.forecasting import RowsNeeded
+from riskcurve.analysis.tuned_ridge import tuned_ridge
+from riskcurve.tables.dataset import Dataset
 from riskcurve.tables.encoding import Columns
 
 
@@ -23,13 +24,26 @@ def power_law(rows, columns=150, noise=0.5, seed=0):
     return X, X.sum(axis=1) / np.sqrt((1 / j).sum()) + noise * rng.standard_normal(rows)
 
 
+def tuned(X, y):
+    return tuned_ridge(Dataset(X, y[:, None]))
+
+
+def forecast(*arguments, standardize=False, **options):
+    """These tables are in the units of their spectrum, which standardising would flatten."""
+    return rc.forecast(*arguments, standardize=standardize, **options)
+
+
+def rows_needed(*arguments):
+    return rc.rows_needed(*arguments, standardize=False)
+
+
 def fields(curve):
     return np.array([curve.low, curve.test, curve.high])
 
 
 def test_the_population_spectrum_is_recovered_beyond_the_rows():
     X, y = power_law(100, columns=600)
-    found = Population.of(ridge_path(X, y[:, None]).svd)
+    found = SpectrumEstimate.of(tuned(X, y).path.svd)
     true = 1 / np.arange(1.0, 601)
     for kappa in (1e-1, 1e-2, 1e-3):
         freedom = found.counts @ (found.eigenvalues / (found.eigenvalues + kappa))
@@ -38,33 +52,35 @@ def test_the_population_spectrum_is_recovered_beyond_the_rows():
 
 def test_overlaps_give_the_variance_of_the_target_along_the_modes():
     X, y = power_law(300, columns=600)
-    path, e = ridge_path(X, y[:, None]), 1 / np.arange(1.0, 601)
+    path, e = tuned(X, y).path, 1 / np.arange(1.0, 601)
     # Coefficients of variance e give mode k the variance s_k^2 sum_j e_j V_jk^2.
     direct = path.svd.s**2 * (e @ path.svd.V**2)
-    formula = e**2 @ _overlaps(path, Population(e, np.ones(600)))
+    formula = e**2 @ _overlaps(path, SpectrumEstimate(e, np.ones(600)))
     assert np.median(np.abs(np.log(formula / direct))) < 0.1
 
 
-def test_an_accounts_errors_are_those_of_the_best_ridge_in_theory():
+def test_a_hypothesis_errors_are_those_of_the_best_ridge_in_theory():
     e, sizes = 1 / np.arange(1.0, 81), np.array([30, 80, 400])
-    account = Posterior(Population(e, np.ones(80)), e[None] ** 2, np.array([0.25]), np.ones(1))
+    hypothesis = Posterior(
+        SpectrumEstimate(e, np.ones(80)), e[None] ** 2, np.array([0.25]), np.ones(1)
+    )
     problem = rc.Latent(np.sqrt(e), noise=0.5, eigenvalues=e)
     theory = rc.theory(problem, rc.Ridge("best"), n=sizes - 1, d=80).test.values
-    assert_allclose(account.errors(sizes.astype(float))[0], theory * (1 + 1 / sizes), rtol=5e-3)
+    assert_allclose(hypothesis.errors(sizes.astype(float))[0], theory * (1 + 1 / sizes), rtol=5e-3)
 
 
 def test_todays_error_is_that_of_refits():
     X, y = power_law(30, columns=50)
-    alpha, rows = Pilot.fitted(X, y[:, None]).alpha, np.arange(30)
+    alpha, rows = tuned(X, y).value.item(), np.arange(30)
     guesses = [Ridge(alpha).fit(X[rows != i], y[rows != i]).predict(X[[i]])[0] for i in rows]
-    assert rc.forecast(X, y).attrs["cv_error"] == pytest.approx(np.mean((y - guesses) ** 2))
+    assert forecast(X, y).attrs["cv_error"] == pytest.approx(np.mean((y - guesses) ** 2))
 
 
 def test_gaussian_rows_are_regular_and_rows_of_uneven_length_are_not():
     X, y = power_law(150)
     lengths = np.random.default_rng(1).lognormal(0, 0.7, (150, 1))
-    assert Pilot.fitted(X, y[:, None]).regularity > 0.7
-    assert Pilot.fitted(X * lengths, y[:, None] * lengths).regularity < 0.2
+    assert Leverages.of(tuned(X, y)).regularity > 0.7
+    assert Leverages.of(tuned(X * lengths, y * lengths[:, 0])).regularity < 0.2
 
 
 @pytest.mark.parametrize("with_unlabeled", [False, True])
@@ -74,7 +90,7 @@ def test_forecasts_match_the_measured_error_on_both_sides(with_unlabeled):
     measured = rc.measure(X, y, rc.Ridge("auto"), n=sizes, repeats=8, rng=0).test.values
     unlabeled = X[2000:] if with_unlabeled else None
     pilots = np.arange(2000).reshape(20, 100)
-    curves = [rc.forecast(X[rows], y[rows], n=sizes, unlabeled=unlabeled) for rows in pilots]
+    curves = [forecast(X[rows], y[rows], n=sizes, unlabeled=unlabeled) for rows in pilots]
     low, test, high = np.stack([fields(curve) for curve in curves], axis=1)
     assert np.abs(np.log(test / measured).mean(axis=0)).max() < 0.12
     assert np.mean((low < measured) & (measured < high)) > 0.8
@@ -84,20 +100,20 @@ def test_forecasts_match_the_measured_error_on_both_sides(with_unlabeled):
 def test_with_rows_to_spare_it_is_the_formula_for_least_squares():
     rng = np.random.default_rng(0)
     X = rng.standard_normal((400, 100))
-    curve = rc.forecast(X, X.sum(axis=1) + 0.1 * rng.standard_normal(400), n=[400, 4000])
+    curve = forecast(X, X.sum(axis=1) + 0.1 * rng.standard_normal(400), n=[400, 4000])
     exact = 1 + 101 / (np.array([400, 4000]) - 102)
     assert curve.test[1] / curve.test[0] == pytest.approx(exact[1] / exact[0], rel=0.03)
 
 
 def test_an_exact_fit_needs_about_a_row_for_each_column():
     X, y = power_law(100, columns=20, noise=0)
-    assert 21 <= rc.rows_needed(X, y, 1e-8).n <= 26
+    assert 21 <= rows_needed(X, y, 1e-8).n <= 26
 
 
 def test_pure_noise_promises_little():
     rng = np.random.default_rng(0)
     tables = [(rng.standard_normal((150, 60)), rng.standard_normal(150)) for _ in range(9)]
-    assert np.median([rc.forecast(X, y, n=1500).test / y.var() for X, y in tables]) > 0.9
+    assert np.median([forecast(X, y, n=1500).test / y.var() for X, y in tables]) > 0.9
 
 
 def test_groups_give_the_error_on_new_groups():
@@ -105,11 +121,11 @@ def test_groups_give_the_error_on_new_groups():
     groups = np.repeat(np.arange(40), 5)
     jitter = 0.01 * np.random.default_rng(0).standard_normal((200, 151))
     copies = X[groups] + jitter[:, 1:], y[groups] + jitter[:, 0]
-    grouped = rc.forecast(*copies, n=[200, 800], groups=groups)
-    assert rc.forecast(*copies, n=200).high < 0.1 * grouped.low[0]
-    assert_allclose(grouped.test, rc.forecast(X, y, n=[40, 160]).test, rtol=0.3)
-    assert grouped == rc.forecast(*copies, n=[200, 800], groups=groups)
-    assert "only 2 groups" in rc.forecast(*copies, groups=groups % 2).summary()
+    grouped = forecast(*copies, n=[200, 800], groups=groups)
+    assert forecast(*copies, n=200).high < 0.1 * grouped.low[0]
+    assert_allclose(grouped.test, forecast(X, y, n=[40, 160]).test, rtol=0.3)
+    assert grouped == forecast(*copies, n=[200, 800], groups=groups)
+    assert "only 2 groups" in forecast(*copies, groups=groups % 2).summary()
 
 
 def test_what_differences_within_groups_have_taught_is_not_promised_again():
@@ -117,8 +133,8 @@ def test_what_differences_within_groups_have_taught_is_not_promised_again():
     groups = np.repeat(np.arange(30), 20)
     X, y = X[groups] + 0.1 * X[30:], y[groups] + 0.1 * y[30:]
     means = X.reshape(30, 20, -1).mean(axis=1), y.reshape(30, 20).mean(axis=1)
-    grouped = rc.forecast(X, y, n=[600, 2400], groups=groups).test.values
-    alone = rc.forecast(*means, n=[30, 120]).test.values
+    grouped = forecast(X, y, n=[600, 2400], groups=groups).test.values
+    alone = forecast(*means, n=[30, 120]).test.values
     assert grouped[0] < alone[0]
     assert 0 < np.log(grouped[0] / grouped[1]) < 0.7 * np.log(alone[0] / alone[1])
 
@@ -128,24 +144,22 @@ def test_a_frame_is_its_encoded_array_and_unlabeled_rows_bring_their_levels():
     frame = pd.DataFrame(X).assign(kind=list("abc") * 20)
     frame.iloc[0, 0] = np.nan
     array = pd.get_dummies(frame.fillna(frame[0].mean()), dtype=float).to_numpy()
-    assert_allclose(fields(rc.forecast(frame, y)), fields(rc.forecast(array, y)), rtol=1e-6)
+    assert_allclose(fields(forecast(frame, y)), fields(forecast(array, y)), rtol=1e-6)
     others = frame.assign(kind="z").iloc[:7, ::-1]
     ours, theirs = encode_together(Columns.of(frame), others, False, np.random.default_rng(0))
     assert_allclose(ours[:, 4:], np.c_[array[:, 4:], np.zeros(60)])
     assert_allclose(theirs[:, 4:], np.tile([0, 0, 0, 1], (7, 1)))
-    assert rc.forecast(frame, frame.kind, unlabeled=others).attrs["unlabeled"] == 7
+    assert forecast(frame, frame.kind, unlabeled=others).attrs["unlabeled"] == 7
 
 
 def test_units_and_order_do_not_matter():
     X, y = power_law(80)
-    plain = fields(rc.forecast(X, y))
+    plain = fields(forecast(X, y))
+    assert_allclose(fields(forecast(1e100 * X[::-1, ::-1], 1e-4 * y[::-1] + 3)), 1e-8 * plain, 1e-4)
+    assert_allclose(fields(forecast(X, np.c_[y, y])), plain, 1e-6)
     assert_allclose(
-        fields(rc.forecast(1e100 * X[::-1, ::-1], 1e-4 * y[::-1] + 3)), 1e-8 * plain, 1e-4
-    )
-    assert_allclose(fields(rc.forecast(X, np.c_[y, y])), plain, 1e-6)
-    assert_allclose(
-        fields(rc.forecast(X * np.arange(1, 151), y, standardize=True)),
-        fields(rc.forecast(X, y, standardize=True)),
+        fields(forecast(X * np.arange(1, 151), y, standardize=True)),
+        fields(forecast(X, y, standardize=True)),
         1e-6,
     )
 
@@ -166,7 +180,7 @@ def test_any_table_gets_an_ordered_falling_curve(rows, columns, noise, flaw, gro
         "graded": X * np.geomspace(1, 1e9, columns), "outlier": np.r_[1e6 * X[:1], X[1:]],
     }[flaw]  # fmt: skip
     found = fields(
-        rc.forecast(
+        forecast(
             X, y, n="all", groups=groups and np.arange(rows) % groups,
             unlabeled=X[::-1] * 1.1 if unlabeled else None,
         )
@@ -179,44 +193,44 @@ def test_any_table_gets_an_ordered_falling_curve(rows, columns, noise, flaw, gro
 
 def test_rows_needed_inverts_the_forecast():
     X, y = power_law(100)
-    curve = rc.forecast(X, y, n="all")
+    curve = forecast(X, y, n="all")
     error = float(curve.sel(n=300).test)
-    needed = rc.rows_needed(X, y, error)
+    needed = rows_needed(X, y, error)
     assert needed.low < needed.n == 300
     assert needed.reachable
     assert curve.sel(n=needed.low).low <= error < curve.sel(n=needed.low - 1).low
-    assert RowsNeeded.of(rc.forecast(X, y, n=[200, 400]), error).n == pytest.approx(300, rel=0.05)
-    assert str(rc.rows_needed(X, y, 1e-3)) == "Out of reach within 1,000 rows."
-    assert "in hand should do" in str(rc.rows_needed(X, y, 0.9))
+    assert RowsNeeded.of(forecast(X, y, n=[200, 400]), error).n == pytest.approx(300, rel=0.05)
+    assert str(rows_needed(X, y, 1e-3)) == "Out of reach within 1,000 rows."
+    assert "in hand should do" in str(rows_needed(X, y, 0.9))
 
 
 def test_the_result_says_how_far_it_was_tested_and_can_be_drawn_and_saved(tmp_path):
     X, y = power_law(100)
-    curve = rc.forecast(X, y)
+    curve = forecast(X, y)
     assert curve.n.values[[0, -1]].tolist() == [100, 1000]
     assert "Past 800 rows, the forecast looks further ahead" in curve.summary()
-    assert "as many. It holds for a linear model" in rc.forecast(X, y, n=800).summary()
-    assert "with 59 rows, is smaller than" in rc.forecast(*power_law(59)).summary()
-    assert "with 201 rows, is larger than" in rc.forecast(*power_law(201)).summary()
+    assert "as many. It holds for a linear model" in forecast(X, y, n=800).summary()
+    assert "with 59 rows, is smaller than" in forecast(*power_law(59)).summary()
+    assert "with 201 rows, is larger than" in forecast(*power_law(201)).summary()
     curve.save(tmp_path / "curve.npz")
     assert rc.RiskCurve.load(tmp_path / "curve.npz") == curve
-    legend = rc.plot(rc.forecast(X, y, n=[50, 400])).get_legend()
+    legend = rc.plot(forecast(X, y, n=[50, 400])).get_legend()
     assert [text.get_text() for text in legend.get_texts()] == ["90% interval", "rows in hand"]
 
 
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda X, y: rc.forecast(X, y, n=201), "Keep n to 200"),
-        (lambda X, y: rc.forecast(X, y, n=0), "whole number"),
-        (lambda X, y: rc.forecast(X[:9], y[:9]), "at least 10 rows"),
-        (lambda X, y: rc.forecast(X, 0 * y), "same in every row"),
-        (lambda X, y: rc.forecast(X, y[1:]), "one target for each row"),
-        (lambda X, y: rc.forecast(X, y, unlabeled=X[:, 1:]), "unlabeled has 4 columns"),
-        (lambda X, y: rc.forecast(X, y, groups=[1] * 20), "two or more"),
-        (lambda X, y: rc.forecast(X, y, standardize="no"), "True or False"),
-        (lambda X, y: rc.rows_needed(X, y, float("nan")), "above 0"),
-        (lambda X, y: RowsNeeded.of(rc.forecast(X, y, n=40), 1), "two or more sizes"),
+        (lambda X, y: forecast(X, y, n=201), "Keep n to 200"),
+        (lambda X, y: forecast(X, y, n=0), "whole number"),
+        (lambda X, y: forecast(X[:9], y[:9]), "at least 10 rows"),
+        (lambda X, y: forecast(X, 0 * y), "same in every row"),
+        (lambda X, y: forecast(X, y[1:]), "one target for each row"),
+        (lambda X, y: forecast(X, y, unlabeled=X[:, 1:]), "unlabeled has 4 columns"),
+        (lambda X, y: forecast(X, y, groups=[1] * 20), "two or more"),
+        (lambda X, y: forecast(X, y, standardize="no"), "True or False"),
+        (lambda X, y: rows_needed(X, y, float("nan")), "above 0"),
+        (lambda X, y: RowsNeeded.of(forecast(X, y, n=40), 1), "two or more sizes"),
     ],
 )
 def test_bad_input_is_refused(call, message):

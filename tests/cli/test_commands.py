@@ -16,8 +16,8 @@ from numpy.testing import assert_allclose
 
 import riskcurve as rc
 from riskcurve.cli import COMMANDS, main, terminal
-from riskcurve.curves.repeats import run_repeats
 from riskcurve.problems.laws import Gaussian, Spiked
+from riskcurve.runner.jobs import progress_reporter
 
 MEASURE = "measure table.csv --target y"
 THEORY = "theory --n 10 --d 1:30"
@@ -281,7 +281,9 @@ def test_long_work_shows_a_bar_on_a_terminal_only(capsys, monkeypatch, watched):
     monkeypatch.delenv("FORCE_COLOR", raising=False)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: watched)
     with terminal.progress("Working"):
-        list(run_repeats(lambda *_: time.sleep(0.1), 3, seed=0, n_jobs=1, shape=(1, 1)))
+        for done in range(1, 4):
+            time.sleep(0.1)
+            progress_reporter()(done, 3)
     out, err = capsys.readouterr()
     assert out == ""
     assert "3/3" in err if watched else err == ""

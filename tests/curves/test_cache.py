@@ -106,7 +106,7 @@ def test_what_cannot_be_cached_is_refused(tmp_path):
 def test_a_killed_run_goes_on_to_the_same_result(tmp_path):
     script = """
 import signal, riskcurve as rc
-from riskcurve.curves.repeats import reporting_progress
+from riskcurve.runner.jobs import reporting_progress
 with reporting_progress(lambda done, _: done == 7 and signal.raise_signal(signal.SIGKILL)):
     rc.simulate(rc.Isotropic(1, 1), rc.SGD(200), n=20, d=[5, 30], repeats=30, cache=".")
 """

@@ -14,7 +14,7 @@ from sklearn.svm import SVR
 from sklearn.tree import ExtraTreeRegressor
 
 import riskcurve as rc
-from riskcurve.curves import cells
+from riskcurve.curves import experiment
 
 MAPS = [rc.FirstFeatures(), rc.RandomSubset(), rc.GaussianSketch(), rc.RandomFeatures("fourier")]
 
@@ -29,13 +29,13 @@ def linear(rows, columns, seed=0):
 @pytest.fixture
 def tasks(monkeypatch):
     """What each repeat hands to the learner."""
-    seen, evaluate = [], cells.evaluate
+    seen, evaluate = [], experiment.evaluate
 
     def recording(learner, task, *rest):
         seen.append(task)
         return evaluate(learner, task, *rest)
 
-    monkeypatch.setattr(cells, "evaluate", recording)
+    monkeypatch.setattr(experiment, "evaluate", recording)
     return seen
 
 
@@ -59,8 +59,8 @@ def test_one_pass_equals_a_separate_fit_at_each_size(rows, columns, targets, int
 def test_one_pass_copies_nothing(tasks):
     X, y = linear(30, 8)
     rc.measure(X[:20], y[:20], n=15, d=[2, 5], test=(X[20:], y[20:]), shuffle=False)
-    assert np.shares_memory(tasks[0].X, X)
-    assert np.shares_memory(tasks[0].X_test, X)
+    assert np.shares_memory(tasks[0].train.X, X)
+    assert np.shares_memory(tasks[0].test.X, X)
 
 
 def test_sorted_rows_are_shuffled_by_default():
@@ -86,7 +86,7 @@ def test_noise_is_never_reported_as_bias():
 def test_summaries_match_the_repeats_refitted(tasks):
     X, y = linear(40, 3)
     curve = rc.measure(X[:30], y[:30], n=10, test=(X[30:], y[30:]), intercept=False, repeats=7)
-    predictions = np.array([X[30:] @ np.linalg.lstsq(t.X, t.y[:, 0])[0] for t in tasks])
+    predictions = np.array([X[30:] @ np.linalg.lstsq(t.train.X, t.train.y[:, 0])[0] for t in tasks])
     errors = np.mean((predictions - y[30:]) ** 2, axis=1)
     assert_allclose(curve.test, errors.mean())
     assert_allclose([curve.low, curve.median, curve.high], np.quantile(errors, [0.05, 0.5, 0.95]))
@@ -151,8 +151,8 @@ def test_nothing_is_learnt_from_test_rows(tasks):
         rc.measure(
             table, y, test=5, shuffle=False, standardize=True, features=MAPS[3], repeats=1, rng=0
         )
-    assert_array_equal(tasks[0].X, tasks[1].X)
-    assert not np.allclose(tasks[0].X_test, tasks[1].X_test)
+    assert_array_equal(tasks[0].train.X, tasks[1].train.X)
+    assert not np.allclose(tasks[0].test.X, tasks[1].test.X)
 
 
 def test_groups_stay_on_one_side_and_reach_the_tuner(tasks):
@@ -161,16 +161,16 @@ def test_groups_stay_on_one_side_and_reach_the_tuner(tasks):
     X, y = rng.normal(size=(20, 40))[groups], rng.normal(size=20)[groups]
     assert rc.measure(X, y, groups=groups.astype(str), repeats=5, rng=0).test > 0.3
     for task in tasks:
-        assert not set(task.y.flat) & set(task.y_test.flat)
-        assert_array_equal(pd.factorize(task.groups)[0], pd.factorize(task.y[:, 0])[0])
+        assert not set(task.train.y.flat) & set(task.test.y.flat)
+        assert_array_equal(pd.factorize(task.train.groups)[0], pd.factorize(task.train.y[:, 0])[0])
     assert rc.measure(X, y, repeats=5, rng=0).test < 0.1
 
 
 def test_rows_in_order_skip_the_rest_of_a_trained_group(tasks):
     X, y = linear(20, 2)
     curve = rc.measure(X, y, n=10, groups=np.arange(20) // 4, shuffle=False, repeats=5)
-    assert_array_equal(tasks[0].X, X[:10])
-    assert_array_equal(tasks[0].X_test, X[12:])
+    assert_array_equal(tasks[0].train.X, X[:10])
+    assert_array_equal(tasks[0].test.X, X[12:])
     assert len(tasks) == curve.attrs["repeats"] == 1
     assert len(curve.attrs["notes"]) == 2
 
@@ -181,7 +181,7 @@ def test_rows_in_order_skip_the_rest_of_a_trained_group(tasks):
 )
 def test_the_sizes_of_a_split(tasks, n, test, shape):
     rc.measure(*linear(50, 2), n=n, test=test, repeats=1)
-    assert (len(tasks[0].X), len(tasks[0].X_test)) == shape
+    assert (len(tasks[0].train.X), len(tasks[0].test.X)) == shape
 
 
 def test_class_labels_get_an_error_rate():
@@ -235,7 +235,8 @@ def test_memory_stays_a_small_multiple_of_a_wide_table():
         ({"shuffle": "no"}, "shuffle must be"),
         ({"features": "relu"}, "features must be"),
         ({"learner": rc.MinNorm}, "learner must be"),
-        ({"learner": linear_model.RidgeClassifier()}, "is a classifier"),
+        ({"learner": linear_model.RidgeClassifier(), "metric": "log_loss"}, "needs probabilities"),
+        ({"learner": linear_model.RidgeClassifier()}, "holds numbers in 20 values"),
         ({"learner": linear_model.Ridge(), "intercept": False}, "own fit_intercept"),
         ({"features": rc.GaussianSketch(), "d": 10**12}, "at most 10,000,000"),
         ({"repeats": 10**13}, "or the repeats"),

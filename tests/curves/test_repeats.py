@@ -7,15 +7,27 @@ from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from riskcurve import _memory as memory
-from riskcurve.curves import repeats
 from riskcurve.curves.sizes import parse_sizes
-from riskcurve.curves.splits import held_out
-from riskcurve.curves.watched import Watched, rows_to_watch
-from riskcurve.curves.workers import worker_count
+from riskcurve.curves.uncertainty import TrackingSummary, rows_to_track
+from riskcurve.runner import jobs
+from riskcurve.runner.cache import Cache
+from riskcurve.runner.workers import worker_count
+from riskcurve.selection.splits import held_out
+from riskcurve.tables.dataset import Dataset
 
 
 def run(work, n_jobs=None, shape=(5, 5)):
-    return list(repeats.run_repeats(work, 4, seed=3, n_jobs=n_jobs, shape=shape))
+    class Calls(jobs.Job):
+        def __call__(self, index, rng, share=jobs.WHOLE):
+            return {"test": np.array(work(index, rng))}
+
+        shape = property(lambda self: shape)
+
+    return jobs.run(Calls(), 4, Cache(3), n_jobs).draws["test"].tolist()
+
+
+def table(rows, groups=None):
+    return Dataset(np.zeros((rows, 1)), np.zeros((rows, 1)), groups=groups)
 
 
 @pytest.mark.parametrize(
@@ -48,17 +60,17 @@ def test_repeats_are_the_children_of_the_seed_whatever_the_workers():
 
 def test_small_repeats_get_one_thread():
     def threads(index, rng):
-        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+        return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
 
     with threadpool_limits(2):
         before = threads(0, None)
-        assert run(threads)[0] == {1}
+        assert set(run(threads)[0]) == {1}
         assert run(threads, shape=(5000, 5000))[0] == threads(0, None) == before
 
 
 def test_progress_is_reported_only_within_the_block():
     calls = []
-    with repeats.reporting_progress(lambda *call: calls.append(call)):
+    with jobs.reporting_progress(lambda *call: calls.append(call)):
         run(lambda index, rng: index)
     run(lambda index, rng: index)
     assert calls == [(done, 4) for done in range(5)]
@@ -66,7 +78,7 @@ def test_progress_is_reported_only_within_the_block():
 
 @given(st.sampled_from([6, 12, 20, 30, 48]), st.integers(0, 99))
 def test_a_cycle_tests_every_row_equally_often(held, seed):
-    splits, tested = held_out(60, held, None, shuffle=True, seed=seed), []
+    splits, tested = held_out(table(60), held).seeded(seed), []
     for index in range(splits.cycle):
         pool, test = splits.draw(index, np.random.default_rng(index))
         assert (len(test), sorted([*pool, *test])) == (held, list(range(60)))
@@ -79,28 +91,28 @@ def test_no_group_is_on_both_sides(sizes, share, index):
     rng = np.random.default_rng(index)
     groups = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
     held = 1 + int(share * (len(groups) - 2))
-    splits = held_out(len(groups), held, groups, shuffle=True, seed=0)
+    splits = held_out(table(len(groups), groups), held)
     pool, test = splits.draw(index, rng)
-    assert len(pool) >= splits.pool > 0
+    assert len(pool) >= splits.n_pool > 0
     assert len(test) > 0
     assert not set(groups[pool]) & set(groups[test])
 
 
-def test_watched_rows_match_stored_predictions():
+def test_tracked_rows_match_stored_predictions():
     rng = np.random.default_rng(0)
     rows, stored = np.array([2, 5, 7]), 1e6 + rng.normal(size=(9, 1, 4, 1, 3, 2))
-    watched = Watched(rows, (1, 4, 1), targets=2)
+    tracked = TrackingSummary(9, (), rows, (1, 4, 1, 2))
     for index, predictions in enumerate(stored):
         present = np.arange(3) != index % 3
-        watched.add(rows[present], predictions[..., present, :])
+        tracked.add({"tracked": rows[present], "predictions": predictions[..., present, :]})
         predictions[..., ~present, :] = np.nan
     expected = np.nanvar(stored, axis=0, ddof=1).mean(axis=(-1, -2))
-    assert_allclose(watched.sampling_variance(), expected, rtol=1e-8)
+    assert_allclose(tracked.sampling_variance(), expected, rtol=1e-8)
 
 
-def test_watched_rows_are_bounded_and_span_groups():
+def test_tracked_rows_are_bounded_and_span_groups():
     groups = np.repeat(np.arange(-1, 20), 500)
-    rows = rows_to_watch(groups, 80, np.random.default_rng(0))
+    rows = rows_to_track(groups, 80, np.random.default_rng(0))
     assert_array_equal(np.unique(groups[rows], return_counts=True)[1], [10] * 8)
     assert groups[rows].min() >= 0
 

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 import riskcurve as rc
-from riskcurve.learners.evaluate import evaluate
-from riskcurve.learners.task import Task
+from riskcurve.curves.evaluate import evaluate
+from riskcurve.curves.scores import Task
+from riskcurve.tables.dataset import Dataset
 
 ISOTROPIC = rc.Isotropic(2.0, 1.0)
 
@@ -103,8 +104,8 @@ def test_sgd_over_many_passes_has_the_exact_moments(sampling, batch, share):
     if batch == 1:
         assert [mean @ mean, covariance.trace()] == pytest.approx([0.253940276, 0.00882917241])
     # The test error is then the squared distance from the mean.
-    task = Task(X, y[:, None], 2 * np.eye(4), 2 * mean[:, None])
+    task = Task(Dataset(X, y[:, None]), Dataset(2 * np.eye(4), 2 * mean[:, None]))
     learner = rc.SGD(10, batch_size=batch, step_size=0.05, sampling=sampling)
-    rng, n, d = np.random.default_rng(0), np.array([3]), np.array([4])
-    errors = [evaluate(learner, task, n, d, rng).test.item() for _ in range(600)]
+    n, d = np.array([3]), np.array([4])
+    errors = [evaluate(learner, task, n, d, seed).test.item() for seed in range(600)]
     assert abs(np.mean(errors) - covariance.trace()) < 4 * np.std(errors) / np.sqrt(600)

@@ -12,7 +12,8 @@ from numpy.testing import assert_allclose
 from sklearn.ensemble import ExtraTreesRegressor
 
 import riskcurve as rc
-from riskcurve.curves import cells, jobs, repeats, workers
+from riskcurve.curves.evaluate import divisions
+from riskcurve.runner import jobs, workers
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(60, 30))
@@ -78,9 +79,9 @@ def test_simulated_cells_spread_too(backend):
 
 
 def test_a_nested_path_is_never_cut():
-    assert cells.separate_fits(rc.MinNorm(), (1, 500), scaled=True) == (1, 1)
-    assert cells.separate_fits(rc.Ridge(1.0), (500, 3), scaled=False) == (1, 3)
-    assert cells.separate_fits(rc.Ridge(1.0), (1, 500), scaled=True) == (1, 500)
+    assert divisions(rc.MinNorm(), (1, 500), is_scaled=True) == (1, 1)
+    assert divisions(rc.Ridge(1.0), (500, 3), is_scaled=False) == (1, 3)
+    assert divisions(rc.Ridge(1.0), (1, 500), is_scaled=True) == (1, 500)
 
 
 def test_batches_change_only_the_rounding(monkeypatch):
@@ -102,11 +103,11 @@ def test_data_reaches_each_worker_once(backend, tmp_path):
         def __reduce__(self):
             return arrive, (self.folder,)
 
-        def __call__(self, index, rng):
+        def __call__(self, unit):
             return os.getpid()
 
     with backend():
-        used = set(repeats.run_repeats(Data(tmp_path), 200, seed=0, n_jobs=None, shape=(1, 1)))
+        used = set(workers.spread(Data(tmp_path), range(32), n_jobs=None))
     arrivals = [int(file.name.split()[0]) for file in tmp_path.iterdir()]
     assert os.getpid() not in used
     assert used <= set(arrivals)

@@ -16,12 +16,14 @@ import riskcurve as rc
         rc.TunedRidge(cv=3, alpha_per_target=True),
         rc.TunedRidgeClassifier(),
         rc.EarlyStoppingRegressor(),
+        rc.TableEncoder(),
         rc.RandomFeaturesTransformer(),
         rc.RandomFeaturesTransformer("relu"),
         rc.GaussianSketchTransformer(),
         rc.RandomSubsetTransformer(1),
     ]
 )
+@pytest.mark.filterwarnings("ignore:partial_fit cannot know")
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

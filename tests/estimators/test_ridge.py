@@ -11,8 +11,10 @@ from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit
 
 import riskcurve as rc
-from riskcurve.learners.tuning import within_one_stderr
-from riskcurve.learners.validation import Validation
+from riskcurve.learners.base import FitOptions
+from riskcurve.selection.tuning import choose
+from riskcurve.selection.validation import ValidationCurve
+from riskcurve.tables.dataset import Dataset
 
 
 @pytest.fixture
@@ -154,7 +156,10 @@ def test_a_noiseless_target_is_still_interpolated(rng):
 
 def test_one_standard_error_rule(rng):
     alphas, errors = np.array([[0.1, 1, 10, 100], [1.1, 1.0, 1.05, 1.5]])[:, :, None]
-    assert within_one_stderr(Validation(alphas, errors, np.full((4, 1), 0.1))).values == 10
+    path = rc.Ridge(alphas[:, 0]).fit(Dataset(np.eye(3), np.eye(3)), FitOptions())
+    assert (
+        choose(path, ValidationCurve(alphas, errors, np.full((4, 1), 0.1)), "one_se").values == 10
+    )
     X, y = noisy(rng, 60, 40)
     least, simpler = rc.TunedRidge().fit(X, y), rc.TunedRidge(rule="one_se").fit(X, y)
     stderr = np.std((y - least.cv_predictions_) ** 2, ddof=1) / np.sqrt(60)

@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import dask.array as da
 import numpy as np
 import pytest
@@ -41,14 +43,16 @@ def test_tuning_in_parts(shape, folds, through_dask):
     rng = np.random.default_rng(0)
     X, weights = rng.normal(3, 1, shape), rng.uniform(1, 2, shape[0])
     y = X.sum(1) / 4 + rng.normal(size=len(X))
-    cv = PredefinedSplit(np.arange(len(X)) % folds) if folds else "gcv"
+    interleaved = folds and PredefinedSplit(np.arange(len(X)) % folds)
+    cv = (folds if through_dask else interleaved) or "gcv"
     whole, model = rc.TunedRidge(cv=cv).fit(X, y, weights), rc.TunedRidge(cv=folds)
     if through_dask:
         parts = model.fit(
             da.from_array(X, chunks=(len(X) // 5 + 1, 7)), da.from_array(y, 11), weights
         )
     else:
-        parts = streamed(model, X, y, weights, parts=7)
+        with pytest.warns(UserWarning, match="every k-th row") if folds else nullcontext():
+            parts = streamed(model, X, y, weights, parts=7)
     np.testing.assert_allclose(parts.cv_errors_, whole.cv_errors_, rtol=1e-9)
     np.testing.assert_allclose(parts.predict(X), whole.predict(X), rtol=1e-9)
 

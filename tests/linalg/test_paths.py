@@ -5,11 +5,12 @@ from hypothesis import strategies as st
 from oracles import awkward_table, exact_fit, svd_fit
 
 import riskcurve as rc
-from riskcurve.learners.evaluate import evaluate
-from riskcurve.learners.task import Task
+from riskcurve.curves.evaluate import evaluate
+from riskcurve.curves.scores import Task
 from riskcurve.linalg.design import Design
 from riskcurve.linalg.paths import compress_rows, over_columns, over_rows
 from riskcurve.linalg.staircase import staircase
+from riskcurve.tables.dataset import Dataset
 
 
 def path_fits(axis, X, y, X_test, sizes, intercept=True, **options):
@@ -155,11 +156,14 @@ def test_columns_in_wildly_different_units(axis):
 def test_doubtful_rank_in_uneven_units_falls_back_on_separate_fits():
     X, y = legendre()
     X, y = X * np.where(np.arange(600) == 3, 1e4, 1), y[:, None]
-    task, d = Task(X[:100], y[:100], X[100:], y[100:], intercept=True), np.arange(20, 601, 20)
-    assert len(path_fits("d", task.X, task.y, task.X_test, d)["rank"]) < len(d)
-    scores = evaluate(rc.MinNorm(), task, np.array([100]), d, np.random.default_rng(0))
-    slopes, offset, _ = svd_fit(task.X, task.y)
-    expected = np.mean(np.square(task.X_test @ slopes + offset - task.y_test))
+    task, d = (
+        Task(Dataset(X[:100], y[:100]), Dataset(X[100:], y[100:]), intercept=True),
+        np.arange(20, 601, 20),
+    )
+    assert len(path_fits("d", X[:100], y[:100], X[100:], d)["rank"]) < len(d)
+    scores = evaluate(rc.MinNorm(), task, np.array([100]), d)
+    slopes, offset, _ = svd_fit(X[:100], y[:100])
+    expected = np.mean(np.square(X[100:] @ slopes + offset - y[100:]))
     assert scores.test[0, -1, 0, 0] == pytest.approx(expected, rel=1e-7)
 
 

@@ -7,10 +7,10 @@ import pytest
 from sklearn.datasets import load_diabetes, load_digits
 
 import riskcurve as rc
-from riskcurve.curves.repeats import reporting_progress
 from riskcurve.neural import experiment
 from riskcurve.neural.result import NetworkCurve
 from riskcurve.plots.curves import figure
+from riskcurve.runner.jobs import reporting_progress
 
 X, Y = load_diabetes(return_X_y=True)
 

@@ -16,7 +16,6 @@ from riskcurve.cli import main
 from riskcurve.plots.diagnosis import KINDS
 from riskcurve.report import page
 from riskcurve.report.recipe import Source, recipe
-from riskcurve.tables.tall import read_or_sample
 
 TARGET = '<script>document.title="ran"</script> $y^$ {{ 7*7 }}'
 GROUP, DROPPED, LEAK = 'it\'s "site"\\', "{% raw %} [red]", "<img src=x>" + "W" * 90
@@ -68,9 +67,10 @@ def test_the_lines_on_the_page_fit_the_recommended_model(run, role, raw):
 
 
 def test_the_lines_for_a_sampled_file_sample_it_too(run):
-    names = {}
-    exec(Source.of_file(Path("table.csv"), {"target": [TARGET]}, (), sampled=True).code, names)
-    assert names["read_or_sample"] is read_or_sample
+    names = {"rc": rc}
+    code = Source.of_file(Path("table.csv"), {"target": [TARGET]}, (), sampled=True).code
+    exec(code, names)
+    assert "rc.read_or_sample(" in code
     assert names["y"].name == TARGET
 
 

@@ -10,7 +10,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import StandardScaler
 
 from riskcurve.tables.encoding import Columns
-from riskcurve.tables.targets import Targets
+from riskcurve.tables.targets import Target
 
 
 def design(X, pool=slice(None), standardize=False):
@@ -75,8 +75,8 @@ def test_an_array_is_neither_copied_nor_changed():
     assert_allclose(design(X, standardize=True).std(axis=0), 1)
 
 
-def test_other_rows_follow_the_restricted_layout():
-    columns = Columns.of(pd.DataFrame({"s": ["c", "a", "b"], "x": [1, 2, 3]})).restricted(slice(2))
+def test_other_rows_follow_the_layout():
+    columns = Columns.of(pd.DataFrame({"s": ["c", "a", None], "x": [1, 2, 3]}))
     assert_array_equal(columns.expand(), [[0, 1, 1], [1, 0, 2], [0, 0, 3]])
     other = columns.like(pd.DataFrame({"x": [np.nan, 7, 8], "s": ["c", "b", "new"]}))
     assert_array_equal(columns.learn(slice(2)).matrix(other), [[0, 1, 1.5], [0, 0, 7], [0, 0, 8]])
@@ -104,16 +104,16 @@ def test_bad_features_are_refused(X, message):
 
 
 def test_labels_are_one_hot_and_integers_are_numbers():
-    labels = Targets.of(["dog", "cat", "dog"])
-    assert labels.classes == ("cat", "dog")
-    assert_array_equal(labels.like(pd.Series(["dog", "eel"])).values, [[0, 1], [0, 0]])
-    assert Targets.of(pd.Series([3, 1], dtype="category")).classes == ("1", "3")
-    assert_array_equal(Targets.of([3, 1]).values, [[3], [1]])
+    labels = Target.of(["dog", "cat", "dog"])
+    assert labels.names == tuple(labels.classes) == ("cat", "dog")
+    assert_array_equal(labels.encode(pd.Series(["dog", "eel"])), [[0, 1], [0, 0]])
+    assert Target.of(pd.Series([3, 1], dtype="category")).classes.tolist() == [1, 3]
+    assert_array_equal(Target.of([3, 1]).encode([3, 1]), [[3], [1]])
 
 
 def test_other_targets_match_by_name():
     y = pd.DataFrame({"a": [1, 2], "b": [3, 4]})
-    assert_array_equal(Targets.of(y).like(y[["b", "a"]]).values, y)
+    assert_array_equal(Target.of(y).encode(y[["b", "a"]]), y)
 
 
 @pytest.mark.parametrize(
@@ -128,4 +128,4 @@ def test_other_targets_match_by_name():
 )
 def test_bad_targets_are_refused(y, message):
     with pytest.raises(ValueError, match=message):
-        Targets.of(y)
+        Target.of(y).encode(y)

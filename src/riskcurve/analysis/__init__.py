@@ -1,1 +1,1 @@
-"""Explanations of an error: its modes and their causes."""
+"""What explains an error and what would lower it: modes, findings and forecasts."""

@@ -1,22 +1,28 @@
 """Curves over n on a real table, with each cause of the peak switched off in turn."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from riskcurve._types import Floats, Ints, Seed
+from riskcurve._checks import checked_count
+from riskcurve._random import seed_of
+from riskcurve._types import Arrays, Floats, Ints, Seed
 from riskcurve.analysis.decomposition import CAUSES
 from riskcurve.analysis.modes import CUTOFF, checked_filter, one_target, split_error
 from riskcurve.analysis.truth import Truth, reference_fit
 from riskcurve.curves.labels import label_curve
-from riskcurve.curves.repeats import quantiles, run_repeats, seed_of, typical
 from riskcurve.curves.result import RiskCurve
-from riskcurve.curves.sizes import SizeLike, checked_count, parse_sizes
-from riskcurve.learners.filters import Filter
-from riskcurve.tables.encoding import Columns
+from riskcurve.curves.sizes import SizeLike, parse_sizes
+from riskcurve.learners.linear import Filter
+from riskcurve.runner.cache import Cache
+from riskcurve.runner.jobs import WHOLE, Job, Share, run
+from riskcurve.runner.summary import quantiles
+from riskcurve.tables.dataset import Dataset
 
+_SWITCHED_OFF = ("none", *CAUSES)
 # More test rows than this add time and no steadiness: the training rows make the scatter.
 _MOST_TEST_ROWS = 1000
 
@@ -55,47 +61,59 @@ def peak_causes(
     """
     learner, seed = checked_filter(learner), seed_of(rng)
     repeats = checked_count(repeats, "repeats")
-    columns = Columns.of(X)
-    rows = columns.learn(standardize=standardize).matrix(columns)
-    targets = one_target(y, len(rows), "y")
-    sizes = parse_sizes(n, "n")
-    if sizes.largest >= len(rows):
-        raise ValueError(f"n = {sizes.largest} leaves none of the {len(rows)} rows to test on.")
-    truth = reference_fit(rows, targets, intercept)
-    trial = _Trial(rows, targets, truth, learner, sizes.values, intercept, cutoff)
-    shape = (sizes.largest, columns.width)
-    draws = np.array(list(run_repeats(trial, repeats, seed=seed, n_jobs=n_jobs, shape=shape)))
-    ranks, *errors = draws.transpose(2, 0, 1)[..., None]
+    table = Dataset.of(X, y)
+    one_target(y, len(table), "y")
+    data, sizes = table.encoded_whole(standardize=standardize), parse_sizes(n, "n")
+    if sizes.largest >= len(data):
+        raise ValueError(f"n = {sizes.largest} leaves none of the {len(data)} rows to test on.")
+    truth = reference_fit(data, intercept)
+    job = _Ablation(data, truth, learner, sizes.values, intercept, cutoff)
+    summary = run(job, repeats, Cache(seed), n_jobs)
+    rank = summary.lower_median("rank").astype(int)
     return {
         cause: label_curve(
-            {"test": error.mean(axis=0), **quantiles(error), "rank": typical(ranks).astype(int)},
-            source="measurement", learner=learner, n=sizes, d=parse_sizes(columns.width, "d"),
-            seed=seed, repeats=repeats, notes=[str(truth.note)], intercept=intercept,
-            switched_off=cause.replace("_", " "), standardize=standardize, cutoff=cutoff,
+            {"test": summary.means()[cause], **quantiles(summary.draws[cause]), "rank": rank},
+            source="measurement",
+            learner=learner,
+            n=sizes,
+            d=parse_sizes(data.n_features, "d"),
+            seed=seed,
+            repeats=repeats,
+            notes=[*table.X.notes, str(truth.note)],
+            intercept=intercept,
+            switched_off=cause.replace("_", " "),
+            standardize=standardize,
+            cutoff=cutoff,
         )
-        for cause, error in zip(("none", *CAUSES), errors, strict=True)
-    }  # fmt: skip
+        for cause in _SWITCHED_OFF
+    }
 
 
 @dataclass(frozen=True, eq=False)
-class _Trial:
-    X: Floats
-    y: Floats
+class _Ablation(Job):
+    """Each repeat gives, at each size, the rank and the test error without each cause."""
+
+    data: Dataset[Floats]
     truth: Truth
     learner: Filter
     sizes: Ints
     intercept: bool
     cutoff: float
 
-    def __call__(self, index: int, rng: np.random.Generator) -> Floats:
-        """A row for each size: the rank, the test error, and that without each cause."""
-        order = rng.permutation(len(self.X))[: self.sizes[-1] + _MOST_TEST_ROWS]
-        X, y = self.X[order], self.y[order]
-        test = X[self.sizes[-1] :], y[self.sizes[-1] :]
+    kept: ClassVar[tuple[str, ...]] = ("rank", *_SWITCHED_OFF)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return int(self.sizes[-1]), self.data.n_features
+
+    def __call__(self, index: int, rng: np.random.Generator, share: Share = WHOLE) -> Arrays:
+        largest = self.sizes[-1]
+        rows = self.data.take(rng.permutation(len(self.data))[: largest + _MOST_TEST_ROWS])
+        X, y = rows.X, rows.y[:, 0]
         table = []
         for n in self.sizes:
-            train = X[:n], y[:n]
+            train, test = (X[:n], y[:n]), (X[largest:], y[largest:])
             fit = split_error(train, test, self.truth, self.learner, self.intercept, self.cutoff)
             errors = [parts.observed_test for parts in (fit, *map(fit.without, CAUSES))]
             table.append([len(fit.singular_values), *errors])
-        return np.array(table)
+        return dict(zip(self.kept, np.array(table).T[..., None], strict=True))

@@ -10,15 +10,19 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from riskcurve._checks import require_flags
+from riskcurve._memory import require_memory
+from riskcurve._random import seed_of
 from riskcurve._types import Ints, Seed
 from riskcurve.analysis.evidence.gathering import Evidence, gather
-from riskcurve.analysis.evidence.models import Profile
 from riskcurve.analysis.evidence.pitfalls import WildRows
-from riskcurve.analysis.evidence.rows import Rows
 from riskcurve.analysis.findings import find
 from riskcurve.analysis.phrases import Finding, RowNames
-from riskcurve.curves.repeats import seed_of
+from riskcurve.curves.result import RiskCurve
 from riskcurve.curves.storage import export, json_text
+from riskcurve.tables.dataset import Dataset
+from riskcurve.tables.encoding import Columns
+
+_FEWEST_ROWS, _FEWEST_GROUPS = 10, 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,10 +51,11 @@ class Diagnosis(Evidence):
     peak
         Where least squares peaks, and the weak modes and wild rows behind its error.
     trend, by_rows, by_penalty, by_steps
-        The error by columns (``trend.profile``), training rows, penalty and steps of descent.
+        The error by columns (``trend.profile``), training rows, penalty and steps of descent, each
+        a `RiskCurve`. The first two are tuned ridge's, with least squares' as the field
+        ``min_norm``.
     forecast
-        A `RiskCurve` at up to ten times the rows. So that it starts no lower than tuned ridge's
-        error, its RMSE is above that of `riskcurve.forecast` by the share `forecast_raised`.
+        What `riskcurve.forecast` gives for the same table.
     duplicates, hidden_groups, leaks, wild_rows, id_columns, dominant_target, nonlinear
         The checks; None or empty where nothing was found. Rows are places in X, from 0.
     compared_on
@@ -101,7 +106,7 @@ class Diagnosis(Evidence):
         return export(json_text(self.to_dict()), path)
 
     @property
-    def profiles(self) -> dict[str, Profile]:
+    def profiles(self) -> dict[str, RiskCurve]:
         """The measured curves, by the name of their axis."""
         return {
             "columns": self.trend.profile,
@@ -123,7 +128,7 @@ def diagnose(
     y: pd.DataFrame | pd.Series | ArrayLike,
     *,
     groups: ArrayLike | None = None,
-    standardize: bool = False,
+    standardize: bool = True,
     lines: ArrayLike | None = None,
     rng: Seed = 0,
 ) -> Diagnosis:
@@ -137,8 +142,8 @@ def diagnose(
         Numbers, or class labels, which are fitted as one-hot targets. Targets share one penalty.
     groups : array of shape (rows,), optional
         Rows of one group are held out together, in tuning too. Errors are then for new groups.
-    standardize : bool, default False
-        Whether to give columns zero mean and unit variance, as the ``report`` command does.
+    standardize : bool, default True
+        Whether to give columns zero mean and unit variance.
     lines : array of shape (rows,), optional
         Each row's line in its file, such as `Table.lines`, by which the findings then name it.
     rng : int or numpy.random.Generator, default 0
@@ -150,13 +155,40 @@ def diagnose(
         Print it for the findings.
     """
     require_flags(standardize=standardize)
-    seed, rows = seed_of(rng), Rows.of(X, y, groups, bool(standardize))
-    names = RowNames(None if lines is None else _checked_lines(lines, len(rows)))
-    evidence = gather(rows, seed)
+    seed, table = seed_of(rng), Dataset.of(X, y, groups=groups)
+    _check_enough(table)
+    names = RowNames(None if lines is None else _checked_lines(lines, len(table)))
+    data = table.encoded_whole(standardize=standardize)
+    if not np.ptp(data.X, axis=0).any():
+        raise ValueError("Every feature is constant, so nothing can be fitted. Add others.")
+    layout, level_codes = table.X.layout(), table.X.codes
+    del table  # a DataFrame's numbers were copied, and are not needed again
+    evidence = gather(data, layout, level_codes, standardize=bool(standardize), seed=seed)
     return Diagnosis(
-        **vars(evidence), findings=find(evidence, names), row_names=names, seed=seed,
-        notes=tuple(_notes(evidence, standardize)), standardize=bool(standardize),
-    )  # fmt: skip
+        **vars(evidence),
+        findings=find(evidence, names),
+        notes=tuple(_notes(evidence, standardize)),
+        row_names=names,
+        standardize=bool(standardize),
+        seed=seed,
+    )
+
+
+def _check_enough(table: Dataset[Columns]) -> None:
+    n, d = table.X.shape
+    if n < _FEWEST_ROWS:
+        raise ValueError(f"A diagnosis needs at least {_FEWEST_ROWS} rows, and there are {n}.")
+    if (table.n_groups or _FEWEST_GROUPS) < _FEWEST_GROUPS:
+        raise ValueError(
+            f"There are {table.n_groups} groups, and tuning on some while testing on others "
+            f"needs {_FEWEST_GROUPS}. Choose a finer grouping, or none."
+        )
+    if not np.ptp(table.y, axis=0).any():
+        raise ValueError(
+            f"The target is {table.y[0, 0]:g} in every row, so there is nothing to predict. "
+            "Choose another target."
+        )
+    require_memory({"the rows, or drop columns": 3 * n * d + 6 * min(n, d) ** 2})
 
 
 def _checked_lines(lines: ArrayLike, rows: int) -> Ints:
@@ -173,7 +205,7 @@ def _checked_lines(lines: ArrayLike, rows: int) -> Ints:
 def _notes(found: Evidence, standardize: bool) -> Iterator[str]:
     if found.groups:
         yield f"Errors are for new groups: the {found.groups:,} groups were held out in folds."
-    elif found.duplicates and found.duplicates.flattered is not None:
+    elif found.duplicates and found.duplicates.optimistic_error is not None:
         yield "Errors come from five folds, which keep the copies of a row together."
     else:
         yield "Errors come from holding out each row in turn, as if rows were independent."
@@ -190,17 +222,16 @@ def _notes(found: Evidence, standardize: bool) -> Iterator[str]:
             "Subsets of columns and of rows, early stopping and text columns were tried on a "
             f"random {found.compared_on:,} of the {found.rows:,} rows."
         )
-    yield from (f"Forecast: {note}" for note in found.forecast.attrs["notes"])
-    if found.forecast_raised >= 0.005:
-        yield (
-            f"Forecast: Its RMSE is then raised by {found.forecast_raised:.0%}, to start at tuned "
-            "ridge's. The forecast command does not do that, so its numbers are that much lower."
-        )
+    # The forecast's first notes are on the columns of ids, which a finding names.
+    for note in found.forecast.attrs["notes"][len(found.id_columns) :]:
+        yield f"Forecast: {note}"
 
 
 def _wild(wild: WildRows | None, names: RowNames) -> dict[str, Any] | None:
     return asdict(wild) | {"rows": names.numbers(wild.rows)} if wild else None
 
 
-def _plain(profile: Profile) -> dict[str, list[float]]:
-    return {name: values.tolist() for name, values in vars(profile).items() if values is not None}
+def _plain(curve: RiskCurve) -> dict[str, list[float]]:
+    (axis,) = curve.axes
+    keys = {axis: "at", "test": "error", "min_norm": "min_norm", "stderr": "stderr"}
+    return {key: curve[name].values.tolist() for name, key in keys.items() if name in curve}

@@ -1,13 +1,12 @@
 """Put the evidence into a few plain sentences that claim no more than it shows."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from riskcurve.analysis.cautions import cautions
 from riskcurve.analysis.evidence.gathering import Evidence
-from riskcurve.analysis.phrases import Finding, RowNames, amount, r2_text, rmse_text, scored
+from riskcurve.analysis.phrases import Finding, RowNames, amount, listed, r2_text, rmse_text, scored
 from riskcurve.tables.sheet import counted
 
 _MORE_ROWS = 4
@@ -18,21 +17,23 @@ _PROMISING = 0.05
 # The share of the squared error past which a few rows decide everything else.
 _SPOILS = 0.5
 _NEAR = 2
+_FEW_ROWS, _FEW_GROUPS = 30, 10
+_MOST_NAMED = 3
 
 
 def find(found: Evidence, names: RowNames) -> tuple[Finding, ...]:
     """The error, what may be wrong with it, the three answers, and then the background."""
-    findings = [_signal(found), *cautions(found, names), _rows(found), _features(found)]
+    findings = [_signal(found), *_cautions(found, names), _rows(found), _features(found)]
     findings += [_model(found), *_wild_rows(found, names), *_curvature(found), _peak(found, names)]
     return (findings[0], *sorted(findings[1:], key=lambda finding: not finding.is_warning))
 
 
 def _signal(found: Evidence) -> Finding:
-    tuned, blind = found.error.tuned, found.error.mean_only
+    tuned, of_mean = found.error.tuned, found.error.mean_only
     where = "new groups" if found.groups else "held-out rows"
     numbers = (
         f"On {where}, tuned ridge has {scored(tuned)} (R² {r2_text(tuned.r2)}), against "
-        f"{amount(blind.rmse)} for predicting the mean."
+        f"{amount(of_mean.rmse)} for predicting the mean."
     )
     if found.error_rate:
         numbers = (
@@ -96,10 +97,10 @@ def _start(found: Evidence, start: float) -> str:
             f" That is counted from {rmse_text(start)}, above today's RMSE, since these rows may "
             "be easier than new ones."
         )
-    if found.forecast_raised >= _HARDLY:
+    if math.sqrt(start) <= (1 - _HARDLY) * found.error.tuned.rmse:
         return (
-            f" It starts from today's RMSE, which puts it {found.forecast_raised:.0%} above that "
-            "of the forecast command."
+            f" That is counted from {rmse_text(start)}, below today's RMSE, which includes the "
+            "cost of choosing the penalty."
         )
     return ""
 
@@ -220,3 +221,66 @@ def _peak(found: Evidence, names: RowNames) -> Finding:
     return Finding(
         "peak", f"The table is {'near' if is_near else side} the interpolation peak.", detail
     )
+
+
+def _cautions(found: Evidence, names: RowNames) -> Iterator[Finding]:
+    """A warning for each pitfall that was found."""
+    if found.leaks:
+        leak, others = found.leaks[0], [repr(each.column) for each in found.leaks[1:]]
+        also = f" So, nearly, do{'es' * (len(others) == 1)} {_some(others)}." if others else ""
+        yield Finding(
+            "leak", f"Column {leak.column!r} may give the target away.",
+            f"Alone it matches the target{' in rank' * leak.by_rank} with R² {r2_text(leak.r2)}."
+            f"{also} If it will not be known when you predict, drop it and run again.", True,
+        )  # fmt: skip
+    if found.hidden_groups:
+        group, others = found.hidden_groups[0], [repr(g.column) for g in found.hidden_groups[1:]]
+        also = f" New levels of {_some(others)} raise it too." if others else ""
+        raised = rmse_text(group.factor * found.error.tuned.mse)
+        yield Finding(
+            "groups", f"The error is higher on new levels of {group.column!r}.",
+            f"Holding out its {group.levels:,} levels whole multiplies the squared error by "
+            f"{group.factor:,.1f}, to an RMSE near {raised}."
+            f"{also} If you will predict for new ones, name that column with --groups, which also "
+            "takes it out of the features.", True,
+        )  # fmt: skip
+    if found.duplicates:
+        yield _duplicates(found, names)
+    if found.id_columns:
+        ids = _some(list(map(repr, found.id_columns)))
+        yield Finding(
+            "ids", f"The levels of {ids} name rows, not kinds of row.",
+            "New rows will bring new levels, so such a column predicts nothing. It is left out of "
+            "every number here: drop it before you fit.", True,
+        )  # fmt: skip
+    if (name := found.dominant_target) is not None:
+        yield Finding(
+            "targets", f"Target {name!r} drowns out the others.",
+            "It has nearly all of their variance, so the numbers here say little of the rest. "
+            "Report on each target alone, or put them on one scale.", True,
+        )  # fmt: skip
+    if found.rows < _FEW_ROWS or (found.groups or _FEW_GROUPS) < _FEW_GROUPS:
+        few = counted(found.groups, "group") if found.groups else counted(found.rows, "row")
+        yield Finding("size", f"There are only {few}.", "Every number here is rough.", True)
+
+
+def _some(names: Sequence[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return listed([*names[:_MOST_NAMED], *[f"{more:,} more"] * (more > 0)])
+
+
+def _duplicates(found: Evidence, names: RowNames) -> Finding:
+    assert found.duplicates
+    pairs, optimistic = found.duplicates.pairs, found.duplicates.optimistic_error
+    shown = [f"{names([later])} repeats {names([first])}" for later, first in pairs[:_MOST_NAMED]]
+    shown += ["so on"] * (len(pairs) > _MOST_NAMED)
+    detail = f"In features and target alike, {listed(shown)}{names.key}."
+    if optimistic is not None:
+        detail += (
+            f" Left to predict each other they would lower the RMSE to {rmse_text(optimistic)}, "
+            "so every number here holds copies out together."
+        )
+    else:
+        detail += " Remove them if they are copies, and not separate observations."
+    verb = "is a duplicate" if len(pairs) == 1 else "are duplicates"
+    return Finding("duplicates", f"{counted(len(pairs), 'row')} {verb}.", detail, True)

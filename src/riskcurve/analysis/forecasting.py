@@ -4,31 +4,23 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from riskcurve._checks import require_flags
+from riskcurve._random import seed_of
 from riskcurve._types import Floats, Ints, Seed
-from riskcurve.analysis.evidence.ridge import ridge_path, validator_of
-from riskcurve.analysis.extrapolation.groups import FEWEST_GROUPS
-from riskcurve.analysis.extrapolation.outlook import REACH, Outlook
-from riskcurve.analysis.extrapolation.pilot import Pilot
+from riskcurve.analysis.extrapolation.interval import REACH, errors_at
+from riskcurve.analysis.extrapolation.irregularity import cv_error
+from riskcurve.analysis.extrapolation.trend import FEWEST_GROUPS
 from riskcurve.analysis.extrapolation.unlabeled import encode_together
+from riskcurve.analysis.tuned_ridge import Duplicates, RidgeFit, fit_table, table_options
 from riskcurve.curves.labels import label_curve
-from riskcurve.curves.repeats import seed_of
 from riskcurve.curves.result import RiskCurve
-from riskcurve.curves.sample import Sample
 from riskcurve.curves.sizes import SizeLike, Sizes, parse_sizes
-from riskcurve.curves.splits import group_codes
-from riskcurve.learners.filters import Ridge
-from riskcurve.learners.fits import FilterPath
-from riskcurve.learners.validation import Validation, Validator, default_splits
-from riskcurve.tables.encoding import Columns
-from riskcurve.tables.ids import without_ids
-from riskcurve.tables.targets import Targets
+from riskcurve.tables.dataset import Dataset
 
 FEWEST_ROWS = 10
 
@@ -90,7 +82,7 @@ def forecast(
     n: SizeLike | None = None,
     unlabeled: pd.DataFrame | ArrayLike | None = None,
     groups: ArrayLike | None = None,
-    standardize: bool = False,
+    standardize: bool = True,
     rng: Seed = 0,
 ) -> RiskCurve:
     """Forecast tuned ridge's test error at up to ten times the rows in hand.
@@ -109,7 +101,7 @@ def forecast(
         Further rows from the same source, without targets. They sharpen the forecast.
     groups : array of shape (rows,), optional
         The error is then that on new groups, and more rows means more groups of the same sizes.
-    standardize : bool, default False
+    standardize : bool, default True
         Whether to give columns zero mean and unit variance.
     rng : int or numpy.random.Generator, default 0
         The seed for whatever is drawn, such as the folds of `groups`.
@@ -121,72 +113,50 @@ def forecast(
         to ``high``. ``attrs["cv_error"]`` is the cross-validated error of the rows in hand.
     """
     require_flags(standardize=standardize)
-    X, ids = without_ids(X)
-    if ids and isinstance(unlabeled, pd.DataFrame):
-        unlabeled = unlabeled.drop(columns=ids, errors="ignore")
-    seed, columns = seed_of(rng), Columns.of(X)
-    table = Sample(columns, Targets.of(y))
+    options, table = table_options(seed_of(rng)), Dataset.of(X, y, groups=groups)
     forecast_sizes(n, len(table))
-    codes = None if groups is None else group_codes(groups, len(table))
-    targets, generator = table.targets.values, np.random.default_rng(seed)
-    if not np.ptp(targets, axis=0).any():
+    if not np.ptp(table.y, axis=0).any():
         raise ValueError("y is the same in every row, so there is no error to forecast.")
     if unlabeled is None:
-        design, others = columns.learn(standardize=standardize).matrix(columns), None
+        data, others = table.encoded_whole(standardize=standardize), None
     else:
-        design, others = encode_together(columns, unlabeled, standardize, generator)
-    splits = None if codes is None else default_splits(len(table), codes, False, generator)
-    path = ridge_path(design, targets)
-    validator = validator_of(path, design, targets, splits)
+        labelled, others = encode_together(table.X, unlabeled, standardize, options.rng)
+        data = table.with_features(labelled)
+    fit, duplicates = fit_table(data, options)
     return forecast_from(
-        path,
-        validator,
-        n=n,
-        groups=codes,
-        unlabeled=others,
-        seed=seed,
-        standardize=standardize,
-        notes=[f"Column {label!r} only names rows, and was left out." for label in ids],
+        fit, duplicates, table.X.notes, n=n, unlabeled=others, standardize=bool(standardize)
     )
 
 
 def forecast_from(
-    path: FilterPath,
-    validator: Validator,
+    fit: RidgeFit,
+    duplicates: Duplicates | None,
+    notes: Iterable[str],
     *,
     n: SizeLike | None = None,
-    curve: Validation | None = None,
-    groups: Ints | None = None,
     unlabeled: Floats | None = None,
-    seed: int = 0,
-    notes: Iterable[str] = (),
-    **inputs: Any,
+    standardize: bool,
 ) -> RiskCurve:
-    """`forecast` for a design that is decomposed already.
-
-    `path` is ridge's, on all rows with an intercept. `validator` holds out single rows, or whole
-    `groups` (codes from 0), and `curve` is its `search_penalty` if that is known. `unlabeled` is
-    encoded as the design is. `notes` and `inputs` are recorded in the result.
-    """
-    sizes = forecast_sizes(n, len(validator.y))
-    pilot = Pilot.of(path, validator, curve)
-    outlook = Outlook.of(pilot, groups, unlabeled)
-    count = None if groups is None else int(groups.max()) + 1
+    """`forecast`, given what `fit_table` returns. `unlabeled` is encoded as the table is."""
+    data = fit.path.data
+    sizes = forecast_sizes(n, len(data))
+    fields, shift = errors_at(fit, sizes.values, unlabeled)
+    groups_are_copies = duplicates is not None and duplicates.optimistic_error is not None
     return label_curve(
-        {name: values[:, None] for name, values in outlook.at(sizes.values).items()},
+        {name: values[:, None] for name, values in fields.items()},
         source="forecast",
-        learner=Ridge("auto"),
+        learner=fit.path.learner,
         n=sizes,
-        d=parse_sizes(path.svd.design.shape[1], "d"),
-        seed=seed,
-        notes=[*notes, *_notes(len(pilot.y), sizes, count, outlook.shift)],
-        rows=len(pilot.y),
-        targets=pilot.y.shape[1],
-        target_variance=pilot.variance,
-        cv_error=pilot.error,
-        groups=count,
+        d=parse_sizes(data.n_features, "d"),
+        seed=fit.path.options.seed,
+        notes=[*notes, *_notes(data, sizes, shift, groups_are_copies=groups_are_copies)],
+        rows=len(data),
+        targets=data.y.shape[1],
+        target_variance=data.target_variance,
+        cv_error=cv_error(fit),
+        groups=data.n_groups,
         unlabeled=0 if unlabeled is None else len(unlabeled),
-        **inputs,
+        standardize=standardize,
     )
 
 
@@ -197,7 +167,7 @@ def rows_needed(
     *,
     unlabeled: pd.DataFrame | ArrayLike | None = None,
     groups: ArrayLike | None = None,
-    standardize: bool = False,
+    standardize: bool = True,
     rng: Seed = 0,
 ) -> RowsNeeded:
     """Find the rows that tuned ridge needs for a given test error, or that it is out of reach.
@@ -263,9 +233,14 @@ def _validation_note(rows: int, largest: int) -> str:
     return " ".join([*sentences, "It holds for a linear model, on new rows like these."])
 
 
-def _notes(rows: int, sizes: Sizes, groups: int | None, shift: float) -> Iterator[str]:
-    yield _validation_note(rows, sizes.largest)
-    if groups is not None:
+def _notes(
+    data: Dataset[Floats], sizes: Sizes, shift: float, *, groups_are_copies: bool
+) -> Iterator[str]:
+    yield _validation_note(len(data), sizes.largest)
+    groups = data.n_groups
+    if groups_are_copies:
+        yield f"Only {groups:,} rows are distinct, and the copies of a row are held out together."
+    elif groups is not None:
         yield "The error is that on new groups, and more rows means more groups of the same sizes."
     if groups is not None and groups < FEWEST_GROUPS:
         yield f"With only {groups} groups, no fall in the error between groups is forecast."

@@ -1,6 +1,7 @@
 """`decompose`: where one fit's error comes from."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,15 @@ from numpy.typing import ArrayLike
 from riskcurve._types import Floats
 from riskcurve.analysis.decomposition import Decomposition
 from riskcurve.analysis.truth import Truth, reference_fit
-from riskcurve.learners.filters import Filter, MinNorm
+from riskcurve.learners.filters import MinNorm
+from riskcurve.learners.linear import Filter
 from riskcurve.linalg.design import Design
 from riskcurve.linalg.svd import thin_svd
 from riskcurve.problems.laws import checked_array, checked_level
 from riskcurve.problems.models import Latent
+from riskcurve.tables.dataset import Dataset
 from riskcurve.tables.encoding import Columns
-from riskcurve.tables.targets import Targets
+from riskcurve.tables.targets import Target
 
 CUTOFF = 0.5
 
@@ -86,11 +89,12 @@ def decompose(
     else:
         labelled = [(rows, targets), (points, tested)][: 1 + (tested is not None)]
         all_rows, all_targets = map(np.concatenate, zip(*labelled, strict=True))
-        truth = reference_fit(all_rows, all_targets, intercept)
+        truth = reference_fit(Dataset(all_rows, all_targets[:, None]), intercept)
     moments = _checked_moments(test_covariance, columns.width) if points is None else None
-    return split_error(
+    parts = split_error(
         (rows, targets), (points, tested), truth, learner, intercept, cutoff, moments
     )
+    return replace(parts, notes=(*columns.notes, *parts.notes))
 
 
 def split_error(
@@ -142,11 +146,11 @@ def checked_filter(learner: object) -> Filter:
 
 def one_target(y: pd.Series | ArrayLike, rows: int, name: str) -> Floats:
     """`y` as a vector with a number for each of the `rows`."""
-    targets = Targets.of(y, name)
-    if targets.values.shape != (rows, 1):
-        found = "class labels" if targets.classes else f"shape {targets.values.shape}"
+    target = Target.of(y, name)
+    if (values := target.encode(y, name)).shape != (rows, 1):
+        found = f"shape {values.shape}" if target.classes is None else "class labels"
         raise ValueError(f"{name} must hold one number for each of {rows} rows, but has {found}.")
-    return targets.values[:, 0]
+    return values[:, 0]
 
 
 def _check_combination(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from riskcurve._types import Ints
-from riskcurve.analysis.evidence.losses import Score
+from riskcurve.analysis.evidence.comparisons import HeldOutError
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def rmse_text(mse: float) -> str:
     return amount(math.sqrt(mse))
 
 
-def scored(score: Score) -> str:
+def scored(score: HeldOutError) -> str:
     """An RMSE with its standard error."""
     return f"RMSE {amount(score.rmse)} ± {amount(score.rmse_stderr, 2)}"
 

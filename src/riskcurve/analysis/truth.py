@@ -5,14 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from riskcurve._types import Floats
+from riskcurve.learners.base import FitOptions
 from riskcurve.learners.filters import Ridge
-from riskcurve.learners.fits import FilterPath
-from riskcurve.learners.tuning import least_error, search_penalty, steadied
-from riskcurve.learners.validation import RidgeShortcut, Validation
-from riskcurve.linalg.design import Design
+from riskcurve.selection.tuning import choose, tune
+from riskcurve.tables.dataset import Dataset
 
 # With fewer rows than this for each mode, least squares takes too much noise for signal.
-_ROWS_A_MODE = 2
+_ROWS_PER_MODE = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,19 +31,17 @@ class Truth:
         return y - X @ self.beta - self.offset
 
 
-def reference_fit(X: Floats, y: Floats, intercept: bool) -> Truth:
+def reference_fit(data: Dataset[Floats], intercept: bool) -> Truth:
     """Least squares on all the rows or, where they are too few for that, ridge tuned by GCV."""
-    rows = len(X)
+    rows = len(data)
     if rows < 2 + intercept:
         raise ValueError(f"A reference fit needs more rows than {rows}. Add some, or give beta.")
-    path = FilterPath(Ridge("auto"), Design.of(X, intercept), y[:, None])
-    is_tall = rows >= _ROWS_A_MODE * (len(path.svd.s) + intercept)
+    path = Ridge("auto").fit(data, FitOptions(intercept))
+    is_tall = rows >= _ROWS_PER_MODE * (path.rank + intercept)
     alpha = np.zeros((1, 1))
     if not is_tall:
-        curve = search_penalty(RidgeShortcut(path.svd, y[:, None], generalized=True), path.svd)
         # With no penalty a wide fit leaves no residual, and so no measure of the noise.
-        curve = Validation(curve.values[1:], curve.error[1:], curve.stderr[1:])
-        alpha = steadied(least_error(curve), curve, path).values
+        alpha = choose(path, tune(path, "gcv").curve[1:]).values
     beta, offset = path.coefficients(alpha)
     freedom = rows - intercept - path.degrees_of_freedom(alpha).item()
     fit = "least squares" if is_tall else f"ridge (alpha = {alpha.item():.3g}, by GCV)"
@@ -52,4 +49,4 @@ def reference_fit(X: Floats, y: Floats, intercept: bool) -> Truth:
         f"The true coefficients are unknown: a reference fit stands in, {fit} on all {rows} rows. "
         "What it leaves unexplained counts as noise."
     )
-    return Truth(beta[:, 0], path.residual(alpha).item() / freedom, offset.item(), note)
+    return Truth(beta[:, 0], path.residual_squares(alpha).item() / freedom, offset.item(), note)

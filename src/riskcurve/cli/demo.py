@@ -28,7 +28,7 @@ def demo(*, out: ReportOutput = ReportOutput()) -> None:
     terminal.note(_ABOUT)
     from riskcurve.report.recipe import Source
 
-    found = rc.diagnose(*_patients(), standardize=True)
+    found = rc.diagnose(*_patients())
     out.deliver(found, Source("Diabetes, 120 patients", (_ABOUT,), _CODE))
 
 

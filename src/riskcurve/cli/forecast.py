@@ -107,7 +107,7 @@ def _answer(
     """The forecast at `n` and the rows needed, from one decomposition."""
     import numpy as np
 
-    from riskcurve.analysis.extrapolation.outlook import REACH
+    from riskcurve.analysis.extrapolation.interval import REACH
     from riskcurve.analysis.forecasting import RowsNeeded, forecast_sizes
 
     if rmse is None:

@@ -1,7 +1,7 @@
 """The options that choose a learner."""
 
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from cyclopts import Group, Parameter
 
@@ -11,6 +11,9 @@ from riskcurve.cli.sizes import parse_numbers
 if TYPE_CHECKING:
     from riskcurve.learners.base import Learner
 
+LearnerName: TypeAlias = Literal[
+    "min-norm", "ridge", "gradient-descent", "gradient-flow", "pcr", "sgd", "boosted-trees"
+]
 # An option implies the first of these that takes it.
 _LEARNERS = {
     "min-norm": "MinNorm",
@@ -19,6 +22,7 @@ _LEARNERS = {
     "gradient-flow": "GradientFlow",
     "pcr": "PCR",
     "sgd": "SGD",
+    "boosted-trees": "BoostedTrees",
 }
 
 
@@ -52,9 +56,7 @@ class LearnerOptions:
         How SGD draws its batches.
     """
 
-    learner: (
-        Literal["min-norm", "ridge", "gradient-descent", "gradient-flow", "pcr", "sgd"] | None
-    ) = None
+    learner: LearnerName | None = None
     alpha: str | None = None
     steps: str | None = None
     time: str | None = None
@@ -76,8 +78,10 @@ class LearnerOptions:
                 f"{_flags(_arguments(name)) or 'no options'}."
             )
         if (text := given.get(kind.parameter)) not in (None, "auto", "best"):
-            given[kind.parameter] = parse_numbers(text, f"--{kind.parameter}", whole=kind.counts)
-        elif kind.parameter and name != "sgd":
+            given[kind.parameter] = parse_numbers(
+                text, f"--{kind.parameter}", whole=kind.is_discrete
+            )
+        elif kind.parameter and not hasattr(kind, kind.parameter):  # it has no default
             given.setdefault(kind.parameter, tuning)
         return kind(**given)
 

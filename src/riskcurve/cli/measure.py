@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
@@ -27,13 +27,17 @@ _NEED_TRUTH = frozenset({"excess", "bias", "variance", "noise", "sampling_bias"}
 _ONE_POINT = "This is one point. For a curve, add --d all or --n all."
 
 
-@Parameter(name="*", group=Group("Splitting and fitting", sort_key=3.5))
+@Parameter(name="*", group=Group("Splitting, fitting and scoring", sort_key=3.5))
 @dataclass(frozen=True, kw_only=True)
 class SplitOptions:
-    """Which rows are tested, and how the features are prepared.
+    """Which rows are tested, how the features are prepared, and how fits are scored.
 
     Parameters
     ----------
+    metric
+        How predictions are scored. The last four need a target of classes.
+    weights
+        The column that holds each row's weight, for fitting and scoring. It is not a feature.
     test
         The share of rows (below 1) or the number of rows to test on. By default, all that the
         largest --n leaves, or a fifth.
@@ -49,6 +53,11 @@ class SplitOptions:
         Also record the length of the coefficients, as --field norm does.
     """
 
+    metric: Literal[
+        "mse", "rmse", "mae", "r2", "correlation", "log_loss", "error_rate", "auc",
+        "average_precision",
+    ] = "mse"  # fmt: skip
+    weights: str | None = None
     test: float | None = None
     test_file: Path | None = None
     in_order: Annotated[bool, Parameter(show_default=False)] = False
@@ -71,7 +80,7 @@ def measure(
     out: CurveOutput = CurveOutput(),
     layout: FormatOptions = FormatOptions(),
 ) -> None:
-    """Measure a table's test error at each number of rows or features.
+    """Measure a table's test error, or another score, at each number of rows or features.
 
     For example: riskcurve measure table.csv --target y --n 400 --d all -o curve.png
 
@@ -97,10 +106,12 @@ def measure(
         sweep.sizes(), fit.build(), sweep.feature_map(), draws.arguments()
     )  # fmt: skip
     out.check_picture(sizes, learner.is_swept)
+    # Trees do not mind the units of their features, unless a map mixes those first.
+    standardize = not split.raw and (learner.is_linear or not features.selects)
     job = partial(
         rc.measure, learner=learner, **sizes, **repeats, features=features, cache=run.cache,
-        shuffle=not split.in_order, intercept=not split.no_intercept, standardize=not split.raw,
-        norm=split.norm or "norm" in out.field,
+        shuffle=not split.in_order, intercept=not split.no_intercept, standardize=standardize,
+        norm=split.norm or "norm" in out.field, metric=split.metric,
     )  # fmt: skip
     with run.workers():
         curve, notes = _whole_or_in_chunks(job, file, columns, layout, split, chunk_rows)
@@ -111,7 +122,7 @@ def measure(
 
 
 def _whole_or_in_chunks(
-    job: Callable[..., "RiskCurve"],
+    job: "partial[RiskCurve]",
     file: Path,
     columns: TableOptions,
     layout: FormatOptions,
@@ -130,23 +141,44 @@ def _whole_or_in_chunks(
 
 
 def _measured(
-    job: Callable[..., "RiskCurve"],
+    job: "partial[RiskCurve]",
     reader: Callable[[Path, TableOptions], Any],
     file: Path,
     columns: TableOptions,
     split: SplitOptions,
 ) -> tuple["RiskCurve", list[str]]:
     """The curve, and the notes that were told on the way."""
-    table = reader(file, columns)
+    kept = replace(columns, keep=[*columns.keep, *filter(None, [split.weights])])
+    table = reader(file, kept)
+    X, weights = _without_weights(table.X, split.weights)
     test: Any = int(split.test) if split.test and split.test.is_integer() else split.test
     if split.test_file is not None:
-        held = _read_like(table.X, reader, split.test_file, columns)
-        test = held.X, held.y
-    notes = [] if split.raw else [_STANDARDISED]
+        held = _read_like(X, reader, split.test_file, columns)
+        test = (
+            held.X if weights is None else held.X.drop(columns=weights.name, errors="ignore"),
+            held.y,
+        )
+    notes = [_STANDARDISED] if job.keywords["standardize"] else []
     for note in notes:
         terminal.note(note)
     with terminal.progress("Measuring"):
-        return job(table.X, table.y, test=test, groups=table.groups), [*table.notes, *notes]
+        curve = job(X, table.y, test=test, groups=table.groups, sample_weight=weights)
+    return curve, [*table.notes, *notes]
+
+
+def _without_weights(X: Any, name: str | None) -> tuple[Any, Any]:
+    """The features and the weights, which were read as one of them."""
+    from riskcurve.tables.names import Finder
+
+    if name is None:
+        return X, None
+    if not hasattr(X, "columns"):
+        raise ValueError("A table read in chunks takes no --weights.")
+    (place,) = Finder(list(X.columns)).find(name, "--weights")
+    weights = X.iloc[:, place]
+    if weights.dtype.kind != "f":
+        raise ValueError(f"--weights must name a column of numbers, and {name!r} is not one.")
+    return X.drop(columns=weights.name), weights
 
 
 def _read_like(

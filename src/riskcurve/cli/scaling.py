@@ -124,7 +124,7 @@ def scaling(
     if runs.by and (kind == "contours" or any(p.suffix.lower() == ".npz" for p in out.output)):
         raise ValueError("Contours and npz files hold one law. Use --where in place of --by.")
 
-    from riskcurve.scaling.report import GroupReport, Study, naming_group
+    from riskcurve.scaling.report import GroupReport, ScalingReport, naming_group
 
     if not runs.roles and file.suffix.lower() == ".npz":
         if (runs, fit, layout) != (RunTableOptions(), LawOptions(), FormatOptions()):
@@ -136,7 +136,7 @@ def scaling(
     for group in groups:
         with naming_group(group.name):
             group.ask(questions)
-    output = Study(groups, runs.by)
+    output = ScalingReport(groups, runs.by)
     out.deliver(output, output.summary(), kind=kind)
 
 

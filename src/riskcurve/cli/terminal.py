@@ -26,7 +26,7 @@ def progress(doing: str) -> Iterator[None]:
     from rich import progress as bars
     from rich.console import Console
 
-    from riskcurve.curves.repeats import reporting_progress
+    from riskcurve.runner.jobs import reporting_progress
 
     console = Console(stderr=True)
     bar = bars.Progress(

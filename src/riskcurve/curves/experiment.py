@@ -1,146 +1,183 @@
-"""One repeat on a real table: split it, encode it, map its features and score every fit."""
+"""An experiment on a real table. Each repeat splits it, encodes it, and scores every fit."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from riskcurve._types import Ints
-from riskcurve.curves.cache import Arrays
-from riskcurve.curves.cells import WHOLE, Share, draw_key, score
-from riskcurve.curves.jobs import Summary
-from riskcurve.curves.repeats import Tally
-from riskcurve.curves.sample import Sample
-from riskcurve.curves.splits import Splits
-from riskcurve.curves.watched import Watched
-from riskcurve.curves.wide import block_width, score_blocks
+from riskcurve._memory import TooLarge, require_memory
+from riskcurve._random import COMMON, stream
+from riskcurve._types import Arrays, Ints, Rows
+from riskcurve.curves.evaluate import divisions, evaluate, repeat_cost
+from riskcurve.curves.oracle import oracle_choice, oracle_sweep
+from riskcurve.curves.scores import Scores, Task
+from riskcurve.curves.sizes import SizeLike, Sizes, parse_sizes
+from riskcurve.curves.uncertainty import TrackingSummary, rows_to_track
+from riskcurve.curves.wide import block_width, evaluate_in_blocks
 from riskcurve.learners.base import Learner
-from riskcurve.learners.task import Scores, Task
 from riskcurve.linalg.blas import sum_of_squares
-from riskcurve.problems.features import FeatureMap
-from riskcurve.tables.encoding import Rows
+from riskcurve.problems.features import FeatureMap, FirstFeatures
+from riskcurve.runner.cache import Cache
+from riskcurve.runner.jobs import WHOLE, Job, Share, copies_in_memory, run
+from riskcurve.runner.summary import quantiles
+from riskcurve.selection.metrics import MSE, Metric
+from riskcurve.selection.splits import Splits, given_test, held_out, rows_to_hold
+from riskcurve.tables.dataset import Dataset
+
+# Tracked predictions may take this many numbers, or a quarter of the table's if that is more.
+_TRACKING_ROOM = 2**20
+# With this many rows for each column, triangular factors take far less room than the rows.
+_TALL = 50
 
 
 @dataclass(frozen=True, eq=False)
-class Experiment:
-    """All that a worker needs for any repeat. `tested` is `table`, unless a test set is given."""
+class Holdout:
+    """A table, the table that is tested, and their splits. Without a test set the two are one."""
 
-    table: Sample
-    tested: Sample
+    data: Dataset[Any]
+    test_data: Dataset[Any]
     splits: Splits
-    groups: Ints | None
-    features: FeatureMap
-    learner: Any
+
+    @classmethod
+    def of(
+        cls,
+        data: Dataset[Any],
+        test: object,
+        n: SizeLike | None,
+        *,
+        shuffle: bool,
+        stratify: bool = True,
+    ) -> tuple[Self, Sizes]:
+        """Read the arguments `test` and `n`, as `measure` describes them."""
+        listed = None if n is None or isinstance(n, str) else parse_sizes(n, "n")
+        limit = f"X has {len(data)} rows"
+        if isinstance(test, tuple | list) and len(test) == 2:
+            test_data = data.like(*test)
+            splits = given_test(data, len(test_data), shuffle=shuffle)
+        else:
+            data = test_data = replace(data, ordered=not shuffle)
+            n_test = rows_to_hold(test, len(data), listed.largest if listed else None)
+            splits = held_out(data, n_test)
+            limit += f", and testing takes {len(data) - splits.n_pool}"
+            limit += " (a group is tested whole)" if splits.n_pool + n_test < len(data) else ""
+        sizes = listed or parse_sizes(n, "n", splits.n_pool)
+        if sizes.largest > splits.n_pool:
+            raise ValueError(
+                f"n = {sizes.largest} is too large: {limit}. Keep n to {splits.n_pool} or less."
+            )
+        return cls(data, test_data, splits if stratify else replace(splits, classes=None)), sizes
+
+    @property
+    def has_test_set(self) -> bool:
+        """Whether the test rows were given apart from the table."""
+        return self.test_data is not self.data
+
+    @property
+    def n_rows(self) -> int:
+        """The rows that a repeat handles, for training and testing."""
+        return self.splits.n_pool + self.splits.n_test
+
+    def seeded(self, seed: int) -> Self:
+        """The same, with the rows shuffled by `seed`."""
+        return replace(self, splits=self.splits.seeded(seed))
+
+    def record(self) -> dict[str, Any]:
+        """What a curve records of its table."""
+        data = self.data
+        return {
+            "rows": len(data),
+            "columns": data.n_features,
+            "targets": data.y.shape[1],
+            "classes": data.y.shape[1] if data.has_classes else None,
+            "target_variance": data.target_variance,
+            "test_rows": self.splits.n_test,
+            "test_given": self.has_test_set,
+            "groups": data.n_groups,
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment(Job):
+    """A learner on a table that is ready to fit as it is, at each n."""
+
+    holdout: Holdout
+    learner: Learner
     n: Ints
     d: Ints
-    intercept: bool
-    standardize: bool
-    ordered: bool
-    watch: Ints = field(default_factory=lambda: np.empty(0, np.intp))
-    """The rows of `tested` whose predictions are kept, whenever they are tested."""
+    metric: Metric = MSE
+    intercept: bool = True
     norms: bool = False
+    features: FeatureMap = FirstFeatures()
+    standardize: bool = False
+    tracked: Ints = field(default_factory=lambda: np.empty(0, np.intp))
+    """The rows of the test data whose predictions are kept, whenever they are tested."""
+
+    kept: ClassVar[tuple[str, ...]] = ("test", "rank", "chosen")
 
     @property
     def shape(self) -> tuple[int, int]:
-        """The largest n and d."""
         return int(self.n[-1]), int(self.d[-1])
 
     @property
-    def tunes_in_order(self) -> bool:
-        """Whether the test rows are the table's later ones, so that tuning must look ahead too."""
-        return self.ordered and self.tested is self.table
+    def grid(self) -> tuple[int, int]:
+        return len(self.n), len(self.d)
 
     @property
-    def is_scaled(self) -> bool:
-        """Whether the features shrink as they widen."""
-        return not self.features.selects
+    def divisions(self) -> tuple[int, int]:
+        return divisions(self.learner, self.grid, is_scaled=not self.features.selects)
 
     @property
-    def rows_per_repeat(self) -> int:
-        """The rows that a repeat handles, for training and testing."""
-        return self.splits.pool + self.splits.held
+    def cost(self) -> float:
+        return repeat_cost(self.learner, self.holdout.n_rows, self.shape, math.prod(self.divisions))
 
     @property
-    def grid(self) -> tuple[int, int, int]:
-        """How many values n, d and the learner's parameter take."""
-        values = len(self.learner.values) if isinstance(self.learner, Learner) else 1
-        return len(self.n), len(self.d), values
+    def prediction_shape(self) -> tuple[int, ...]:
+        """The axes of one row's predictions: n, d, the learner's parameter and the targets."""
+        return *self.grid, len(self.learner.values), self.holdout.data.y.shape[1]
 
-    @property
-    def block(self) -> int:
-        """How many features are made at once."""
-        n, d = self.shape
-        height = n + self.splits.held + self.table.columns.width
-        return block_width(self.features, self.learner, n, d, height)
-
-    def seeded(self, seed: int) -> Self:
-        """The same experiment, with its rows shuffled by `seed`."""
-        return replace(self, splits=self.splits.seeded(seed))
-
-    def summary(self, repeats: int) -> Summary:
-        """An empty summary with room for this many repeats."""
-        watched = Watched(self.watch, self.grid, len(self.table.targets.names))
-        return Summary(Tally(repeats, keep=("test", "rank", "chosen")), watched)
+    def summary(self, repeats: int) -> TrackingSummary:
+        return TrackingSummary(repeats, self.kept, self.tracked, self.prediction_shape)
 
     def __call__(self, index: int, rng: np.random.Generator, share: Share = WHOLE) -> Arrays:
-        """The errors of one repeat, and its predictions for the watched rows that it tests."""
-        pool, held = self.splits.draw(index, rng)
-        held_rows = np.arange(len(self.tested))[held]
-        watch = np.flatnonzero(np.isin(held_rows, self.watch))
-        scores = self.scores(pool, held, watch, rng, share)
-        fields = {
-            "test": scores.test.mean(axis=-1),
-            "train": scores.train.mean(axis=-1),
-            "error_rate": scores.error_rate,
-            "chosen": scores.chosen,
-            "rank": scores.rank,
-            "norm": None if scores.norm is None else scores.norm.mean(axis=-1),
-            "watched.rows": held_rows[watch],
-            "watched.predictions": scores.predictions,
-        }
-        return {name: values for name, values in fields.items() if values is not None}
+        pool, test = self.holdout.splits.draw(index, rng)
+        test_rows = np.arange(len(self.holdout.test_data))[test]
+        tracked = np.flatnonzero(np.isin(test_rows, self.tracked))
+        scores = self.scores(pool, test, tracked, rng, share)
+        return scores.fields() | {"tracked": test_rows[tracked]}
 
     def scores(
-        self, pool: Rows, held: Rows, watch: Ints, rng: np.random.Generator, share: Share
+        self, pool: Rows, test: Rows, tracked: Ints, rng: np.random.Generator, share: Share
     ) -> Scores:
-        """Fit on the first rows of `pool`, and test on `held`, of which `watch` are followed."""
-        tasks = (replace(task, watch=watch) for task in self._tasks(pool, held, rng))
-        n, d, key = self.n[share[0]], self.d[share[1]], draw_key(rng)
-        if self.block < self.d[-1]:
-            return score_blocks(self.learner, tasks, n, d, key)
+        """Fit on the first rows of `pool`, and test on `test`, of which some are `tracked`."""
+        tasks = (replace(task, tracked=tracked) for task in self.tasks(pool, test, rng))
+        n, d, seed = self.n[share[0]], self.d[share[1]], int(rng.integers(2**63))
+        if self.block_width < self.d[-1]:
+            return evaluate_in_blocks(self.learner, tasks, n, d, seed)
         (task,) = tasks
-        return score(self.learner, task, n, d, key)
+        return evaluate(self.learner, task, n, d, seed)
+
+    def tasks(self, pool: Rows, test: Rows, rng: np.random.Generator) -> Iterator[Task]:
+        """A task for each block of features, with nothing learnt from the rows that it tests on."""
+        train = self.holdout.data.take(_first(pool, self.shape[0]))
+        yield self._task(train, self.holdout.test_data.take(test))
+
+    @property
+    def block_width(self) -> int:
+        """How many features are made at once."""
+        n, d = self.shape
+        height = n + self.holdout.splits.n_test + self.holdout.data.n_features
+        return block_width(self.features, self.learner, n, d, height)
 
     def top_eigenvalue(self, rng: np.random.Generator) -> float:
         """A bound on the eigenvalues of X'X in the first repeat: their sum at the largest size."""
-        tasks = self._tasks(*self.splits.draw(0, rng), rng)
-        designs = (task.X - task.X.mean(axis=0) if self.intercept else task.X for task in tasks)
-        return sum(map(sum_of_squares, designs)) * self.features.scale(self.shape[1]) ** 2 or 1.0
-
-    def _tasks(self, pool: Rows, held: Rows, rng: np.random.Generator) -> Iterator[Task]:
-        """A task for each block of features, with nothing learnt from the rows that it tests on."""
-        columns, (n, d), block = self.table.whole, self.shape, self.block
-        first = slice(n) if isinstance(pool, slice) else pool[:n]
-        encoder = columns.learn(pool, standardize=self.standardize)
-        rows = encoder.matrix(columns, first if self.features.selects else pool)
-        test_rows = encoder.matrix(self.tested.whole, held)
-        # Its own stream, so that neither d nor the learner changes what the other draws.
-        (own,) = rng.spawn(1)
-        for start in range(0, d, block):
-            features = self.features.draw(columns.width, min(block, d - start), own, rows)
-            yield Task(
-                features(rows[:n]),
-                self.table.targets.values[first],
-                features(test_rows),
-                self.tested.targets.values[held],
-                intercept=self.intercept,
-                scale=self.features.scale if self.is_scaled else None,
-                groups=None if self.groups is None else self.groups[first],
-                ordered=self.tunes_in_order,
-                labels=self.table.targets.classes is not None,
-                norms=self.norms,
-            )
+        total = 0.0
+        for task in self.tasks(*self.holdout.splits.draw(0, rng), rng):
+            X, weights = task.train.X, task.train.weights
+            X = X - X.mean(axis=0) if self.intercept else X
+            total += sum_of_squares(X if weights is None else X * np.sqrt(weights)[:, None])
+        return total * self.features.scale(self.shape[1]) ** 2 or 1.0
 
     def content(self) -> tuple[object, ...]:
         """All that the results depend on, but for the seed."""
@@ -148,7 +185,105 @@ class Experiment:
 
     def numbers_held(self) -> tuple[int, int]:
         """The numbers that a repeat holds to encode its rows and draw its map, and then to fit."""
-        (n, d), held, block = self.shape, self.splits.held, self.block
-        encoded = (self.rows_per_repeat + block * self.is_scaled) * self.table.columns.width
-        columns = min(d, block + n) + len(self.table.targets.names)
-        return encoded, (4 + self.is_scaled) * (n + held) * columns
+        (n, d), data, block = self.shape, self.holdout.data, self.block_width
+        is_scaled = not self.features.selects
+        encoded = (self.holdout.n_rows + block * is_scaled) * data.n_features
+        columns = min(d, block + n) + data.y.shape[1]
+        return encoded, (4 + is_scaled) * (n + self.holdout.splits.n_test) * columns
+
+    def _task(self, train: Dataset[Any], test: Dataset[Any]) -> Task:
+        scale = None if self.features.selects else self.features.scale
+        return Task(train, test, self.metric, self.intercept, scale, norms=self.norms)
+
+
+class EncodingExperiment(Experiment):
+    """An experiment whose table is encoded afresh on each training pool, and mapped to features."""
+
+    def tasks(self, pool: Rows, test: Rows, rng: np.random.Generator) -> Iterator[Task]:
+        data, (n, d), block = self.holdout.data, self.shape, self.block_width
+        encoder, first = data.X.learn(pool, standardize=self.standardize), _first(pool, n)
+        # A map that makes new features may learn from the whole pool.
+        X = encoder.matrix(data.X, first if self.features.selects else pool)
+        train, tested = (
+            data.with_features(X[:n], first),
+            self.holdout.test_data.encoded(encoder, test),
+        )
+        # The map has its own stream, so that neither d nor the learner changes the other's draws.
+        (map_rng,) = rng.spawn(1)
+        for start in range(0, d, block):
+            mapped = self.features.draw(data.n_features, min(block, d - start), map_rng, X)
+            yield self._task(*(part.with_features(mapped(part.X)) for part in (train, tested)))
+
+
+def run_experiment(
+    experiment: Experiment, repeats: int, cache: Cache, n_jobs: int | None = None
+) -> tuple[dict[str, Any], int]:
+    """The fields of the curve, with axes (n, d, parameter), and the repeats that had a score."""
+    experiment = replace(experiment, holdout=experiment.holdout.seeded(cache.seed))
+    if repeats > 1:
+        room = max(_TRACKING_ROOM, experiment.numbers_held()[0] // 4)
+        n_tracked = room // math.prod(experiment.prediction_shape)
+        groups, rng = experiment.holdout.splits.test_groups, stream(cache.seed, COMMON)
+        experiment = replace(experiment, tracked=rows_to_track(groups, n_tracked, rng))
+    _require_room(experiment, repeats, copies_in_memory(experiment, repeats, n_jobs))
+    if not experiment.learner.is_oracle:
+        return _fields(experiment, repeats, cache, n_jobs)
+    top = experiment.top_eigenvalue(stream(cache.seed, 0))
+    sweep = oracle_sweep(experiment.learner, top, *experiment.shape)
+    fields, n_scored = run_experiment(replace(experiment, learner=sweep), repeats, cache, n_jobs)
+    higher_is_better = experiment.metric.higher_is_better
+    return oracle_choice(fields, sweep, higher_is_better=higher_is_better), n_scored
+
+
+def _first(pool: Rows, n: int) -> Rows:
+    return slice(n) if isinstance(pool, slice) else pool[:n]
+
+
+def _fields(
+    experiment: Experiment, repeats: int, cache: Cache, n_jobs: int | None
+) -> tuple[dict[str, Any], int]:
+    summary, holdout = run(experiment, repeats, cache, n_jobs), experiment.holdout
+    assert isinstance(summary, TrackingSummary)
+    fields: dict[str, Any] = summary.means()
+    if "rank" in fields:
+        fields["rank"] = summary.lower_median("rank").astype(np.int64)
+    if "chosen" in fields:
+        fields["chosen"] = summary.lower_median("chosen")
+    if "norm" in fields:
+        fields["norm"] = np.sqrt(fields["norm"])
+    draws = summary.draws["test"]
+    is_scored = ~np.isnan(draws).all(axis=(1, 2, 3))
+    if not is_scored.any():
+        raise ValueError(
+            f"The metric {experiment.metric.name!r} is undefined on every test set, as when its "
+            "rows all have one class or one value. Test on more rows, or choose another metric."
+        )
+    if not is_scored.all():
+        draws = draws[is_scored]
+        fields["test"] = draws.mean(axis=0)
+    if len(draws) > 1:
+        fields |= quantiles(draws)
+        fields["stderr"] = summary.standard_error(
+            draws, experiment.metric, holdout.test_data, holdout.splits, experiment.n
+        )
+        fields["sampling_variance"] = summary.sampling_variance()
+    return fields, len(draws)
+
+
+def _require_room(experiment: Experiment, repeats: int, workers: int) -> None:
+    (n, d), holdout, n_tracked = experiment.shape, experiment.holdout, len(experiment.tracked)
+    *axes, n_targets = experiment.prediction_shape
+    width, n_test, points = holdout.data.n_features, holdout.splits.n_test, math.prod(axes)
+    encoded, fitting = experiment.numbers_held()
+    scores = workers * n_targets * (2 + n_tracked)
+    results = points * (3 * repeats + 20 + scores + 3 * n_targets * n_tracked)
+    jobs = ", or n_jobs" if workers > 1 else ""
+    table = f"the rows, or the {width:,} encoded columns (text has one for each level){jobs}"
+    sizes = f"the largest n ({n:,}), the largest d ({d:,}) or the {n_test:,} test rows{jobs}"
+    grid = f"the number of points on the curve ({points:,}) or the repeats ({repeats:,})"
+    try:
+        require_memory({table: workers * encoded, sizes: workers * fitting, grid: results})
+    except TooLarge as error:
+        is_tall = holdout.n_rows > _TALL * max(width, d) and fitting > results
+        error.in_chunks = is_tall and workers == 1 and experiment.learner.is_spectral
+        raise

@@ -1,6 +1,5 @@
 """Attach labels to bare arrays: the one way in which every source makes a `RiskCurve`."""
 
-import dataclasses
 from collections.abc import Iterable, Mapping
 from typing import Literal, TypeAlias
 
@@ -11,6 +10,7 @@ from numpy.typing import ArrayLike
 from riskcurve.curves.result import RiskCurve
 from riskcurve.curves.sizes import Sizes
 from riskcurve.learners.base import Learner
+from riskcurve.selection.metrics import MSE, Metric
 
 Source: TypeAlias = Literal["theory", "simulation", "measurement", "forecast"]
 
@@ -24,9 +24,10 @@ def label_curve(
     fields: Mapping[str, ArrayLike | None],
     *,
     source: Source,
-    learner: object,
+    learner: Learner | str,
     n: Sizes,
     d: Sizes,
+    metric: Metric = MSE,
     method: Literal["exact", "equivalent"] | None = None,
     seed: int | None = None,
     repeats: int | None = None,
@@ -42,24 +43,24 @@ def label_curve(
         ``test`` is required. ``rank`` gives the interpolation threshold. ``chosen``, the value
         that "auto" or "best" took, is stored under the parameter's own name.
     learner
-        As the user gave it. A setting of "best" labels the result an oracle.
+        The learner, or a name for it. A setting of "best" labels the result an oracle.
     method
         For theory: whether the formula is exact or a deterministic equivalent.
     inputs
         What else to record, such as ``problem`` or ``intercept``. Anything but None, numbers and
         text is recorded as its repr.
     """
-    parameter, setting = None, None
     axes: dict[str, tuple[np.ndarray, bool]] = {
         "n": (n.values, n.is_axis),
         "d": (d.values, d.is_axis),
     }
-    if isinstance(learner, Learner) and learner.parameter:
-        parameter, setting = learner.parameter, learner.setting
-        if not np.isnan(learner.values[0]):
-            values = learner.values.astype(np.int64 if learner.counts else float)
+    parameter, is_oracle, learner_name = None, False, learner
+    if isinstance(learner, Learner):
+        parameter, is_oracle, learner_name = learner.parameter, learner.is_oracle, learner.label
+        if parameter and not np.isnan(learner.values[0]):
+            values = learner.values.astype(np.int64 if learner.is_discrete else float)
             axes[parameter] = (values, learner.is_swept)
-        elif learner.counts and fields.get("chosen") is not None:
+        elif learner.is_discrete and fields.get("chosen") is not None:
             fields = {**fields, "chosen": np.rint(np.asarray(fields["chosen"])).astype(np.int64)}
     dims = tuple(name for name, (_, is_axis) in axes.items() if is_axis)
     grid = (*(len(values) for values, _ in axes.values()), 1)[:3]
@@ -74,9 +75,12 @@ def label_curve(
     attrs = {
         "source": source,
         "method": method,
-        "learner": _describe(learner),
+        "learner": learner_name,
         "parameter": parameter,
-        "oracle": setting == "best",
+        "oracle": is_oracle,
+        "metric": metric.name,
+        "higher_is_better": metric.higher_is_better,
+        "perfect_score": metric.perfect,
         "seed": seed,
         "repeats": repeats,
         "notes": list(notes),
@@ -88,20 +92,6 @@ def label_curve(
 def _on_grid(values: ArrayLike | None, grid: tuple[int, ...]) -> np.ndarray:
     array = np.asarray(values)
     return np.broadcast_to(array[..., None] if array.ndim == 2 else array, grid)
-
-
-def _describe(learner: object) -> str:
-    """The learner on one line, without its defaults or the values of its axis."""
-    if not isinstance(learner, Learner):
-        return " ".join(repr(learner).split())
-    settings = {
-        field.name: repr(getattr(learner, field.name))
-        for field in dataclasses.fields(learner)
-        if getattr(learner, field.name) != field.default
-    }
-    if learner.is_swept:
-        settings[str(learner.parameter)] = "..."
-    return f"{type(learner).__name__}({', '.join(map('='.join, settings.items()))})"
 
 
 def _plain(value: object) -> object:

@@ -18,19 +18,23 @@ _ROUNDING = 1e-20
 
 
 def best(dataset: xr.Dataset) -> tuple[int, ...]:
-    """The index of the least mean test error."""
+    """The index of the best mean test score."""
     test = dataset["test"].values
-    return _index(int(np.where(np.isnan(test), np.inf, test).argmin()), test.shape)
+    error = -test if dataset.attrs.get("higher_is_better") else test
+    return _index(int(np.where(np.isnan(error), np.inf, error).argmin()), error.shape)
 
 
 def peak(dataset: xr.Dataset) -> tuple[int, ...] | None:
-    """The index of the point that rises most above both its sides, if that is more than noise."""
+    """The index of the point whose error rises most above both its sides, if by more than noise.
+
+    The error of a score such as AUC is its distance from a perfect one.
+    """
     dims = dataset["test"].dims
     if not dims:
         return None
     axis = dims.index("d") if "d" in dims else 0
     known = "median" in dataset and not np.isnan(dataset["median"].values).any()
-    height = _log(dataset, "median" if known else "test")
+    height = _log_error(dataset, "median" if known else "test")
     left = np.fmin.accumulate(height, axis)
     right = np.flip(np.fmin.accumulate(np.flip(height, axis), axis), axis)
     rise = np.nan_to_num(height - np.maximum(left, right))
@@ -72,9 +76,15 @@ def threshold(dataset: xr.Dataset) -> int | None:
     return int(rank[first] if independent_so_far else sizes[first])
 
 
-def _log(dataset: xr.Dataset, name: str) -> Floats:
-    floor = _ROUNDING * (dataset.attrs.get("target_variance") or 1.0)
-    return np.log(np.clip(dataset[name].values, floor, np.finfo(float).max))
+def _log_error(dataset: xr.Dataset, name: str) -> Floats:
+    attrs = dataset.attrs
+    error = np.abs(dataset[name].values - attrs.get("perfect_score", 0.0))
+    floor = _ROUNDING * (attrs.get("target_variance") or 1.0)
+    if (baseline := attrs.get("baseline")) is not None:
+        # A count of mistakes can be zero, and then one more mistake is no peak.
+        share = 1 / attrs["test_rows"] if attrs.get("classes") else np.sqrt(_ROUNDING)
+        floor = share * (abs(baseline - attrs["perfect_score"]) or 1.0)
+    return np.log(np.clip(error, floor, np.finfo(float).max))
 
 
 def _least_rise(dataset: xr.Dataset) -> Floats | float:
@@ -83,8 +93,9 @@ def _least_rise(dataset: xr.Dataset) -> Floats | float:
         return _RISE_IN_THEORY
     if repeats == 1 or "low" not in dataset:
         return _RISE_IN_ONE_PASS
-    # The lower half of the range, since the upper one is heavy-tailed at a true peak.
-    spread = 2 * (_log(dataset, "median") - _log(dataset, "low"))
+    # The better half of the range, since the other is heavy-tailed at a true peak.
+    better = "high" if dataset.attrs.get("higher_is_better") else "low"
+    spread = 2 * (_log_error(dataset, "median") - _log_error(dataset, better))
     return np.fmax(_RISE_OVER_REPEATS, _RANGE_TO_NOISE * spread / np.sqrt(repeats))
 
 

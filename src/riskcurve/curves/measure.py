@@ -1,35 +1,35 @@
 """`measure`: the error curve of a real table."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from riskcurve._checks import require_flags
+from riskcurve._checks import checked_count, require_flags
 from riskcurve._types import Seed
-from riskcurve.curves.cache import Cache, Folder
-from riskcurve.curves.experiment import Experiment
+from riskcurve.curves.experiment import EncodingExperiment, Experiment, Holdout, run_experiment
 from riskcurve.curves.labels import label_curve
 from riskcurve.curves.result import RiskCurve
-from riskcurve.curves.sample import Sample, split_sample
-from riskcurve.curves.sizes import SizeLike, Sizes, checked_count, parse_sizes
-from riskcurve.curves.splits import group_codes
+from riskcurve.curves.sizes import SizeLike, Sizes, parse_sizes
 from riskcurve.curves.streamed import StreamedExperiment
-from riskcurve.curves.trials import run_experiment
 from riskcurve.curves.wide import MAX_FEATURES
-from riskcurve.curves.workers import on_cluster, worker_count
-from riskcurve.learners.base import Learner
+from riskcurve.learners.base import Learner, as_learner
 from riskcurve.learners.filters import MinNorm
-from riskcurve.learners.sgd import SGD
 from riskcurve.problems.features import FeatureMap, FirstFeatures
-from riskcurve.tables.tall import Chunks
+from riskcurve.runner.cache import Cache, Folder
+from riskcurve.runner.workers import on_cluster, worker_count
+from riskcurve.selection.metrics import MSE, Metric, as_metric
+from riskcurve.tables.chunks import ChunkedColumns, Chunks
+from riskcurve.tables.dataset import Dataset
+from riskcurve.tables.encoding import Columns
+from riskcurve.tables.frames import UnencodedFrame, collected, is_frame
 
 # The default repeats test this many rows in all, within these bounds.
 _TESTED_ROWS, _FEWEST_REPEATS, _MOST_REPEATS = 4000, 10, 200
-# Where each size needs its own fit, they also stop at about this many fits.
-_MOST_FITS, _MOST_REFITS = 10_000, 200
 
 
 def measure(
@@ -39,6 +39,8 @@ def measure(
     *,
     n: SizeLike | None = None,
     d: SizeLike | None = None,
+    metric: str | Callable[..., float] | Metric = "mse",
+    sample_weight: ArrayLike | None = None,
     features: FeatureMap = FirstFeatures(),
     test: float | tuple[Any, Any] | None = None,
     groups: ArrayLike | None = None,
@@ -56,16 +58,25 @@ def measure(
     Parameters
     ----------
     X : array or DataFrame of shape (rows, columns)
-        An array must be finite. In a DataFrame, text becomes a 0/1 column for each level, and
-        missing numbers are filled with the mean of the training pool. The chunks of `read_tall`
-        are measured without being held.
+        An array must be finite. In a DataFrame (pandas, Polars or Arrow), text becomes a 0/1 column
+        for each level, missing numbers are filled with the mean of the training pool, and text that
+        only names rows is left out. The chunks of `read_tall` are measured without being held.
     y : array, Series or DataFrame of shape (rows,) or (rows, targets)
-        Numbers, or class labels (text or categorical), which are fitted as one-hot targets.
-    learner : learner or scikit-learn regressor, default MinNorm()
-        A scikit-learn regressor is cloned and refitted at every point.
+        Numbers, or class labels, whose splits are stratified. Text and categoricals are labels. So
+        are two values, or a few whole numbers, if the learner or the metric needs classes. A
+        regressor fits labels as one-hot targets.
+    learner : learner or scikit-learn estimator, default MinNorm()
+        A scikit-learn regressor, classifier or pipeline is cloned and refitted at every point. It
+        is given a DataFrame as it is if it can take that, and else the encoded array.
     n, d : int, sequence of int or "all", optional
         Training rows and features; a sequence or "all" makes an axis. By default, the whole
         training pool and every encoded column.
+    metric : str, function or Metric, default "mse"
+        "mse", "rmse", "mae", "r2", "correlation", "log_loss", "error_rate", "auc",
+        "average_precision", or a function of truth and prediction.
+    sample_weight : array of shape (rows,), optional
+        Each row's weight in fitting, tuning and scoring. Rows of weight 0 are left out, and those
+        of a separate test set count equally.
     features : feature map, default FirstFeatures()
         How d features are made of the columns. A random map is drawn afresh in each repeat.
     test : float, int or (X_test, y_test), optional
@@ -96,41 +107,104 @@ def measure(
     Returns
     -------
     RiskCurve
-        ``test``, ``train`` and ``rank``; over several repeats ``median``, ``low``, ``high``,
-        ``stderr`` and ``sampling_variance``; ``error_rate`` for labels; a tuned parameter's value.
+        ``test`` and ``train``, in the metric; over several repeats ``median``, ``low``, ``high``,
+        ``stderr`` and ``sampling_variance``; ``rank`` for a linear model; ``error_rate`` beside
+        the squared error of labels; a tuned parameter's value.
     """
     require_flags(shuffle=shuffle, intercept=intercept, standardize=standardize, norm=norm)
     if not isinstance(features, FeatureMap):
         raise ValueError(
             f"features must be a feature map such as RandomSubset(), not {features!r}."
         )
-    if not isinstance(learner, Learner):
-        from riskcurve.curves.refitting import checked_intercept  # scikit-learn is slow to import
-
-        intercept = checked_intercept(learner, intercept)
-    table = Sample.of(X, y)
-    codes = None if groups is None else group_codes(groups, len(table))
-    tested, splits, rows = split_sample(table, test, n, codes, shuffle)
-    columns = _feature_counts(d, table.columns.width, features)
-    experiment = (StreamedExperiment if isinstance(X, Chunks) else Experiment)(
-        table, tested, splits, codes, features, learner, rows.values, columns.values,
-        intercept, standardize, ordered=not shuffle, norms=norm,
+    learner, metric = as_learner(learner), as_metric(metric)
+    _check_pair(learner, metric)
+    dataset = partial(
+        Dataset.around, y=y, sample_weight=sample_weight, groups=groups,
+        needs_classes=learner.is_classifier or metric.needs_classes,
     )  # fmt: skip
-    if isinstance(X, Chunks) and (worker_count(n_jobs, 2) > 1 or on_cluster()):
+    keeps_columns = d is None and features == FirstFeatures() and not standardize
+    kind, data, notes = _prepared(X, dataset, learner, test, n, keeps_columns=keeps_columns)
+    if kind is StreamedExperiment and (worker_count(n_jobs, 2) > 1 or on_cluster()):
         raise ValueError("A table read in chunks is measured by one process: ask for no workers.")
-    count = _repeat_count(experiment, repeats)
+    metric = metric.for_data(data)
+    holdout, rows = Holdout.of(data, test, n, shuffle=shuffle)
+    columns = _feature_counts(d, data.n_features, features)
+    experiment = kind(
+        holdout, learner, rows.values, columns.values, metric, learner.fits_intercept(intercept),
+        norm, features, standardize,
+    )  # fmt: skip
+    count = _repeat_count(experiment, repeats, shuffle)
     kept = Cache.of(cache, rng, *experiment.content(), count > 1)
+    try:
+        fields, n_scored = run_experiment(experiment, count, kept, n_jobs)
+    except Exception as error:
+        # An estimator that fails on the encoded table is best understood with why it got that.
+        for note in notes:
+            error.add_note(note)
+        raise
     return label_curve(
-        run_experiment(experiment.seeded(kept.seed), count, n_jobs, kept),
+        fields,
         source="measurement",
         learner=learner,
+        metric=metric,
         n=rows,
         d=columns,
         seed=kept.seed,
-        repeats=count,
-        notes=_notes(experiment, repeats, count),
-        **_inputs(experiment),
+        repeats=n_scored,
+        notes=[*notes, *_notes(experiment, repeats, count, n_scored)],
+        **holdout.record(),
+        baseline=_baseline(data, metric),
+        weighted=data.weights is not None,
+        features=features,
+        shuffle=shuffle,
+        intercept=experiment.intercept,
+        standardize=standardize,
     )
+
+
+def _check_pair(learner: Learner, metric: Metric) -> None:
+    if metric.response == "probabilities" and not learner.has_probabilities:
+        raise ValueError(
+            f"The metric {metric.name!r} needs probabilities, which {learner.label} does not give. "
+            "Use BoostedTrees() or a classifier with predict_proba, or the metric 'auc'."
+        )
+
+
+def _prepared(
+    X: Any,
+    dataset: Callable[[Any], Dataset[Any]],
+    learner: Learner,
+    test: object,
+    n: SizeLike | None,
+    *,
+    keeps_columns: bool,
+) -> tuple[type[Experiment], Dataset[Any], list[str]]:
+    """The kind of experiment that X calls for, its dataset, and notes on how X was taken.
+
+    A learner may take a DataFrame unencoded only if the job `keeps_columns` as they are.
+    """
+    if isinstance(X, Chunks):
+        data = dataset(ChunkedColumns.of(X))
+        if data.weights is not None:
+            raise ValueError(
+                "A table read in chunks takes no weights: measure a sample of its rows."
+            )
+        return StreamedExperiment, data, []
+    X, notes = collected(X), []
+    X_test = collected(test[0]) if isinstance(test, tuple | list) and len(test) == 2 else None
+    if learner.may_take_frames and is_frame(X):
+        if keeps_columns and (X_test is None or is_frame(X_test)):
+            data = dataset(UnencodedFrame(X))
+            frame = learner.frame_to_fit(
+                data, X_test, int(parse_sizes(n, "n", len(data)).values[0])
+            )
+            if not isinstance(frame, str):
+                return Experiment, data.with_features(frame).without_zero_weights(), []
+            notes = [f"The estimator was given X encoded, as it refused the DataFrame ({frame})."]
+        else:
+            notes = ["With d, features or standardize, the estimator is given X as an array."]
+    data = dataset(Columns.of(X)).without_zero_weights()
+    return EncodingExperiment, data, [*data.X.notes, *notes]
 
 
 def _feature_counts(d: SizeLike | None, width: int, features: FeatureMap) -> Sizes:
@@ -148,53 +222,48 @@ def _feature_counts(d: SizeLike | None, width: int, features: FeatureMap) -> Siz
     return sizes
 
 
-def _repeat_count(experiment: Experiment, asked: int | None) -> int:
-    splits, learner = experiment.splits, experiment.learner
-    varies = splits.vary(experiment.n) or experiment.features.is_random
+def _repeat_count(experiment: Experiment, asked: int | None, shuffle: bool) -> int:
+    splits, learner = experiment.holdout.splits, experiment.learner
+    rows_vary = splits.vary(experiment.n) or experiment.features.is_random
     if asked is not None:
         asked = checked_count(asked, "repeats")
-        may_vary = varies or not isinstance(learner, Learner) or isinstance(learner, SGD)
-        return asked if may_vary or (learner.setting == "auto" and not experiment.ordered) else 1
-    if not varies or isinstance(experiment, StreamedExperiment):
+        fits_vary = not learner.is_spectral or (learner.is_tuned and shuffle)
+        return asked if rows_vary or fits_vary else 1
+    if not rows_vary or isinstance(experiment, StreamedExperiment):
         return 1
-    wanted = _TESTED_ROWS / min(splits.held, int(experiment.n[-1]))
-    if not isinstance(learner, MinNorm):
-        fits = _MOST_FITS if isinstance(learner, Learner) else _MOST_REFITS
-        wanted = min(wanted, fits / (len(experiment.n) * len(experiment.d)))
+    wanted = _TESTED_ROWS / min(splits.n_test, int(experiment.n[-1]))
+    wanted = min(wanted, learner.default_fits / math.prod(experiment.grid))
     count = min(max(math.ceil(wanted), _FEWEST_REPEATS), _MOST_REPEATS)
     return count if splits.cycle > count else math.ceil(count / splits.cycle) * splits.cycle
 
 
-def _notes(experiment: Experiment, asked: int | None, repeats: int) -> Iterator[str]:
-    table, splits = experiment.table, experiment.splits
+def _baseline(data: Dataset[Any], metric: Metric) -> float | None:
+    """The score of always predicting the mean or, for classes, their shares."""
+    if metric == MSE:  # that is the target's variance, which is recorded anyway
+        return None
+    score = float(
+        metric.score(data.y, np.broadcast_to(data.target_mean, data.y.shape), data.weights)
+    )
+    return score if math.isfinite(score) else None
+
+
+def _notes(experiment: Experiment, asked: int | None, repeats: int, n_scored: int) -> Iterator[str]:
+    holdout, data = experiment.holdout, experiment.holdout.data
+    yield from experiment.metric.notes
     if asked not in (None, repeats):
         yield f"Nothing in this job is random, so it made one pass and not {asked}."
-    if (table.targets.values == table.targets.values[0]).all():
+    if n_scored < repeats:
+        yield (
+            f"The metric is undefined on the test rows of {repeats - n_scored} of the {repeats} "
+            "repeats, which are left out."
+        )
+    if (data.y == data.y[0]).all():
         yield "The target is the same in every row, so there is nothing to predict."
-    if isinstance(experiment, StreamedExperiment) and table.targets.classes is not None:
+    if isinstance(experiment, StreamedExperiment) and data.has_classes:
         yield "A table read in chunks gives the squared error of the labels, and no error rate."
-    if isinstance(experiment, StreamedExperiment) and experiment.learner.setting == "auto":
+    if isinstance(experiment, StreamedExperiment) and experiment.learner.is_tuned:
         yield "In chunks, the penalty is tuned by generalised cross-validation, not leave-one-out."
-    if experiment.groups is None:
-        return
-    if experiment.tested is not table:
+    if data.groups is not None and holdout.has_test_set:
         yield "With a separate test set, groups serve only to tune an 'auto' learner."
-    elif experiment.ordered and (unused := len(table) - splits.pool - splits.held):
-        yield f"Later rows left untested because their group was trained on: {unused}."
-
-
-def _inputs(experiment: Experiment) -> dict[str, Any]:
-    table = experiment.table
-    return {
-        "rows": len(table),
-        "columns": table.columns.width,
-        "targets": len(table.targets.names),
-        "target_variance": table.targets.values.var(axis=0).mean(),
-        "test_rows": experiment.splits.held,
-        "test_given": experiment.tested is not table,
-        "groups": None if experiment.groups is None else experiment.groups.max() + 1,
-        "features": experiment.features,
-        "shuffle": not experiment.ordered,
-        "intercept": experiment.intercept,
-        "standardize": experiment.standardize,
-    }
+    elif data.ordered and (n_unused := len(data) - holdout.n_rows):
+        yield f"Later rows left untested because their group was trained on: {n_unused}."

@@ -45,8 +45,9 @@ class RiskCurve:
     `riskcurve.theory`, `riskcurve.simulate` and `riskcurve.measure` return one. Each field is a
     read-only ``xarray.DataArray``, found as ``curve.test`` or ``curve["test"]``:
 
-    - ``test``, ``train``: mean squared error, noise included, averaged over targets;
-    - ``median``, ``low``, ``high``: the 50%, 5% and 95% quantiles of one fit's test error;
+    - ``test``, ``train``: the mean score in the curve's `metric`, averaged over targets. By default
+      that is the squared error, noise included;
+    - ``median``, ``low``, ``high``: the 50%, 5% and 95% quantiles of one fit's test score;
     - ``stderr``: the uncertainty of ``test``;
     - ``excess``, ``bias`` (squared), ``variance``, ``noise``: only where the truth is known;
     - ``rank``, ``sampling_variance``, ``error_rate``, and the parameter if it was tuned.
@@ -86,6 +87,16 @@ class RiskCurve:
         return tuple(map(str, self._dataset.data_vars))
 
     @property
+    def metric(self) -> str:
+        """The name of the metric that the scores are in, such as "mse" or "auc"."""
+        return self._dataset.attrs.get("metric", "mse")
+
+    @property
+    def higher_is_better(self) -> bool:
+        """Whether a higher score is a better one, as with AUC and R^2."""
+        return self._dataset.attrs.get("higher_is_better", False)
+
+    @property
     def label(self) -> str:
         """A few words for a legend: the learner, the source, and whether it is an oracle."""
         return wording.label(self._dataset.attrs)
@@ -96,14 +107,15 @@ class RiskCurve:
 
         An end of the curve is no peak, nor is a bump within the noise of the repeats. The median
         decides where there is one, since near a peak the mean is heavy-tailed or infinite. With
-        several axes this is the tallest of the peaks along d (along n if d is fixed).
+        several axes this is the tallest of the peaks along d (along n if d is fixed). Where a
+        higher score is better, it is a dip in the score.
         """
         index = landmarks.peak(self._dataset)
         return None if index is None else self._point(index)
 
     @property
     def best(self) -> Point:
-        """The point of least mean test error."""
+        """The point of least mean test error, or of the highest score."""
         return self._point(landmarks.best(self._dataset))
 
     @property
@@ -111,7 +123,8 @@ class RiskCurve:
         """The interpolation threshold: the size at which the rank meets the rows.
 
         It is a value of whichever of n and d is swept; None if both or neither are, or if the
-        curve does not cross it. For networks it is the rows times the outputs.
+        curve does not cross it, or if the model is not linear. For networks it is the rows times
+        the outputs.
         """
         return landmarks.threshold(self._dataset)
 

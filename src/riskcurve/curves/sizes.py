@@ -1,14 +1,16 @@
 """The arguments `n` and `d`: one size, or an axis of sizes."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from numbers import Integral
 from reprlib import repr as short_repr
 from typing import Literal, TypeAlias
 
 import numpy as np
 
 from riskcurve._types import Ints
+from riskcurve.problems.features import FirstFeatures, GaussianSketch
+from riskcurve.problems.models import Latent
 
 SizeLike: TypeAlias = int | Iterable[int] | Literal["all"]
 
@@ -54,11 +56,28 @@ def parse_sizes(given: SizeLike | None, name: str, every: int | None = None) -> 
     return Sizes(np.unique(values.astype(np.intp)), is_axis=values.ndim == 1)
 
 
-def checked_count(given: object, name: str) -> int:
-    """`given`, if it is a whole number of 1 or more."""
-    if isinstance(given, bool) or not isinstance(given, Integral) or int(given) < 1:
-        raise ValueError(f"{name} must be a whole number of 1 or more, not {given!r}.")
-    return int(given)
+def problem_sizes(problem: Latent, d: SizeLike | None) -> Sizes:
+    """The values of d for a known problem. Left out, d is all its features, perhaps infinite."""
+    features = problem.features
+    if problem.size < math.inf:
+        widths = parse_sizes(d, "d", int(problem.size))
+        if features.selects and widths.largest > problem.size:
+            raise ValueError(
+                f"d = {widths.largest} is more than the problem's {problem.size} latent features, "
+                f"from which {features!r} selects. Use a smaller d, or GaussianSketch()."
+            )
+        return widths
+    if isinstance(features, FirstFeatures):
+        if d is None and problem.trace < math.inf:
+            return Sizes(np.array([math.inf]), is_axis=False)
+    elif not isinstance(features, GaussianSketch):
+        raise ValueError(f"{features!r} needs finitely many latent features: give a law a size.")
+    elif problem.trace == math.inf:
+        raise ValueError(
+            "A sketch of infinitely many latent features needs eigenvalues with a finite sum, "
+            "such as PowerLaw(a) with a > 1. Raise the exponent, or give a law a size."
+        )
+    return parse_sizes(d, "d")
 
 
 def _as_array(given: object, name: str) -> np.ndarray:

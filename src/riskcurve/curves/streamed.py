@@ -8,42 +8,44 @@ from typing import cast
 import numpy as np
 from scipy import linalg
 
-from riskcurve._types import Floats, Ints
-from riskcurve.curves.cells import Share, joined, score
+from riskcurve._types import Floats, Ints, Rows
+from riskcurve.curves.evaluate import evaluate
 from riskcurve.curves.experiment import Experiment
-from riskcurve.curves.sample import Sample
-from riskcurve.learners.filters import Filter, Ridge
-from riskcurve.learners.fits import FilterPath
-from riskcurve.learners.task import Scores, Task
-from riskcurve.learners.tuning import least_error, penalty_grid, search_penalty, steadied
-from riskcurve.learners.validation import RidgeShortcut
+from riskcurve.curves.scores import Scores, Task
+from riskcurve.learners.base import FitOptions, Learner
 from riskcurve.linalg.blas import EPS, column_squares, matmul, sum_of_squares
-from riskcurve.linalg.design import Design
 from riskcurve.linalg.row_factor import RowFactor
 from riskcurve.problems.features import DrawnMap
-from riskcurve.tables.encoding import Encoder, Rows
-from riskcurve.tables.tall import TallColumns
+from riskcurve.runner.jobs import Share, joined
+from riskcurve.selection.metrics import SquaredErrorMetric
+from riskcurve.selection.tuning import tune
+from riskcurve.tables.dataset import Dataset
+from riskcurve.tables.encoding import Encoder
 
 MAX_SIZES = 1000
-# The rank rule allows for more rounding in more rows, so a few stand-ins are repeated.
-_FEWEST_STAND_INS = 512
+# The rank rule allows for more rounding in more rows, so a few equivalent rows are repeated.
+_FEWEST_ROWS = 512
 _UNUSED = -1
 
 
 @dataclass(frozen=True, eq=False)
 class StreamedExperiment(Experiment):
-    """An experiment with the same splits and results, whose tables hold `TallColumns`."""
+    """An experiment with the same splits and results, whose tables hold `ChunkedColumns`."""
 
     def __post_init__(self) -> None:
-        has_gcv = (
-            isinstance(self.learner, Ridge) and self.groups is None and not self.tunes_in_order
-        )
-        if not isinstance(self.learner, Filter) or (self.learner.setting == "auto" and not has_gcv):
+        data, learner = self.holdout.data, self.learner
+        has_gcv = learner.has_leave_one_out and data.groups is None and not data.ordered
+        if not learner.is_spectral or (learner.is_tuned and not has_gcv):
             raise ValueError(
                 "A table read in chunks takes least squares, ridge, gradient descent or flow and "
-                "PCR, and tunes only ridge on rows with no groups or order. SGD, scikit-learn "
-                "regressors and other uses of 'auto' need the rows themselves: give numbers for "
-                "the parameter, or measure a sample of the rows."
+                "PCR, and tunes only ridge on rows with no groups or order. SGD, trees, "
+                "scikit-learn estimators and other uses of 'auto' need the rows themselves: give "
+                "numbers for the parameter, or measure a sample of the rows."
+            )
+        if not isinstance(self.metric, SquaredErrorMetric):
+            raise ValueError(
+                "A table read in chunks takes the metrics 'mse', 'rmse' and 'r2'. For "
+                f"{self.metric.name!r}, measure a sample of the rows."
             )
         if len(self.n) > MAX_SIZES:
             raise ValueError(
@@ -52,129 +54,123 @@ class StreamedExperiment(Experiment):
             )
 
     def scores(
-        self, pool: Rows, held: Rows, watch: Ints, rng: np.random.Generator, share: Share
+        self, pool: Rows, test: Rows, tracked: Ints, rng: np.random.Generator, share: Share
     ) -> Scores:
-        factors, tested, watched = self._factors(pool, held, watch, rng)
-        sizes, d = factors[share[0]], self.d[share[1]]
+        by_size, tested, X_tracked = self._factors(pool, test, tracked, rng)
+        by_size, d = by_size[share[0]], self.d[share[1]]
         pieces = []
-        for i, factor in enumerate(_cleaned(factor, self.shape[1]) for factor in sizes):
-            if self.learner.setting != "auto":
-                scores = self._at(self.learner, factor, tested, watched, d)
+        for i, factor in enumerate(_without_rounding(each, self.shape[1]) for each in by_size):
+            if not self.learner.is_tuned:
+                scores = self._evaluate(self.learner, factor, tested, X_tracked, d)
                 pieces.append(((slice(i, i + 1), slice(None)), vars(scores)))
                 continue
-            for j, alpha in enumerate(self._penalties(factor, d)):
-                scores = self._at(Ridge(alpha), factor, tested, watched, d[j : j + 1])
+            for j, alpha in enumerate(self._tuned_penalties(factor, d)):
+                learner = self.learner.with_setting(alpha)
+                scores = self._evaluate(learner, factor, tested, X_tracked, d[j : j + 1])
                 fields = vars(scores) | {"chosen": np.full((1, 1, 1), alpha)}
                 pieces.append(((slice(i, i + 1), slice(j, j + 1)), fields))
-        return Scores(**joined((len(sizes), len(d)), pieces))
+        return Scores(**joined((len(by_size), len(d)), pieces))
 
     def top_eigenvalue(self, rng: np.random.Generator) -> float:
-        factors = self._factors(*self.splits.draw(0, rng), np.empty(0, np.intp), rng)[0]
+        factors = self._factors(*self.holdout.splits.draw(0, rng), np.empty(0, np.intp), rng)[0]
         (n, d), factor = self.shape, factors[-1]
         top = sum_of_squares(factor.R[:, :d])
         top += 0 if self.intercept else n * sum_of_squares(factor.mean[:d])
         return top * self.features.scale(d) ** 2 or 1.0
 
     def numbers_held(self) -> tuple[int, int]:
-        width, d = self.table.columns.width, self.shape[1] + len(self.table.targets.names)
-        chunk = len(next(iter(_columns(self.table).chunks)))
-        encoded = 6 * self.rows_per_repeat + (4 * chunk + d * self.is_scaled) * width
-        return encoded, (4 * chunk + (2 * len(self.n) + 12) * min(d, self.rows_per_repeat)) * d
+        data, n_rows = self.holdout.data, self.holdout.n_rows
+        d, chunk = self.shape[1] + data.y.shape[1], len(next(iter(data.X.chunks)))
+        encoded = 6 * n_rows + (4 * chunk + d * (not self.features.selects)) * data.n_features
+        return encoded, (4 * chunk + (2 * len(self.n) + 12) * min(d, n_rows)) * d
 
     def content(self) -> tuple[object, ...]:
+        holdout = self.holdout
         tables = [
-            (_columns(table).layout, _columns(table).content(), table.targets)
-            for table in dict.fromkeys([self.table, self.tested])
+            data.with_features((data.X.layout, data.X.content()))
+            for data in dict.fromkeys([holdout.data, holdout.test_data])
         ]
-        return tables, {k: v for k, v in vars(self).items() if k not in ("table", "tested")}
+        return tables, vars(self) | {"holdout": holdout.splits}
 
     def _factors(
-        self, pool: Rows, held: Rows, watch: Ints, rng: np.random.Generator
+        self, pool: Rows, test: Rows, tracked: Ints, rng: np.random.Generator
     ) -> tuple[list[RowFactor], RowFactor, Floats]:
-        """The factor of the first n training rows for each n, the test rows', and watched rows."""
-        pool, held = np.arange(len(self.table))[pool], np.arange(len(self.tested))[held]
+        """The factor of the first n training rows for each n, the test rows', and tracked rows."""
+        data, test_data = self.holdout.data, self.holdout.test_data
+        pool, test = np.arange(len(data))[pool], np.arange(len(test_data))[test]
         encoder, features = self._encoding(pool, rng)
-        # Pile i has the rows that the i-th n adds, and the last has the test rows.
-        piles = {table: np.full(len(table), _UNUSED) for table in (self.table, self.tested)}
+        # Part i has the rows that the i-th n adds, and the last part has the test rows.
+        parts = {table: np.full(len(table), _UNUSED) for table in (data, test_data)}
         added = np.repeat(np.arange(len(self.n)), np.diff(self.n, prepend=0))
-        piles[self.table][pool[: self.n[-1]]] = added
-        piles[self.tested][held] = len(self.n)
+        parts[data][pool[: self.n[-1]]] = added
+        parts[test_data][test] = len(self.n)
         factors: dict[int, RowFactor] = {}
-        followed, watched = held[watch], []
-        for table, pile in piles.items():
-            for rows, columns in _columns(table):
-                X, y = features(encoder.matrix(columns)), table.targets.values[rows]
-                for k in np.setdiff1d(pile[rows], _UNUSED).tolist():
-                    part = RowFactor.of(X[(inside := pile[rows] == k)], y[inside])
-                    factors[k] = factors[k] + part if k in factors else part
-                if table is self.tested:
-                    here = followed[(followed >= rows.start) & (followed < rows.stop)]
-                    watched.append(X[here - rows.start])
+        tracked_rows, X_tracked = test[tracked], []
+        for table, part in parts.items():
+            for rows, columns in table.X:
+                X, y = features(encoder.matrix(columns)), table.y[rows]
+                for k in np.setdiff1d(part[rows], _UNUSED).tolist():
+                    factor = RowFactor.of(X[(inside := part[rows] == k)], y[inside])
+                    factors[k] = factors[k] + factor if k in factors else factor
+                if table is test_data:
+                    here = tracked_rows[(tracked_rows >= rows.start) & (tracked_rows < rows.stop)]
+                    X_tracked.append(X[here - rows.start])
         tested = factors.pop(len(self.n))
-        return list(accumulate(factors[k] for k in sorted(factors))), tested, np.vstack(watched)
+        return list(accumulate(factors[k] for k in sorted(factors))), tested, np.vstack(X_tracked)
 
     def _encoding(self, pool: Ints, rng: np.random.Generator) -> tuple[Encoder, DrawnMap]:
-        columns, in_pool = _columns(self.table), np.zeros(len(self.table), bool)
+        data, in_pool = self.holdout.data, np.zeros(len(self.holdout.data), bool)
         in_pool[pool] = True
 
         def designs() -> Iterator[Floats]:
-            parts = ((part, np.flatnonzero(in_pool[rows])) for rows, part in columns)
-            return (part.expand(inside) for part, inside in parts if inside.size)
+            chunks = ((columns, np.flatnonzero(in_pool[rows])) for rows, columns in data.X)
+            return (columns.expand(inside) for columns, inside in chunks if inside.size)
 
-        encoder = columns.layout.learn_from(designs, standardize=self.standardize)
-        spread = np.ones(columns.width)
-        if self.is_scaled and not self.standardize:
-            encoder_with_scale = columns.layout.learn_from(designs, standardize=True)
+        encoder = data.X.layout.learn_from(designs, standardize=self.standardize)
+        spread = np.ones(data.n_features)
+        if not self.features.selects and not self.standardize:
+            encoder_with_scale = data.X.layout.learn_from(designs, standardize=True)
             spread = cast(Floats, encoder_with_scale.scale)
             spread[encoder_with_scale.zeroed] = 0
         spread[encoder.zeroed] = 0
         # A map learns only the variances of the pool, and these two rows have the same.
-        twins = np.array([spread, -spread])
-        return encoder, self.features.draw(columns.width, self.shape[1], rng.spawn(1)[0], twins)
+        two_rows, map_rng = np.array([spread, -spread]), rng.spawn(1)[0]
+        return encoder, self.features.draw(data.n_features, self.shape[1], map_rng, two_rows)
 
-    def _penalties(self, factor: RowFactor, d: Ints) -> Iterator[float]:
+    def _tuned_penalties(self, factor: RowFactor, d: Ints) -> Iterator[float]:
         """Ridge's penalty at each d by generalised cross-validation, which needs no single row."""
-        rows = factor.equivalent_rows()
-        y, weights = rows[:, self.shape[1] :], np.full(len(rows), factor.count / len(rows))
+        data = Dataset.equivalent_to([factor], self.shape[1])
         for size in d.tolist():
-            X = rows[:, :size] * self.features.scale(size)
-            design = Design.of(X, self.intercept, weights, factor.count)
-            path = FilterPath(self.learner, design, y)
-            if factor.count == 1:
-                yield penalty_grid(path.svd)[-1].item()
-                continue
-            curve = search_penalty(RidgeShortcut(path.svd, y, generalized=True), path.svd)
-            yield steadied(least_error(curve), curve, path).values.item()
+            part = data.with_features(data.X[:, :size] * self.features.scale(size))
+            yield tune(self.learner.fit(part, FitOptions(self.intercept)), "gcv").value.item()
 
-    def _at(
-        self, learner: Filter, factor: RowFactor, tested: RowFactor, watched: Floats, d: Ints
+    def _evaluate(
+        self, learner: Learner, factor: RowFactor, tested: RowFactor, X_tracked: Floats, d: Ints
     ) -> Scores:
-        """The scores at one n. The stand-ins have the same mean squared errors as the rows."""
+        """The scores at one n, on a few rows that have the same mean squared errors as all."""
         n, width = factor.count, self.shape[1]
         train, test = factor.equivalent_rows(), tested.equivalent_rows()
-        train = np.tile(train, (min(-(-_FEWEST_STAND_INS // len(train)), n // len(train)), 1))
-        # Ridge weighs its penalty against a sum over rows; the others see only means.
-        weight = np.sqrt(n / len(train)) if isinstance(learner, Ridge) else 1.0
+        train = np.tile(train, (min(-(-_FEWEST_ROWS // len(train)), n // len(train)), 1))
+        # A penalty is weighed against a sum over rows; the other learners see only means.
+        stretch = np.sqrt(n / len(train)) if learner.is_penalty else 1.0
         task = Task(
-            train[:, :width], train[:, width:], test[:, :width], test[:, width:],
-            intercept=self.intercept, norms=self.norms,
-            scale=lambda size: weight * self.features.scale(size),
-        )  # fmt: skip
-        rows = np.array([len(train)])
-        scores = score(learner, task, rows, d, key=0)
-        if len(watched):
-            y = np.zeros((len(watched), task.y.shape[1]))
-            task = replace(task, X_test=watched, y_test=y, watch=np.arange(len(y)), norms=False)
-            scores = replace(scores, predictions=score(learner, task, rows, d, 0).predictions)
-        return scores if scores.norm is None else replace(scores, norm=scores.norm * weight**2)
+            Dataset(train[:, :width], train[:, width:]),
+            Dataset(test[:, :width], test[:, width:]),
+            metric=self.metric,
+            intercept=self.intercept,
+            norms=self.norms,
+            scale=lambda size: stretch * self.features.scale(size),
+        )
+        sizes = np.array([len(train)])
+        scores = evaluate(learner, task, sizes, d)
+        if len(X_tracked):
+            new = Dataset(X_tracked, np.zeros((len(X_tracked), task.train.y.shape[1])))
+            task = replace(task, test=new, tracked=np.arange(len(new)), norms=False)
+            scores = replace(scores, predictions=evaluate(learner, task, sizes, d).predictions)
+        return scores if scores.norm is None else replace(scores, norm=scores.norm * stretch**2)
 
 
-def _columns(table: Sample) -> TallColumns:
-    assert isinstance(table.columns, TallColumns)
-    return table.columns
-
-
-def _cleaned(factor: RowFactor, d: int) -> RowFactor:
+def _without_rounding(factor: RowFactor, d: int) -> RowFactor:
     """Take out of the first d columns what the rank rule calls rounding in this many rows."""
     R = factor.R.copy()
     lengths = np.sqrt(column_squares(R[:, :d]) + factor.total * factor.mean[:d] ** 2)

@@ -2,15 +2,15 @@
 
 import numpy as np
 
+from riskcurve._memory import require_memory
 from riskcurve.curves.labels import label_curve
-from riskcurve.curves.memory import require_memory
-from riskcurve.curves.problem_sizes import checked_arguments
 from riskcurve.curves.result import RiskCurve
-from riskcurve.curves.sizes import SizeLike
+from riskcurve.curves.sizes import SizeLike, parse_sizes, problem_sizes
 from riskcurve.formulas.risks import LEVELS, Points
 from riskcurve.formulas.table import predict
 from riskcurve.learners.base import Learner
-from riskcurve.problems.models import Problem
+from riskcurve.learners.filters import MinNorm
+from riskcurve.problems.models import Problem, checked_problem
 from riskcurve.problems.ranks import rank_range
 
 
@@ -47,7 +47,13 @@ def theory(
     >>> round(float(theory(Isotropic(signal=2.0, noise=1.0), n=100, d=50).test), 6)
     2.020408
     """
-    latent, learner, rows, widths = checked_arguments(problem, learner, n, d)
+    latent, learner = checked_problem(problem), MinNorm() if learner is None else learner
+    if not isinstance(learner, Learner):
+        raise ValueError(
+            f"learner must be one of riskcurve's, such as MinNorm() or Ridge(1.0), not "
+            f"{learner!r}. No formula covers another: use simulate."
+        )
+    rows, widths = parse_sizes(n, "n"), problem_sizes(latent, d)
     shape = (len(rows), len(widths), len(learner.values))
     require_memory({"the number of sizes and parameter values": 40.0 * np.prod(shape, dtype=float)})
     grid = np.meshgrid(rows.values, widths.values, learner.values, indexing="ij")
@@ -55,7 +61,7 @@ def theory(
     found, noise = found.reshape(shape), latent.noise**2
     excess = found["bias"] + found["variance"]
     fields = {
-        "chosen": values.reshape(shape) if learner.setting == "best" else None,
+        "chosen": values.reshape(shape) if learner.is_oracle else None,
         "test": noise + excess,
         "excess": excess,
         "noise": noise,

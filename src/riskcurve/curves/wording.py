@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from riskcurve.selection.metrics import METRICS
+
 _METHODS = {"exact": "exact theory", "equivalent": "deterministic equivalent"}
 
 
@@ -16,6 +18,12 @@ def label(attrs: Mapping[Any, Any]) -> str:
     source = _METHODS.get(str(attrs.get("method")), attrs["source"])
     oracle = " (oracle)" if attrs.get("oracle") else ""
     return f"{attrs['learner'].removesuffix('()')}{oracle}, {source}"
+
+
+def metric_label(attrs: Mapping[Any, Any]) -> str:
+    """What a curve's scores are called, such as "error" or "AUC"."""
+    name = attrs.get("metric", "mse")
+    return METRICS[name].label if name in METRICS else name.replace("_", " ")
 
 
 def extent(name: str, values: np.ndarray) -> str:
@@ -46,22 +54,31 @@ def summary(
     if attrs["source"] == "forecast":
         lines += _forecast(dataset)
     elif not axes:
-        lines.append(f"Result: {_errors(best)}" + (f" at {_place(best, tuned)}" if tuned else ""))
+        lines.append(
+            f"Result: {_scores(best, attrs)}" + (f" at {_place(best, tuned)}" if tuned else "")
+        )
     else:
-        if peak is None:
-            lines.append("Peak: none inside this range")
-        else:
+        kind = "Dip" if attrs.get("higher_is_better") else "Peak"
+        if peak is not None:
             deficient = peak.get("rank", np.inf) < min(peak["d"], peak["n"] - 1)
             rank = f" (rank {peak['rank']})" if deficient else ""
-            lines.append(f"Peak: {_place(peak, axes)}{rank}, {_errors(peak, typical=True)}")
+            lines.append(
+                f"{kind}: {_place(peak, axes)}{rank}, {_scores(peak, attrs, typical=True)}"
+            )
             if tuned and attrs["source"] == "measurement":
                 lines.append(_tuned_peak(tuned[0], axes, attrs))
+        else:
+            lines.append(f"{kind}: none inside this range")
         if threshold is not None:
             size = "d" if "d" in axes else "n"
             why = "rows times outputs" if "width" in dataset else "where the rank meets the rows"
             lines.append(f"Interpolation threshold: {size} = {threshold}, {why}")
-        lines.append(f"Best: {_place(best, axes + tuned)}, {_errors(best)}")
-    if variance := attrs.get("target_variance"):
+        lines.append(f"Best: {_place(best, axes + tuned)}, {_scores(best, attrs)}")
+    if (baseline := attrs.get("baseline")) is not None:
+        lines.append(
+            f"For scale: ignoring the features gives {metric_label(attrs)} {_number(baseline)}"
+        )
+    elif attrs.get("metric", "mse") == "mse" and (variance := attrs.get("target_variance")):
         lines.append(f"For scale: the target's variance is {_number(variance)}")
     if attrs.get("oracle"):
         lines.append(f"Oracle: {attrs['parameter']} was chosen by looking at the test error")
@@ -98,10 +115,11 @@ def _place(point: Mapping[str, float], names: list[str]) -> str:
     return ", ".join(f"{name} = {_number(point[name])}" for name in names)
 
 
-def _errors(point: Mapping[str, float], typical: bool = False) -> str:
+def _scores(point: Mapping[str, float], attrs: Mapping[Any, Any], typical: bool = False) -> str:
+    name = metric_label(attrs)
     if typical and np.isfinite(point.get("median", np.nan)):
-        return f"median test error {_number(point['median'])} (mean {_number(point['test'])})"
-    text = f"test error {_number(point['test'])}"
+        return f"median test {name} {_number(point['median'])} (mean {_number(point['test'])})"
+    text = f"test {name} {_number(point['test'])}"
     if np.isfinite(point.get("stderr", np.nan)):
         text += f" (standard error {point['stderr']:.2g})"
     if "error_rate" in point:

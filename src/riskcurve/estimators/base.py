@@ -1,5 +1,6 @@
 """What the linear estimators share: predicting, and fitting to rows that arrive in parts."""
 
+import warnings
 from abc import ABC, abstractmethod
 from typing import Any, Self
 
@@ -10,15 +11,14 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from riskcurve._types import Floats
-from riskcurve.estimators.rows import (
-    NO_WEIGHT,
-    TOO_FEW_ROWS,
-    Rows,
-    checked_features,
-    checked_targets,
-    checked_weights,
+from riskcurve.estimators.inputs import TOO_FEW_ROWS, checked_features, checked_targets, dataset_of
+from riskcurve.estimators.streams import FoldFactors, factorise_blocks
+from riskcurve.tables.dataset import NO_WEIGHT, Dataset
+
+_INTERLEAVED = (
+    "partial_fit cannot know how many rows are to come, so each of its folds takes every k-th row. "
+    "With the same cv, fit takes consecutive blocks of rows, and may choose another penalty."
 )
-from riskcurve.estimators.streams import Dealt, deal, deal_blocks, merged
 
 
 class LinearModel(BaseEstimator):
@@ -44,8 +44,8 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
         return self._linear(X)
 
 
-def _has_kept_its_rows(estimator: Any) -> bool:
-    if hasattr(estimator, "coef_") and getattr(estimator, "_dealt", None) is None:
+def _can_add_rows(estimator: Any) -> bool:
+    if hasattr(estimator, "coef_") and getattr(estimator, "_factors", None) is None:
         raise AttributeError(
             "partial_fit cannot add to the rows of fit, which keeps none of them. Give every "
             "part, the first too, to partial_fit of a new estimator."
@@ -56,50 +56,52 @@ def _has_kept_its_rows(estimator: Any) -> bool:
 class StreamingRegressor(LinearRegressor, ABC):
     """A regressor that can also take its rows in parts, or as a Dask array."""
 
-    _dealt: Dealt | None
+    _factors: FoldFactors | None
     _fewest_rows = 1
 
-    @available_if(_has_kept_its_rows)
+    @available_if(_can_add_rows)
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows to those of the earlier calls, and fit to them all.
 
         The result is exact, and memory depends on the number of columns alone. It is not
         available after `fit`, which keeps no rows to add to.
         """
-        earlier = getattr(self, "_dealt", None)
+        earlier, n_folds = getattr(self, "_factors", None), self._n_folds()
         X, y = checked_features(self, X, reset=earlier is None), checked_targets(y)
-        weights = checked_weights(sample_weight, len(y))
         if earlier is not None and y.shape[1:] != earlier.target_shape:
             raise ValueError(
                 f"y has shape {y.shape}, but each earlier row had {earlier.target_shape}."
             )
-        dealt = deal(X, y, weights, self._piles(), earlier.seen if earlier else 0)
-        return self._fit_dealt(dealt if earlier is None else merged(earlier, dealt))
+        if earlier is None and n_folds > 1:
+            warnings.warn(_INTERLEAVED, stacklevel=2)
+        folds = ((earlier.n_samples if earlier else 0) + np.arange(len(y))) % n_folds
+        added = FoldFactors.of(dataset_of(X, y, sample_weight), folds, n_folds, y.shape[1:])
+        return self._fit_factors(added if earlier is None else earlier + added)
 
     def _fit_blocks(self, X: Any, y: Any, sample_weight: Any) -> Self:
         """Fit to a Dask array, a block of rows at a time."""
-        dealt = deal_blocks(X, y, sample_weight, self._piles())
-        if not any(dealt.piles):
+        factors = factorise_blocks(X, y, sample_weight, self._n_folds())
+        if not factors.filled:
             raise ValueError(NO_WEIGHT)
-        if sum(factor.count for factor in dealt.piles if factor) < self._fewest_rows:
+        if sum(factor.count for factor in factors.filled) < self._fewest_rows:
             raise ValueError(TOO_FEW_ROWS)
+        # One blank row lets scikit-learn record the number and the names of the features.
         blank = np.zeros((1, X.shape[1]))
         named = pd.DataFrame(blank, columns=X.columns) if hasattr(X, "columns") else blank
         checked_features(self, named, reset=True)
-        return self._fit_dealt(dealt)
+        return self._fit_factors(factors)
 
-    def _fit_dealt(self, dealt: Dealt) -> Self:
-        factors = [factor for factor in dealt.piles if factor is not None]
-        if sum(factor.count for factor in factors) >= self._fewest_rows:
-            rows = Rows.standing_in(factors, self.n_features_in_)
-            self._fit_stand_ins(rows, [len(f.R) + 1 for f in factors], not dealt.target_shape)
-        self._dealt = dealt
+    def _fit_factors(self, factors: FoldFactors) -> Self:
+        if sum(factor.count for factor in factors.filled) >= self._fewest_rows:
+            data = Dataset.equivalent_to(factors.filled, self.n_features_in_)
+            self._fit_equivalent(data, is_vector=not factors.target_shape)
+        self._factors = factors
         return self
 
-    def _piles(self) -> int:
-        """How many factors the rows are dealt into."""
+    def _n_folds(self) -> int:
+        """How many folds the rows are divided among."""
         return 1
 
     @abstractmethod
-    def _fit_stand_ins(self, rows: Rows, sizes: list[int], is_vector: bool) -> None:
-        """Fit to the stand-in rows of the piles, which come in runs of these sizes."""
+    def _fit_equivalent(self, data: Dataset[Floats], *, is_vector: bool) -> None:
+        """Fit to a few rows that are equivalent to all. Each fold is one of their groups."""

@@ -1,17 +1,20 @@
 """`EarlyStoppingRegressor`: gradient descent, stopped where the held-out error is least."""
 
-from numbers import Integral
-from typing import Any, Self
+from typing import Any, Self, cast
 
-import numpy as np
 from sklearn.utils import Tags
 
+from riskcurve._checks import checked_count
 from riskcurve.estimators.base import LinearRegressor
-from riskcurve.estimators.rows import Rows, checked_features, checked_targets, checked_weights
+from riskcurve.estimators.inputs import (
+    checked_features,
+    checked_targets,
+    dataset_of,
+    fit_options,
+    folds_of,
+)
 from riskcurve.learners.filters import GradientDescent
-from riskcurve.learners.fits import FilterPath
-from riskcurve.learners.tuning import least_error, steadied
-from riskcurve.learners.validation import Folds
+from riskcurve.selection.tuning import tune
 
 
 class EarlyStoppingRegressor(LinearRegressor):
@@ -25,7 +28,8 @@ class EarlyStoppingRegressor(LinearRegressor):
     max_steps : int, optional
         The latest stop. By default, descent may run to convergence, or for about 1e19 steps.
     cv : int, splitter or iterable of splits, optional
-        By default five shuffled folds, the same on every run, which keep any `groups` whole.
+        By default five shuffled folds, the same on every run, which keep any `groups` whole. A
+        number means consecutive blocks of rows or groups, as for `TunedRidge`.
     fit_intercept : bool, default True
     step_size : float, optional
         The step on ``|y - X b|^2 / (2 n)``. By default half of the largest stable one.
@@ -65,27 +69,17 @@ class EarlyStoppingRegressor(LinearRegressor):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Tune and fit. Rows of one group are held out together."""
-        latest = self.max_steps
-        if latest is not None and not (isinstance(latest, Integral) and latest >= 1):
-            raise ValueError(f"max_steps must be a whole number from 1, or None, not {latest!r}.")
+        latest = None if self.max_steps is None else checked_count(self.max_steps, "max_steps")
         X, y = checked_features(self, X, reset=True), checked_targets(y)
-        rows = Rows.of(X, y, checked_weights(sample_weight, len(y)))
-        splits = rows.splits(self.cv, X, y, groups)
+        data = dataset_of(X, y, sample_weight)
         descent = GradientDescent("auto", step_size=self.step_size)
-        path = FilterPath(descent, rows.design(self.fit_intercept), rows.y)
-        steps = path.candidates()
-        if latest is not None:
-            steps = np.append(steps[steps < latest], latest)
-        curve = Folds(path, rows.X, rows.y, splits, rows.weights).validate(steps[:, None])
-        chosen = steadied(least_error(curve), curve, path)
-        self._keep(*path.coefficients(chosen.values), is_vector=y.ndim == 1)
-        assert isinstance(path.learner, GradientDescent)
-        self.steps_, self.step_size_ = int(chosen.values.item()), path.learner.step_size
-        self.cv_error_ = chosen.error.item()
-        self.cv_steps_, self.cv_errors_, self.cv_stderrs_ = (
-            steps,
-            curve.error[:, 0],
-            curve.stderr[:, 0],
-        )
-        self.degrees_of_freedom_ = path.degrees_of_freedom(chosen.values).item()
+        path = descent.fit(data.without_zero_weights(), fit_options(self))
+        tuned = tune(path, folds_of(self.cv, data, groups), at_most=latest)
+        self._keep(*path.coefficients(tuned.value), is_vector=y.ndim == 1)
+        self.steps_ = int(tuned.value.item())
+        self.step_size_ = cast(GradientDescent, path.learner).step_size
+        self.cv_error_ = tuned.chosen.error.item()
+        self.cv_steps_ = tuned.curve.values[:, 0]
+        self.cv_errors_, self.cv_stderrs_ = tuned.curve.error[:, 0], tuned.curve.stderr[:, 0]
+        self.degrees_of_freedom_ = path.degrees_of_freedom(tuned.value).item()
         return self

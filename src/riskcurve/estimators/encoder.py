@@ -3,18 +3,22 @@
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
+from riskcurve._checks import require_flags
 from riskcurve._types import Floats
 from riskcurve.tables.encoding import Columns
+from riskcurve.tables.frames import as_pandas
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
     """Encode a DataFrame as `measure`, `forecast` and `diagnose` do.
 
     Text becomes a 0/1 column for each level, times become days, and a missing number becomes its
-    column's mean. Later tables are matched by column name, and a new level is all zeros.
+    column's mean. Text that only names rows is left out. Later tables are matched by column name,
+    and a new level is all zeros.
 
     Parameters
     ----------
@@ -27,19 +31,27 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the levels, fill values and scales."""
-        columns = Columns.of(X)
+        require_flags(standardize=self.standardize)
+        columns = Columns.of(self._checked(X, reset=True))
         self.encoder_ = columns.learn(standardize=self.standardize)
         # Only the layout is kept, so that a saved model holds none of the rows.
-        no_rows = columns.numbers[:0].copy(), columns.codes[:0].copy()
-        self.layout_ = Columns(*no_rows, columns.labels, columns.levels)
+        self.layout_ = columns.layout()
         return self
 
     def transform(self, X: Any) -> Floats:
         """The encoded rows."""
         check_is_fitted(self)
-        return self.encoder_.matrix(self.layout_.like(X, "X"))
+        return self.encoder_.matrix(self.layout_.like(self._checked(X, reset=False), "X"))
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         """The names of the encoded columns, such as ``"colour=red"``, as `fit` found them."""
         check_is_fitted(self)
         return np.array(self.layout_.names, dtype=object)
+
+    def _checked(self, X: Any, *, reset: bool) -> Any:
+        """An array by scikit-learn's rules. A DataFrame passes, since `Columns` checks it."""
+        if not isinstance(X := as_pandas(X), pd.DataFrame):
+            X = validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite=False)
+        elif reset:
+            self.n_features_in_ = X.shape[1]
+        return X

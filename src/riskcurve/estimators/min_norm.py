@@ -2,10 +2,13 @@
 
 from typing import Any, Self
 
+from riskcurve._types import Floats
 from riskcurve.estimators.base import StreamingRegressor
-from riskcurve.estimators.rows import Rows, checked_features, checked_targets, checked_weights
+from riskcurve.estimators.inputs import checked_features, checked_targets, dataset_of, fit_options
 from riskcurve.estimators.streams import is_dask
-from riskcurve.linalg.solve import min_norm
+from riskcurve.learners.filters import MinNorm
+from riskcurve.learners.linear import SolvedPath
+from riskcurve.tables.dataset import Dataset
 
 
 class MinNormRegressor(StreamingRegressor):
@@ -34,15 +37,12 @@ class MinNormRegressor(StreamingRegressor):
         if is_dask(X):
             return self._fit_blocks(X, y, sample_weight)
         X, y = checked_features(self, X, reset=True), checked_targets(y)
-        self._fit_rows(Rows.of(X, y, checked_weights(sample_weight, len(y))), y.ndim == 1)
-        self._dealt = None
+        data = dataset_of(X, y, sample_weight).without_zero_weights()
+        self._fit_equivalent(data, is_vector=y.ndim == 1)
+        self._factors = None
         return self
 
-    def _fit_stand_ins(self, rows: Rows, sizes: list[int], is_vector: bool) -> None:
-        self._fit_rows(rows, is_vector)
-
-    def _fit_rows(self, rows: Rows, is_vector: bool) -> None:
-        design = rows.design(self.fit_intercept)
-        targets, y_mean = design.centering.reduce(rows.y)
-        slopes, self.rank_ = min_norm(design, targets)
-        self._keep(slopes, y_mean - design.mean @ slopes, is_vector=is_vector)
+    def _fit_equivalent(self, data: Dataset[Floats], *, is_vector: bool) -> None:
+        path = SolvedPath(MinNorm(), data, fit_options(self), alpha=0)
+        self._keep(*path.coefficients(), is_vector=is_vector)
+        self.rank_ = path.rank

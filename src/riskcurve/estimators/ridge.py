@@ -1,7 +1,7 @@
 """`TunedRidge` and `TunedRidgeClassifier`: ridge that finds its own penalty."""
 
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Self, cast, get_args
 
 import numpy as np
 from sklearn.base import ClassifierMixin
@@ -10,20 +10,18 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from riskcurve._types import Floats
 from riskcurve.estimators.base import LinearModel, StreamingRegressor
-from riskcurve.estimators.rows import (
+from riskcurve.estimators.inputs import (
     TOO_FEW_ROWS,
-    Rows,
     checked_features,
     checked_targets,
-    checked_weights,
+    dataset_of,
+    fit_options,
+    folds_of,
 )
 from riskcurve.estimators.streams import is_dask
-from riskcurve.learners.filters import Ridge
-from riskcurve.learners.fits import FilterPath
-from riskcurve.learners.tuning import least_error, search_penalty, steadied, within_one_stderr
-from riskcurve.learners.validation import Folds, RidgeShortcut, Split, Validation, Validator
-
-_RULES = {"min": least_error, "one_se": within_one_stderr}
+from riskcurve.learners.filters import Ridge, RidgePath
+from riskcurve.selection.tuning import Rule, Scheme, TunedFit, tune
+from riskcurve.tables.dataset import Dataset, checked_weights
 
 
 class _PenaltySearch(LinearModel):
@@ -39,22 +37,25 @@ class _PenaltySearch(LinearModel):
         tags.input_tags.sparse = True
         return tags
 
-    def _fit_given(
-        self, X: Any, y: Floats, weights: Floats | None, groups: Any, labels: Any, *, pooled: bool
+    def _fit_whole(
+        self, data: Dataset[Any], groups: Any, labels: Any, *, is_vector: bool, per_target: bool
     ) -> None:
-        rows = Rows.of(X, y, weights)
-        splits = None
+        """Tune and fit on rows that are all in memory. A classifier has their `labels`."""
+        weighted = data.without_zero_weights()
+        cv: Scheme
         if not self._takes_shortcut(groups):
-            is_classifier = labels is not y
-            splits = rows.splits(self.cv, X, labels, groups, classifier=is_classifier)
-        elif len(rows.y) < 2:
+            cv = folds_of(self.cv, data, groups, labels)
+        elif len(weighted) < 2:
             raise ValueError(TOO_FEW_ROWS)
-        validator, chosen = self._tune(rows, splits, self.cv == "gcv", y.ndim == 1, pooled=pooled)
-        held_out = validator.predictions(chosen).reshape(-1, *y.shape[1:])
-        if len(held_out) < len(y):  # no fit has seen the rows of weight zero
-            held_out, of_kept = X @ self.coef_.T + self.intercept_, held_out
-            held_out[rows.kept] = of_kept
-        self.cv_predictions_ = held_out
+        else:
+            cv = "gcv" if self.cv == "gcv" else "loo"
+        held_out = self._tune(weighted, cv, is_vector=is_vector, per_target=per_target).predictions
+        self.cv_predictions_ = held_out[:, 0] if is_vector else held_out
+        if data.weights is not None and weighted is not data:
+            # No fit has seen the rows of weight zero, so the final one predicts them.
+            predictions = data.X @ self.coef_.T + self.intercept_
+            predictions[data.weights > 0] = self.cv_predictions_
+            self.cv_predictions_ = predictions
 
     def _takes_shortcut(self, groups: Any) -> bool:
         if not isinstance(self.cv, str):
@@ -70,38 +71,24 @@ class _PenaltySearch(LinearModel):
         return True
 
     def _tune(
-        self, rows: Rows, splits: list[Split] | None, gcv: bool, is_vector: bool, *, pooled: bool
-    ) -> tuple[Validator, Floats]:
-        if not isinstance(self.rule, str) or self.rule not in _RULES:
+        self, data: Dataset[Any], cv: Scheme, *, is_vector: bool, per_target: bool
+    ) -> TunedFit[RidgePath]:
+        if not isinstance(self.rule, str) or self.rule not in get_args(Rule):
             raise ValueError(f"rule must be 'min' or 'one_se', not {self.rule!r}.")
         if isinstance(self.alphas, str):
             raise ValueError(f"alphas must be numbers, or None to search, not {self.alphas!r}.")
-        ridge = Ridge("auto" if self.alphas is None else self.alphas)
-        path = FilterPath(ridge, rows.design(self.fit_intercept), rows.y)
-        validator: Validator
-        if splits is None:
-            validator = RidgeShortcut(path.svd, rows.y, generalized=gcv)
-        else:
-            validator = Folds(path, rows.X, rows.y, splits, rows.weights)
-        if self.alphas is None:
-            curve = search_penalty(validator, path.svd, pooled=pooled)
-            chosen = steadied(_RULES[self.rule](curve), curve, path)
-        else:
-            curve = validator.validate(ridge.values[:, None], pooled=pooled)
-            chosen = _RULES[self.rule](curve)
-        self._keep(*path.coefficients(chosen.values), is_vector=is_vector)
-        self._keep_curve(curve, chosen, path.degrees_of_freedom(chosen.values))
-        return validator, chosen.values
-
-    def _keep_curve(self, curve: Validation, chosen: Validation, freedom: Floats) -> None:
+        path = Ridge("auto" if self.alphas is None else self.alphas).fit(data, fit_options(self))
+        tuned = tune(path, cv, rule=cast(Rule, self.rule), per_target=per_target)
+        self._keep(*path.coefficients(tuned.value), is_vector=is_vector)
         self.alpha_, self.cv_error_, self.degrees_of_freedom_ = (
             point.item() if point.size == 1 else point[0]
-            for point in (chosen.values, chosen.error, freedom)
+            for point in (tuned.value, tuned.chosen.error, path.degrees_of_freedom(tuned.value))
         )
         self.alphas_, self.cv_errors_, self.cv_stderrs_ = (
             field[:, 0] if field.shape[1] == 1 else field
-            for field in (curve.values, curve.error, curve.stderr)
+            for field in (tuned.curve.values, tuned.curve.error, tuned.curve.stderr)
         )
+        return tuned
 
 
 class TunedRidge(_PenaltySearch, StreamingRegressor):
@@ -118,8 +105,9 @@ class TunedRidge(_PenaltySearch, StreamingRegressor):
         search also passes over a lucky minimum that rests on fewer than ten residual modes.
     cv : "loo", "gcv", int, splitter or iterable of splits, optional
         By default exact leave-one-out, or five folds of whole groups if `fit` is given `groups`.
-        Rows given in parts or as a Dask array are tuned by GCV or, with an int k, by folds that
-        take every k-th row.
+        A number k means k consecutive blocks of the rows, as in scikit-learn, or of the groups.
+        Rows given in parts or as a Dask array are tuned by GCV unless `cv` is a number. The folds
+        of `partial_fit`, which cannot know where blocks would end, take every k-th row.
     fit_intercept : bool, default True
     rule : {"min", "one_se"}, default "min"
         The least error, or the largest penalty within one standard error of it.
@@ -170,12 +158,12 @@ class TunedRidge(_PenaltySearch, StreamingRegressor):
                 )
             return self._fit_blocks(X, y, sample_weight)
         X, y = checked_features(self, X, reset=True), checked_targets(y)
-        weights = checked_weights(sample_weight, len(y))
-        self._fit_given(X, y, weights, groups, y, pooled=not self.alpha_per_target)
-        self._dealt = None
+        data = dataset_of(X, y, sample_weight)
+        self._fit_whole(data, groups, None, is_vector=y.ndim == 1, per_target=self.alpha_per_target)
+        self._factors = None
         return self
 
-    def _piles(self) -> int:
+    def _n_folds(self) -> int:
         if isinstance(self.cv, Integral) and self.cv >= 2:  # type: ignore[operator]
             return int(self.cv)
         if self.cv not in (None, "gcv") or self.rule == "one_se":
@@ -185,12 +173,14 @@ class TunedRidge(_PenaltySearch, StreamingRegressor):
             )
         return 1
 
-    def _fit_stand_ins(self, rows: Rows, sizes: list[int], is_vector: bool) -> None:
-        pile = np.repeat(np.arange(len(sizes)), sizes)
-        folds = [(rows.kept[pile != k], rows.kept[pile == k]) for k in range(len(sizes))]
-        splits = folds if len(folds) > 1 else None
-        self._tune(rows, splits, True, is_vector, pooled=not self.alpha_per_target)
-        if splits is None:
+    def _fit_equivalent(self, data: Dataset[Floats], *, is_vector: bool) -> None:
+        folds = [
+            (np.flatnonzero(data.groups != fold), np.flatnonzero(data.groups == fold))
+            for fold in range(data.n_groups or 1)
+        ]
+        cv: Scheme = folds if len(folds) > 1 else "gcv"
+        self._tune(data, cv, is_vector=is_vector, per_target=self.alpha_per_target)
+        if cv == "gcv":
             self.cv_stderrs_ = np.full_like(self.cv_errors_, np.nan)
         self.__dict__.pop("cv_predictions_", None)
 
@@ -244,7 +234,7 @@ class TunedRidgeClassifier(ClassifierMixin, _PenaltySearch):
                 1 if weights is None else weights
             )
         signs = 2.0 * (codes[:, None] == np.arange(len(classes) == 2, len(classes))) - 1
-        self._fit_given(X, signs, weights, groups, y, pooled=True)
+        self._fit_whole(dataset_of(X, signs, weights), groups, y, is_vector=False, per_target=False)
         self.classes_ = classes
         held = ~np.isnan(self.cv_predictions_[:, 0])
         wrong = _winners(self.cv_predictions_[held]) != codes[held]

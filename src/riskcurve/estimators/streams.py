@@ -1,55 +1,60 @@
-"""Deal rows in turn into piles, of which only the triangular factors are kept."""
+"""Rows that arrive in parts, of which only a triangular factor for each fold is kept."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import check_consistent_length
 
 from riskcurve._checks import require_finite
-from riskcurve._types import Floats
-from riskcurve.estimators.rows import FILL_IT, checked_targets, checked_weights
+from riskcurve._types import Ints
+from riskcurve.estimators.inputs import FILL_IT, checked_targets, dataset_of
 from riskcurve.linalg.row_factor import RowFactor
+from riskcurve.tables.dataset import Dataset
 
 MAX_STREAMED_COLUMNS = 20_000
 
 
 @dataclass(frozen=True)
-class Dealt:
-    """The factor of each pile (None while it is empty), after `seen` rows."""
+class FoldFactors:
+    """The factor of each fold's rows (None while it has none), after `n_samples` rows."""
 
-    piles: tuple[RowFactor | None, ...]
-    seen: int
+    factors: tuple[RowFactor | None, ...]
+    n_samples: int
     target_shape: tuple[int, ...]
 
+    @classmethod
+    def of(
+        cls, data: Dataset[Any], folds: Ints, n_folds: int, target_shape: tuple[int, ...]
+    ) -> "FoldFactors":
+        """Factorise some rows, given the fold of each."""
+        if sparse.issparse(data.X):
+            raise ValueError(
+                "Rows given in parts must be dense: call fit on the whole sparse matrix."
+            )
+        if data.n_features > MAX_STREAMED_COLUMNS:
+            raise ValueError(
+                f"Rows given in parts may have {MAX_STREAMED_COLUMNS:,} columns, not "
+                f"{data.n_features:,}: the factor that is kept is square in them. Call fit on all "
+                "the rows at once."
+            )
+        folds = folds if data.weights is None else np.where(data.weights > 0, folds, -1)
+        members = (np.flatnonzero(folds == fold) for fold in range(n_folds))
+        parts = (data if len(rows) == len(data) else data.take(rows) for rows in members)
+        factors = (RowFactor.of(p.X, p.y, p.weights) if len(p) else None for p in parts)
+        return cls(tuple(factors), len(data), target_shape)
 
-def deal(X: Any, y: Floats, weights: Floats | None, piles: int, first: int) -> Dealt:
-    """Put row i into pile ``(first + i) % piles``, so that the parts' sizes do not matter."""
-    check_consistent_length(X, y)
-    if sparse.issparse(X):
-        raise ValueError("Rows given in parts must be dense: call fit on the whole sparse matrix.")
-    if X.shape[1] > MAX_STREAMED_COLUMNS:
-        raise ValueError(
-            f"Rows given in parts may have {MAX_STREAMED_COLUMNS:,} columns, not {X.shape[1]:,}: "
-            "the factor that is kept is square in them. Call fit on all the rows at once."
-        )
-    targets, factors = y.reshape(len(y), -1), []
-    for pile in range(piles):
-        rows: Any = slice((pile - first) % piles, None, piles)
-        if weights is not None and not weights[rows].all():
-            rows = np.arange(len(y))[rows][weights[rows] > 0]
-        some = None if weights is None else weights[rows]
-        factors.append(RowFactor.of(X[rows], targets[rows], some) if len(y[rows]) else None)
-    return Dealt(tuple(factors), len(y), y.shape[1:])
+    @property
+    def filled(self) -> list[RowFactor]:
+        """The factors of the folds that have rows."""
+        return [factor for factor in self.factors if factor is not None]
 
-
-def merged(one: Dealt, other: Dealt) -> Dealt:
-    """The piles of both sets of rows."""
-    if len(one.piles) != len(other.piles):
-        raise ValueError("cv cannot change between calls of partial_fit: use a new estimator.")
-    piles = tuple(a + b if a and b else a or b for a, b in zip(one.piles, other.piles, strict=True))
-    return Dealt(piles, one.seen + other.seen, one.target_shape)
+    def __add__(self, other: "FoldFactors") -> "FoldFactors":
+        if len(self.factors) != len(other.factors):
+            raise ValueError("cv cannot change between calls of partial_fit: use a new estimator.")
+        pairs = zip(self.factors, other.factors, strict=True)
+        factors = tuple(a + b if a and b else a or b for a, b in pairs)
+        return FoldFactors(factors, self.n_samples + other.n_samples, self.target_shape)
 
 
 def is_dask(X: object) -> bool:
@@ -57,8 +62,11 @@ def is_dask(X: object) -> bool:
     return hasattr(X, "__dask_graph__")
 
 
-def deal_blocks(X: Any, y: Any, weights: Any, piles: int) -> Dealt:
-    """Deal each block of a Dask array where it lies, and merge the factors in a tree."""
+def factorise_blocks(X: Any, y: Any, weights: Any, n_folds: int) -> FoldFactors:
+    """Factorise each block of a Dask array where it lies, and add the factors up in a tree.
+
+    The folds are consecutive blocks of the rows, as they are for an array in memory.
+    """
     import dask.array as da
     from dask.delayed import delayed
 
@@ -67,24 +75,26 @@ def deal_blocks(X: Any, y: Any, weights: Any, piles: int) -> Dealt:
     if X.ndim != 2 or not X.size or y is None or len(y) != len(X):
         raise ValueError(f"X has shape {X.shape}; it needs rows, columns and a y for each row.")
     heights = X.chunks[0]
+    fold_ends = np.cumsum(len(X) // n_folds + (np.arange(n_folds) < len(X) % n_folds))
 
     def blocks(array: Any) -> Any:
         array = da.asarray(array)
         return array.rechunk((heights, *array.shape[1:])).to_delayed().ravel()
 
-    shares = (
-        [weights] * len(heights) if weights is None or np.isscalar(weights) else blocks(weights)
-    )
-    parts = zip(blocks(X), blocks(y), shares, np.cumsum([0, *heights[:-1]]), heights, strict=True)
-    level = [delayed(_deal_block)(*part, piles) for *part, height in parts if height]
+    is_one_weight = weights is None or np.isscalar(weights)
+    block_weights = [weights] * len(heights) if is_one_weight else blocks(weights)
+    starts = np.cumsum([0, *heights[:-1]])
+    parts = zip(blocks(X), blocks(y), block_weights, starts, heights, strict=True)
+    level = [delayed(_factorise_block)(*part, fold_ends) for *part, height in parts if height]
     while len(level) > 1:
         pairs = zip(level[::2], level[1::2], strict=False)
-        level = [delayed(merged)(*pair) for pair in pairs] + level[len(level) // 2 * 2 :]
-    dealt: Dealt = level[0].compute()
-    return dealt
+        level = [one + other for one, other in pairs] + level[len(level) // 2 * 2 :]
+    factors: FoldFactors = level[0].compute()
+    return factors
 
 
-def _deal_block(X: Any, y: Any, weights: Any, first: int, piles: int) -> Dealt:
-    X = np.asarray(X, np.float64)
-    require_finite(X, f"The block of X from row {first}", FILL_IT)
-    return deal(X, checked_targets(y), checked_weights(weights, len(X)), piles, int(first))
+def _factorise_block(X: Any, y: Any, weights: Any, start: int, fold_ends: Ints) -> FoldFactors:
+    X, y = np.asarray(X, np.float64), checked_targets(y)
+    require_finite(X, f"The block of X from row {start}", FILL_IT)
+    folds = fold_ends.searchsorted(start + np.arange(len(X)), side="right")
+    return FoldFactors.of(dataset_of(X, y, weights), folds, len(fold_ends), y.shape[1:])

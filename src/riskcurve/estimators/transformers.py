@@ -1,7 +1,6 @@
 """The random feature maps as scikit-learn transformers."""
 
 from abc import ABC, abstractmethod
-from numbers import Integral
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -9,8 +8,9 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from riskcurve._checks import checked_count
 from riskcurve._types import Floats
-from riskcurve.estimators.rows import checked_features
+from riskcurve.estimators.inputs import checked_features
 from riskcurve.problems.features import (
     DrawnMap,
     FeatureMap,
@@ -35,9 +35,7 @@ class _MapTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Draw the map."""
-        features, count = self._feature_map(), self.n_components
-        if not (isinstance(count, Integral) and count >= 1):
-            raise ValueError(f"n_components must be a whole number from 1, not {count!r}.")
+        features, count = self._feature_map(), checked_count(self.n_components, "n_components")
         X = checked_features(self, X, reset=True)
         if features.selects and count > X.shape[1]:
             raise ValueError(f"n_components is {count}, but X has only {X.shape[1]} feature(s).")

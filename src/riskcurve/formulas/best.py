@@ -7,7 +7,6 @@ import numpy as np
 from riskcurve._types import Floats
 from riskcurve.formulas.risks import Points, Risks
 from riskcurve.learners.base import Learner
-from riskcurve.learners.filters import GradientDescent, Ridge
 from riskcurve.problems.models import Latent
 
 _GRID = np.linspace(0, 1, 33)
@@ -18,7 +17,7 @@ def search(problem: Latent, learner: Learner, at: Points, run: Callable[[Points]
     """The best parameter at each point: from a grid of logarithms, then closer by halves."""
 
     def least(values: Floats) -> tuple[np.ndarray, Floats]:
-        values = np.round(values) if learner.counts else values
+        values = np.round(values) if learner.is_discrete else values
         n, d = (np.repeat(size, values.shape[1]) for size in (at.n, at.d))
         found = run(Points(n, d, values.ravel()))
         errors = (found["bias"] + found["variance"]).reshape(values.shape)
@@ -37,7 +36,7 @@ def search(problem: Latent, learner: Learner, at: Points, run: Callable[[Points]
         error = np.minimum(nearby_error, error)
     # No penalty, or no training, lies off the end of any grid of logarithms.
     finalists = [np.zeros_like(best), best]
-    if learner.counts:
+    if learner.is_discrete:
         finalists[1:] = [np.maximum(np.round(best) + step, 0) for step in (-1, 0, 1)]
     last = np.stack(finalists, axis=1)
     return last[rows, least(last)[0]]
@@ -45,7 +44,7 @@ def search(problem: Latent, learner: Learner, at: Points, run: Callable[[Points]
 
 def _range(problem: Latent, learner: Learner, at: Points) -> Floats:
     """From a parameter that fits nothing to one that fits every mode that n rows can reach."""
-    if isinstance(learner, GradientDescent):
+    if learner.is_discrete:
         return np.outer([1, 1e9], np.ones_like(at.n))
     variances = problem.coordinates(problem.head).variances
     least = np.full(len(at.n), variances[variances > 0].min())
@@ -53,4 +52,4 @@ def _range(problem: Latent, learner: Learner, at: Points) -> Floats:
         least = np.minimum(least, np.maximum(problem.at(np.minimum(at.n, at.d))[1], 1e-200))
     most = np.minimum(problem.trace, at.d * variances.max())
     rates = np.stack([1e-7 * least / at.n, 1e6 * most])
-    return at.n * rates if isinstance(learner, Ridge) else 1 / rates[::-1]
+    return at.n * rates if learner.is_penalty else 1 / rates[::-1]

@@ -13,7 +13,7 @@ from scipy.special import gammainc
 
 from riskcurve._types import Floats
 from riskcurve.formulas.numerics import panels
-from riskcurve.problems.steps import EDGE_MARGIN
+from riskcurve.learners.filters import EDGE_MARGIN
 
 LAGUERRE_LIMIT = 300
 """The largest min(n, d) at which the recurrence's first term does not underflow."""

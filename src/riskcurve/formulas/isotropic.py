@@ -9,9 +9,10 @@ from riskcurve.formulas import spectral
 from riskcurve.formulas.densities import LAGUERRE_LIMIT, laguerre, marchenko_pastur
 from riskcurve.formulas.risks import Points, Risks, ratio, risks
 from riskcurve.formulas.spectrum import spectrum_of
-from riskcurve.learners.filters import Filter, GradientDescent
+from riskcurve.learners.filters import GradientDescent, largest_descent_step
+from riskcurve.learners.linear import Filter
 from riskcurve.problems.models import Latent
-from riskcurve.problems.steps import largest_descent_step, step_rule
+from riskcurve.problems.steps import step_rule
 
 
 def ridge(problem: Latent, learner: Filter, at: Points) -> Risks:

@@ -44,9 +44,9 @@ _SEARCH_BLOCK = 256
 def predict(problem: Latent, learner: Learner, at: Points) -> tuple[Risks, Floats]:
     """The risks at each point, and the parameter there, which for ``"best"`` is found first."""
     run = partial(_in_blocks, _formula(problem, learner, at), problem, learner)
-    if isinstance(learner, MinNorm):
+    if learner.parameter is None:  # least squares is ridge with no penalty
         at = Points(at.n, at.d, np.zeros_like(at.n))
-    elif learner.setting == "best":
+    elif learner.is_oracle:
         at = Points(at.n, at.d, _best_values(problem, learner, at, run))
     return run(at), at.value
 
@@ -55,7 +55,7 @@ def _best_values(
     problem: Latent, learner: Learner, at: Points, run: Callable[[Points], Risks]
 ) -> Floats:
     values = np.full(len(at.n), np.inf)
-    if isinstance(learner, Ridge) and _design(problem) == _ISOTROPIC:
+    if FORMULAS[_design(problem), type(learner)] is isotropic.ridge:
         values = isotropic.best_penalty(problem, at)
     unknown = np.flatnonzero(np.isinf(values))
     for first in range(0, len(unknown), _SEARCH_BLOCK):
@@ -79,9 +79,9 @@ def _formula(problem: Latent, learner: Learner, at: Points) -> Formula:
     design = _design(problem)
     if (formula := FORMULAS.get((design, type(learner)))) is None:
         raise _uncovered(f"{type(learner).__name__} on {design}")
-    if learner.setting == "auto":
+    if learner.is_tuned:
         raise _uncovered("'auto', which tunes on each training set ('best' is covered)")
-    if isinstance(learner, SGD):
+    if formula is sgd.one_pass:
         _check_one_pass(problem, learner, at)
     return formula
 
@@ -105,14 +105,14 @@ def _design(problem: Latent) -> str:
     return f"{features!r} with this covariance"
 
 
-def _check_one_pass(problem: Latent, learner: SGD, at: Points) -> None:
+def _check_one_pass(problem: Latent, learner: Any, at: Points) -> None:
     if problem.rows != "gaussian":
         raise _uncovered(f"SGD on {problem.rows} rows")
     if not problem.is_diagonal and problem.test_covariance is not None:
         raise _uncovered("SGD with correlated features and a test_covariance")
     if (
         learner.sampling != "epochs"
-        or learner.setting == "best"
+        or learner.is_oracle
         or np.any(np.fmax(at.value, 1) * learner.batch_size > at.n)
     ):
         raise _uncovered(

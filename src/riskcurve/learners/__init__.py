@@ -1,1 +1,1 @@
-"""Learners, their errors on a given design, and their tuning."""
+"""Learners: each fits a path of models to a dataset, and predicts with it."""

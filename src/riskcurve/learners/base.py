@@ -1,31 +1,84 @@
-"""What every learner has: at most one parameter, which may be an axis or be tuned."""
+"""`Learner` and `FittedPath`: what every model must do, and what it may offer besides.
+
+A new learner needs only `Learner.fit`, returning a path with a `predictor`. Everything else has a
+default, and is overridden by learners that have a faster or more exact route.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from numbers import Real
-from typing import ClassVar, Literal, Self, TypeAlias
+from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 
-from riskcurve._types import Floats
+from riskcurve._random import stream
+from riskcurve._types import Bools, Floats, Ints
+from riskcurve.linalg.leave_one_out import RidgeLeaveOneOut
+from riskcurve.tables.dataset import Dataset
+from riskcurve.tables.frames import UnencodedFrame
 
 Setting: TypeAlias = float | Iterable[float] | Literal["auto", "best"]
+Response: TypeAlias = Literal["values", "labels", "scores", "probabilities"]
+"""What a metric wants of a classifier. Each comes as a column for each class."""
+Predictor: TypeAlias = Callable[[Floats], Floats]
+"""The map from values of the parameter to predictions, by value, row and target."""
 
-MOST_COUNTED = 2.0**63  # a curve holds counts as 64-bit integers
+MAX_COUNT = 2.0**63  # a curve holds counts as 64-bit integers
+
+
+@dataclass(frozen=True)
+class FitOptions:
+    """How a learner is to be fitted, apart from its own settings.
+
+    Attributes
+    ----------
+    intercept
+        Whether a linear learner fits an unpenalised intercept.
+    seed, key
+        They name the random stream `rng`. Fits of one repeat share `seed`, and differ in `key`.
+    step_size
+        The default step of a gradient method. If None, each design sets its own.
+    low_memory
+        Whether to compute things again in place of keeping arrays as large as the data.
+    """
+
+    intercept: bool = True
+    seed: int = 0
+    key: tuple[int, ...] = ()
+    step_size: float | None = None
+    low_memory: bool = False
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        """The generator for all that a fit and its tuning draw."""
+        return stream(self.seed, *self.key)
 
 
 @dataclass(frozen=True)
 class Learner(ABC):
-    """A way to fit a linear model.
+    """A way to fit a model, with at most one parameter that can be swept or tuned.
 
     The field that `parameter` names holds a number, a sequence (which makes an axis), ``"auto"``
     (tuned on the training rows alone) or ``"best"`` (the oracle, which sees the test error).
     """
 
     parameter: ClassVar[str | None] = None
-    counts: ClassVar[bool] = False
+    is_discrete: ClassVar[bool] = False
     """Whether the parameter takes whole numbers only."""
+    is_penalty: ClassVar[bool] = False
+    """Whether a larger parameter gives a simpler model. More steps, for instance, do not."""
+    is_linear: ClassVar[bool] = False
+    """Whether it is a linear model fitted by squared error, whose path is a `LinearPath`."""
+    is_spectral: ClassVar[bool] = False
+    """Whether it is a linear model that only shrinks each singular mode, and so draws nothing."""
+    has_leave_one_out: ClassVar[bool] = False
+    """Whether its path gives leave-one-out residuals without refitting."""
+    may_take_frames: ClassVar[bool] = False
+    """Whether it may fit a DataFrame unencoded, as `frame_to_fit` then finds out."""
+    default_fits: ClassVar[float] = 200
+    """About how many fits `measure` spends on repeats when it is not told how many."""
 
     def __post_init__(self) -> None:
         setting = self.setting
@@ -33,6 +86,14 @@ class Learner(ABC):
         is_default = setting is None and getattr(type(self), self.parameter or "", 0) is None
         if self.parameter and not (is_word or is_default):
             object.__setattr__(self, self.parameter, self._checked(setting))
+
+    @abstractmethod
+    def fit(self, data: Dataset[Any], options: FitOptions) -> "FittedPath":
+        """Prepare the fits to `data` at every value of the parameter."""
+
+    def solve(self, data: Dataset[Any], options: FitOptions) -> "FittedPath":
+        """Prepare the fits at `values` alone, which may be cheaper."""
+        return self.fit(data, options)
 
     @property
     def setting(self) -> object:
@@ -51,16 +112,77 @@ class Learner(ABC):
         """Whether the parameter makes an axis."""
         return isinstance(self.setting, tuple)
 
+    @property
+    def is_tuned(self) -> bool:
+        """Whether the parameter is chosen on the training rows."""
+        return self.setting == "auto"
+
+    @property
+    def is_oracle(self) -> bool:
+        """Whether the parameter is chosen by looking at the test error."""
+        return self.setting == "best"
+
+    @property
+    def is_smooth(self) -> bool:
+        """Whether predictions are analytic in the log of the parameter, and can be interpolated."""
+        return False
+
+    @property
+    def is_classifier(self) -> bool:
+        """Whether it takes class labels only."""
+        return False
+
+    @property
+    def has_probabilities(self) -> bool:
+        """Whether, given class labels, it predicts their probabilities."""
+        return False
+
+    @property
+    def label(self) -> str:
+        """The learner on one line, without its defaults or the values of its axis."""
+        settings = {
+            field.name: repr(getattr(self, field.name))
+            for field in fields(self)
+            if getattr(self, field.name) != field.default
+        }
+        if self.is_swept:
+            settings[str(self.parameter)] = "..."
+        return f"{type(self).__name__}({', '.join(map('='.join, settings.items()))})"
+
     def with_setting(self, setting: Setting) -> Self:
         """The same learner with another value of its parameter."""
         return replace(self, **{str(self.parameter): setting})
 
-    @abstractmethod
     def candidates(self, top: float, n: float, d: int, least: float | None = None) -> Floats:
-        """Values that span all useful fits, where X'X has no eigenvalue much above `top`.
+        """Values of the parameter that span all useful fits to n rows and d features.
 
-        `least` is its least positive eigenvalue, if that is known.
+        `top` is about the largest eigenvalue of X'X, and `least` its least positive one if known.
         """
+        return self.values
+
+    def penalties(self, values: Floats) -> Floats | None:
+        """The ridge penalty that the fit amounts to at each value, if it is a ridge fit.
+
+        Such fits are nested: all numbers of rows, or of features, come from one factorisation.
+        """
+        return None
+
+    def is_least_squares(self, rank: Ints) -> Bools:
+        """Whether each value gives plain least squares on designs of these ranks (a last axis)."""
+        return np.zeros((*rank.shape, len(self.values)), bool)
+
+    def fits_intercept(self, asked: bool) -> bool:
+        """Whether the fits have an intercept when the user has `asked` for one or for none."""
+        return asked
+
+    def frame_to_fit(
+        self, data: Dataset[UnencodedFrame], test_frame: Any, n: int
+    ) -> UnencodedFrame | str:
+        """The user's DataFrame in a form that the learner fits unencoded, or the reason why not.
+
+        `n` is the fewest rows that it will be fitted to.
+        """
+        return data.X
 
     def _checked(self, setting: object) -> float | tuple[float, ...]:
         try:
@@ -68,20 +190,96 @@ class Learner(ABC):
             values = np.array(list(setting) if is_listed else setting, float)  # type: ignore[call-overload]
         except (TypeError, ValueError):
             values = np.empty(0)
-        is_valid = (
-            np.isfinite(values) & (values >= 0) & ((values == values.round()) | (not self.counts))
-        )
+        is_valid = np.isfinite(values) & (values >= 0)
+        if self.is_discrete:
+            is_valid &= values == values.round()
         if isinstance(setting, str) or values.ndim > 1 or not (values.size and is_valid.all()):
+            numbers = "whole numbers" if self.is_discrete else "numbers"
             raise ValueError(
-                f"{type(self).__name__} takes for {self.parameter} finite "
-                f"{'whole ' * self.counts}numbers of 0 or more, 'auto' or 'best', not {setting!r}."
+                f"{type(self).__name__} takes for {self.parameter} finite {numbers} of 0 or more, "
+                f"'auto' or 'best', not {setting!r}."
             )
-        if self.counts and values.max() >= MOST_COUNTED:
+        if self.is_discrete and values.max() >= MAX_COUNT:
             raise ValueError(
-                f"{self.parameter} must be below {MOST_COUNTED:.1e}, not {values.max():g}."
+                f"{self.parameter} must be below {MAX_COUNT:.1e}, not {values.max():g}."
             )
-        kind = int if self.counts else float
+        kind = int if self.is_discrete else float
         return tuple(map(kind, np.unique(values).tolist())) if values.ndim else kind(values)
+
+
+class FittedPath(ABC):
+    """The fits of one learner to one dataset, at any values of its parameter.
+
+    `values` has a row for each fit, and either one column or a column for each target.
+    """
+
+    def __init__(self, learner: Learner, data: Dataset[Any], options: FitOptions) -> None:
+        self.learner, self.data, self.options = learner, data, options
+
+    @abstractmethod
+    def predictor(self, X: Any, n_fits: int = 1, response: Response = "values") -> Predictor:
+        """Prepare to predict the rows of X, for about `n_fits` values in all."""
+
+    @property
+    def has_threshold(self) -> bool:
+        """Whether the model is linear in its features, and so interpolates at their rank."""
+        return False
+
+    def candidates(self) -> Floats:
+        """The rising values among which tuning chooses."""
+        return self.learner.candidates(1.0, *self.data.X.shape)
+
+    def admissible(self, values: Floats, chosen: Floats) -> Bools | None:
+        """Which of `values` tuning may take in place of `chosen`; None if that can be trusted."""
+        return None
+
+    def leave_one_out(self, *, generalized: bool) -> RidgeLeaveOneOut:
+        """The leave-one-out residuals, or those of GCV, of a learner that `has_leave_one_out`."""
+        raise NotImplementedError
+
+    def compact_data(self) -> Dataset[Any]:
+        """The data, or a smaller form on whose subsets of rows the learner fits the same."""
+        return self.data
+
+    def fold_predictor(self, data: Dataset[Any], train: Ints, test: Ints) -> Predictor:
+        """Train in the same way on the `train` rows of `data`, to predict its `test` rows."""
+        return self.learner.fit(data.take(train), self.options).predictor(data.X[test])
+
+    def squared_norm(self, values: Floats) -> Floats:
+        """The sum of the squared coefficients of all targets, by fit."""
+        raise ValueError(
+            f"norm=True needs coefficients, and {self.learner.label.partition('(')[0]} has no "
+            "coef_ once fitted. Leave norm out, or pass a linear model."
+        )
+
+
+class GradientMethod(ABC):
+    """What a learner that takes steps must say, so that a population can set their size."""
+
+    step_size: float | None
+
+    @abstractmethod
+    def population_step(self, n: int, top: float, trace: float) -> float:
+        """A stable step on n Gaussian rows whose covariance has this top eigenvalue and trace."""
+
+    def population_limit(self, eigenvalues: Floats, counts: Floats) -> float:
+        """The step from which it diverges on this spectrum, unless each design checks its own."""
+        return np.inf
+
+    def check_step_size(self) -> None:
+        """Refuse a step size that is neither None nor a positive number."""
+        step = self.step_size
+        if step is not None and not (isinstance(step, Real) and 0 < float(step) < np.inf):
+            raise ValueError(f"step_size must be a positive number or None, not {step!r}.")
+
+
+def as_learner(given: object) -> Learner:
+    """One of riskcurve's learners as it is, or a scikit-learn estimator behind the adapter."""
+    if isinstance(given, Learner):
+        return given
+    from riskcurve.learners.adapter import SklearnLearner  # scikit-learn is slow to import
+
+    return SklearnLearner.of(given)
 
 
 def log_grid(low: float, high: float, *, per_decade: float = 10, whole: bool = False) -> Floats:
@@ -89,11 +287,3 @@ def log_grid(low: float, high: float, *, per_decade: float = 10, whole: bool = F
     count = max(round(per_decade * np.log10(high / low)), 1) + 1
     grid = np.append(0.0, low * (high / low) ** (np.arange(count) / (count - 1)))
     return np.unique(grid.round()) if whole else grid
-
-
-def check_step_size(step_size: object) -> None:
-    """Refuse a step size that is neither None nor a positive number."""
-    if step_size is not None and not (
-        isinstance(step_size, Real) and 0 < float(step_size) < np.inf
-    ):
-        raise ValueError(f"step_size must be a positive number or None, not {step_size!r}.")

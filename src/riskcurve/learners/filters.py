@@ -1,59 +1,39 @@
-"""Learners that shrink each singular mode of the design by a gain of its own."""
+"""The spectral filters: least squares, ridge, gradient descent and flow, and PCR."""
 
-from abc import abstractmethod
+import math
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from riskcurve._types import Floats
-from riskcurve.learners.base import MOST_COUNTED, Learner, Setting, check_step_size, log_grid
+from riskcurve._types import Bools, Floats, Ints
+from riskcurve.learners.base import MAX_COUNT, FitOptions, GradientMethod, Setting, log_grid
+from riskcurve.learners.linear import Filter, FilterPath, penalty_grid
+from riskcurve.linalg.leave_one_out import RidgeLeaveOneOut
+from riskcurve.tables.dataset import Dataset
 
-# A depth is the ratio of the largest eigenvalue to the least that a fit has reached.
-_USUAL_DEPTH, _GREATEST_DEPTH = 1e10, 1e26
-
-
-@dataclass(frozen=True)
-class Filter(Learner):
-    """A fit ``b = V diag(g / s) U' y``, for ``X = U diag(s) V'`` and gains g."""
-
-    def gains(self, squares: Floats, n: float) -> tuple[Floats, Floats]:
-        """g and 1 - g, each to full precision, by value of the parameter and by mode.
-
-        `squares` are the squared singular values, largest first, of a design with n rows.
-        """
-        return self.gains_at(self.values[:, None], squares, n)
-
-    @abstractmethod
-    def gains_at(self, values: Floats, squares: Floats, n: float) -> tuple[Floats, Floats]:
-        """The same for a column of values."""
-
-    def settled(self, top: float, n: float, step_size: float | None = None) -> Self:
-        """The learner with its defaults fixed for a design whose largest square is `top`."""
-        return self
-
-    @property
-    def is_smooth(self) -> bool:
-        """Whether the gains are analytic in the logarithm of the parameter."""
-        return False
-
-    def penalties(self, values: Floats) -> Floats | None:
-        """The ridge penalty that the fit amounts to at each value, if it is a ridge fit."""
-        return None
+# Candidate values reach the modes whose eigenvalue is this many times below the largest. The
+# second ratio is for columns in very different units.
+_USUAL_RATIO, _LARGEST_RATIO = 1e10, 1e26
+# A Gaussian matrix has a singular value this far past its bulk less than once in 1e13 draws.
+EDGE_MARGIN = 8.0
 
 
 @dataclass(frozen=True)
 class MinNorm(Filter):
     """Least squares; where many coefficient vectors fit equally well, the shortest."""
 
-    def gains_at(self, values: Floats, squares: Floats, n: float) -> tuple[Floats, Floats]:
-        return np.ones((1, len(squares))), np.zeros((1, len(squares)))
+    # Its sizes are nested, so a long list of them costs little more than one.
+    default_fits: ClassVar[float] = math.inf
 
-    def candidates(self, top: float, n: float, d: int, least: float | None = None) -> Floats:
-        return self.values
+    def gains_at(self, values: Floats, eigenvalues: Floats, n: float) -> tuple[Floats, Floats]:
+        return np.ones((1, len(eigenvalues))), np.zeros((1, len(eigenvalues)))
 
     def penalties(self, values: Floats) -> Floats:
         return np.zeros(1)
+
+    def is_least_squares(self, rank: Ints) -> Bools:
+        return np.ones((*rank.shape, 1), bool)
 
 
 @dataclass(frozen=True)
@@ -69,13 +49,20 @@ class Ridge(Filter):
 
     alpha: Setting
     parameter: ClassVar[str] = "alpha"
+    is_penalty: ClassVar[bool] = True
+    has_leave_one_out: ClassVar[bool] = True
 
-    def gains_at(self, values: Floats, squares: Floats, n: float) -> tuple[Floats, Floats]:
-        total = squares + values
-        return squares / total, values / total
+    def fit(self, data: Dataset[Any], options: FitOptions) -> "RidgePath":
+        return RidgePath(self, data, options)
+
+    def gains_at(self, values: Floats, eigenvalues: Floats, n: float) -> tuple[Floats, Floats]:
+        total = eigenvalues + values
+        return eigenvalues / total, values / total
 
     def candidates(self, top: float, n: float, d: int, least: float | None = None) -> Floats:
-        return np.union1d(log_grid(top / _USUAL_DEPTH, 1e4 * top), top / _deeper(top, least))
+        return np.union1d(
+            log_grid(top / _USUAL_RATIO, 1e4 * top), top / _further_ratios(top, least)
+        )
 
     @property
     def is_smooth(self) -> bool:
@@ -83,6 +70,19 @@ class Ridge(Filter):
 
     def penalties(self, values: Floats) -> Floats | None:
         return None if isinstance(self.alpha, str) else values
+
+    def is_least_squares(self, rank: Ints) -> Bools:
+        return np.broadcast_to(self.values == 0, (*rank.shape, len(self.values)))
+
+
+class RidgePath(FilterPath):
+    """Ridge at every penalty, with exact leave-one-out residuals."""
+
+    def candidates(self) -> Floats:
+        return penalty_grid(self.svd)
+
+    def leave_one_out(self, *, generalized: bool) -> RidgeLeaveOneOut:
+        return RidgeLeaveOneOut(self.svd, self.data.y, generalized=generalized)
 
 
 @dataclass(frozen=True)
@@ -98,12 +98,12 @@ class GradientFlow(Filter):
     time: Setting
     parameter: ClassVar[str] = "time"
 
-    def gains_at(self, values: Floats, squares: Floats, n: float) -> tuple[Floats, Floats]:
-        exponent = values * (-squares / n)
+    def gains_at(self, values: Floats, eigenvalues: Floats, n: float) -> tuple[Floats, Floats]:
+        exponent = values * (-eigenvalues / n)
         return -np.expm1(exponent), np.exp(exponent)
 
     def candidates(self, top: float, n: float, d: int, least: float | None = None) -> Floats:
-        return np.append(log_grid(1e-3, _USUAL_DEPTH), _deeper(top, least)) * (n / top)
+        return np.append(log_grid(1e-3, _USUAL_RATIO), _further_ratios(top, least)) * (n / top)
 
     @property
     def is_smooth(self) -> bool:
@@ -111,7 +111,7 @@ class GradientFlow(Filter):
 
 
 @dataclass(frozen=True)
-class GradientDescent(Filter):
+class GradientDescent(Filter, GradientMethod):
     """Descend ``|y - X b|^2 / (2 n)`` from zero, with all rows at each step.
 
     Any number of steps costs the same: the iterates come from one decomposition.
@@ -129,14 +129,14 @@ class GradientDescent(Filter):
     _: KW_ONLY
     step_size: float | None = None
     parameter: ClassVar[str] = "steps"
-    counts: ClassVar[bool] = True
+    is_discrete: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_step_size(self.step_size)
+        self.check_step_size()
 
-    def gains_at(self, values: Floats, squares: Floats, n: float) -> tuple[Floats, Floats]:
-        shares = squares * (self._step(squares.max(initial=0), n) / n)
+    def gains_at(self, values: Floats, eigenvalues: Floats, n: float) -> tuple[Floats, Floats]:
+        shares = eigenvalues * (self._step(eigenvalues.max(initial=0), n) / n)
         exponent = values * np.log1p(-np.where(shares < 1, shares, 0))
         gain, rest = -np.expm1(exponent), np.exp(exponent)
         overshoots = shares >= 1
@@ -145,12 +145,12 @@ class GradientDescent(Filter):
         return gain, rest
 
     def candidates(self, top: float, n: float, d: int, least: float | None = None) -> Floats:
-        pace = n / top / (self.step_size or n / top)
-        usual = log_grid(1, max(_USUAL_DEPTH * pace, 2), whole=True)
-        steps = np.union1d(usual, np.round(_deeper(top, least) * pace))
-        return steps[steps < MOST_COUNTED]
+        slowdown = n / top / (self.step_size or n / top)
+        usual = log_grid(1, max(_USUAL_RATIO * slowdown, 2), whole=True)
+        steps = np.union1d(usual, np.round(_further_ratios(top, least) * slowdown))
+        return steps[steps < MAX_COUNT]
 
-    def settled(self, top: float, n: float, step_size: float | None = None) -> Self:
+    def with_defaults(self, top: float, n: float, step_size: float | None = None) -> Self:
         if self.step_size is not None:
             return self
         # A step chosen for a population is held back on the rare design where it would diverge.
@@ -161,6 +161,9 @@ class GradientDescent(Filter):
     def is_smooth(self) -> bool:
         # A longer step overshoots the top modes, whose gains then alternate.
         return self.step_size is None
+
+    def population_step(self, n: int, top: float, trace: float) -> float:
+        return largest_descent_step(n, top, trace) / 2
 
     def _step(self, top: float, n: float) -> float:
         if self.step_size is None:
@@ -186,19 +189,30 @@ class PCR(Filter):
 
     components: Setting
     parameter: ClassVar[str] = "components"
-    counts: ClassVar[bool] = True
+    is_discrete: ClassVar[bool] = True
 
-    def gains_at(self, values: Floats, squares: Floats, n: float) -> tuple[Floats, Floats]:
-        kept = (np.arange(len(squares)) < values).astype(float)
+    def gains_at(self, values: Floats, eigenvalues: Floats, n: float) -> tuple[Floats, Floats]:
+        kept = (np.arange(len(eigenvalues)) < values).astype(float)
         return kept, 1 - kept
 
     def candidates(self, top: float, n: float, d: int, least: float | None = None) -> Floats:
         return np.arange(min(n, d) + 1.0)
 
+    def is_least_squares(self, rank: Ints) -> Bools:
+        return self.values >= rank[..., None]
 
-def _deeper(top: float, least: float | None) -> Floats:
-    """Further depths, for columns in very different units: coarse ones if `least` is unknown."""
+
+def largest_descent_step(n: float, top: float, trace: float) -> float:
+    """Gradient descent is stable below this step on all but a negligible share of Gaussian designs.
+
+    `top` and `trace` are the largest eigenvalue of the features' covariance and their sum.
+    """
+    return 2 * n / (math.sqrt(top) * (math.sqrt(n) + EDGE_MARGIN) + math.sqrt(trace)) ** 2
+
+
+def _further_ratios(top: float, least: float | None) -> Floats:
+    """Ratios past the usual, as far as the `least` eigenvalue; a coarse grid if that is unknown."""
     if least is None:
-        return log_grid(_USUAL_DEPTH, _GREATEST_DEPTH, per_decade=2)[2:]
+        return log_grid(_USUAL_RATIO, _LARGEST_RATIO, per_decade=2)[2:]
     needed = min(100 * top / least, 1e60)
-    return log_grid(_USUAL_DEPTH, needed)[2:] if needed > _USUAL_DEPTH else np.zeros(0)
+    return log_grid(_USUAL_RATIO, needed)[2:] if needed > _USUAL_RATIO else np.zeros(0)

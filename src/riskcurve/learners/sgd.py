@@ -1,16 +1,29 @@
 """Stochastic gradient descent on the squared error."""
 
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass
-from numbers import Integral, Real
-from typing import ClassVar, Literal
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property
+from numbers import Real
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from scipy.linalg import blas
 
+from riskcurve._checks import checked_count
 from riskcurve._types import Floats, Ints
-from riskcurve.learners.base import Learner, Setting, check_step_size, log_grid
-from riskcurve.linalg.blas import gram, matmul
+from riskcurve.learners.base import (
+    FitOptions,
+    GradientMethod,
+    Learner,
+    Predictor,
+    Response,
+    Setting,
+    log_grid,
+)
+from riskcurve.learners.linear import LinearPath
+from riskcurve.linalg.blas import column_squares, gram, matmul
+from riskcurve.linalg.solve import has_full_rank
+from riskcurve.tables.dataset import Dataset
 
 _SCHEDULES: dict[str, Callable[[Floats, int], Floats]] = {
     "constant": lambda done, steps: np.ones_like(done),
@@ -26,7 +39,7 @@ _TUNING_PASSES = 100
 
 
 @dataclass(frozen=True)
-class SGD(Learner):
+class SGD(Learner, GradientMethod):
     """From zero, take steps ``b -= step_size * mean(x * (x'b - y))`` over batches of rows.
 
     Parameters
@@ -56,13 +69,14 @@ class SGD(Learner):
     average: float = 0.0
     sampling: Literal["epochs", "replacement", "distinct"] = "epochs"
     parameter: ClassVar[str] = "steps"
-    counts: ClassVar[bool] = True
+    is_discrete: ClassVar[bool] = True
+    is_linear: ClassVar[bool] = True
+    default_fits: ClassVar[float] = 10_000
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_step_size(self.step_size)
-        if not (isinstance(self.batch_size, Integral) and self.batch_size >= 1):
-            raise ValueError(f"batch_size must be a whole number from 1, not {self.batch_size!r}.")
+        self.check_step_size()
+        checked_count(self.batch_size, "batch_size")
         if not (isinstance(self.average, Real) and 0 <= self.average <= 1):
             raise ValueError(f"average must be a share from 0 to 1, not {self.average!r}.")
         for name, known in (("schedule", tuple(_SCHEDULES)), ("sampling", _SAMPLINGS)):
@@ -73,6 +87,16 @@ class SGD(Learner):
                 f"SGD visits at most {MAX_ROWS_VISITED:,} rows a run: lower steps or batch_size, "
                 "or use GradientDescent, for which any number of steps costs the same."
             )
+
+    def fit(self, data: Dataset[Any], options: FitOptions) -> "SgdPath":
+        return SgdPath(self, data, options)
+
+    def population_step(self, n: int, top: float, trace: float) -> float:
+        # Of all spectra with this top and trace, the flat one is the least stable.
+        return self.batch(n) / (trace + top * (self.batch(n) + 1))
+
+    def population_limit(self, eigenvalues: Floats, counts: Floats) -> float:
+        return largest_stable_step(eigenvalues, counts, self.batch_size)
 
     def candidates(self, top: float, n: float, d: int, least: float | None = None) -> Floats:
         return log_grid(1, max(_TUNING_PASSES * n // self.batch(n), 2), per_decade=6, whole=True)
@@ -89,7 +113,7 @@ class SGD(Learner):
         """How many of the last iterates of a run are averaged."""
         return max(round(self.average * steps), 1)
 
-    def fit(
+    def run(
         self, X: Floats, y: Floats, lengths: Ints, step_size: float, rng: np.random.Generator
     ) -> Floats:
         """The coefficients after runs of the given lengths, by run, column and target.
@@ -102,8 +126,10 @@ class SGD(Learner):
         for ends in [lengths] if shares_a_run else lengths[:, None]:
             rates = step_size / self.batch(len(X)) * self.step_factors(int(ends.max()))
             tails = np.array([self.tail(int(end)) for end in ends])
-            marks, place = np.unique(np.maximum([ends, ends - tails], 0), return_inverse=True)
-            iterates, sums = _descend(X, y, batches[: len(rates)], rates, marks, self.average > 0)
+            checkpoints, place = np.unique(np.maximum([ends, ends - tails], 0), return_inverse=True)
+            iterates, sums = _descend(
+                X, y, batches[: len(rates)], rates, checkpoints, self.average > 0
+            )
             last, before = place.reshape(2, -1)
             averages = (sums[last] - sums[before]) / tails[:, None, None]
             fits.append(averages if self.average else iterates[last])
@@ -121,6 +147,91 @@ class SGD(Learner):
         return orders[:, : per_pass * size].reshape(-1, size)[:steps]
 
 
+class SgdPath(LinearPath):
+    """The iterates of SGD on centred rows. A fold runs as many passes as the `whole` sample."""
+
+    learner: SGD
+
+    def __init__(
+        self, learner: SGD, data: Dataset[Any], options: FitOptions, whole: "SgdPath | None" = None
+    ) -> None:
+        super().__init__(learner, data, options)
+        centering = self.design.centering
+        self.X = np.ascontiguousarray(centering.expand(self.design.matrix))
+        self.y = np.ascontiguousarray(centering.expand(self.y_reduced))
+        self.share = len(data) / len(whole.data) if whole else 1.0
+        self.safe_step: float = whole.safe_step if whole else self._safe_step()
+        if learner.step_size is None:
+            self.learner = replace(learner, step_size=options.step_size or self.safe_step / 2)
+        elif options.step_size is None and whole is None:
+            self._check_step(learner.step_size)
+        self._last_run: tuple[bytes, Floats] | None = None
+
+    @cached_property
+    def rank(self) -> int:
+        return min(self.design.shape) if has_full_rank(self.design) else len(self.svd.s)
+
+    def candidates(self) -> Floats:
+        return self.learner.candidates(self.svd.max_eigenvalue, *self.X.shape)
+
+    def predictor(self, X: Any, n_fits: int = 1, response: Response = "values") -> Predictor:
+        centred = X - self.design.mean
+        return lambda values: _apply(centred, self._coefficients(values)) + self.y_mean
+
+    def fold_predictor(self, data: Dataset[Any], train: Ints, test: Ints) -> Predictor:
+        return SgdPath(self.learner, data.take(train), self.options, self).predictor(data.X[test])
+
+    def residual_squares(self, values: Floats) -> Floats:
+        return np.square(_apply(self.X, self._coefficients(values)) - self.y).sum(axis=1)
+
+    def squared_norm(self, values: Floats) -> Floats:
+        return np.square(self._coefficients(values)).sum(axis=(1, 2))
+
+    def _coefficients(self, values: Floats) -> Floats:
+        # Training is random, so the test and training errors must come from the same run.
+        if self._last_run is None or self._last_run[0] != values.tobytes():
+            learner, rng = self.learner, self.options.rng
+            one_pass = max(len(self.X) // learner.batch_size, 1)
+            lengths = np.nan_to_num(values[:, 0] * self.share, nan=one_pass).round().astype(int)
+            with np.errstate(over="ignore", invalid="ignore"):
+                fits = learner.run(self.X, self.y, lengths, learner.step_size or 0, rng)
+                size = np.square(_apply(self.X, fits[-1:])).sum()
+            if not size <= 1e8 * np.square(self.y).sum():
+                raise self._diverges(f"steps below {self.safe_step:.6g} are safe on these rows")
+            self._last_run = values.tobytes(), fits
+        return self._last_run[1]
+
+    def _safe_step(self) -> float:
+        """The inverse of a bound on the curvature that a batch sees."""
+        batch = self.learner.batch(len(self.X))
+        longest_row = column_squares(self.X.T).max()
+        top = self.svd.max_eigenvalue / len(self.X) if batch > 1 else 0
+        return 1 / (float(longest_row / batch + top * (1 - 1 / batch)) or 1.0)
+
+    def _check_step(self, step_size: float) -> None:
+        if step_size < 2 * self.safe_step:
+            return
+        spectrum, batch = np.square(self.svd.s) / len(self.X), self.learner.batch(len(self.X))
+        limit = max(
+            largest_stable_step(spectrum, np.ones(len(spectrum)), batch), 2 * self.safe_step
+        )
+        if step_size >= limit:
+            raise self._diverges(f"the largest stable step is just below {limit:.6g}")
+
+    def _diverges(self, advice: str) -> ValueError:
+        step = self.learner.step_size
+        return ValueError(
+            f"SGD diverges with step_size={step:g}: {advice}. Lower it, or leave it out."
+        )
+
+
+def _apply(X: Floats, fits: Floats) -> Floats:
+    """Predictions by fit, row and target, from coefficients by fit, feature and target."""
+    n_fits, n_features, n_targets = fits.shape
+    products = matmul(X, fits.swapaxes(0, 1).reshape(n_features, n_fits * n_targets))
+    return products.reshape(len(X), n_fits, n_targets).swapaxes(0, 1)
+
+
 def largest_stable_step(eigenvalues: Floats, counts: Floats, batch_size: int) -> float:
     """The bound on a constant step for Gaussian rows whose covariance has this spectrum.
 
@@ -129,22 +240,28 @@ def largest_stable_step(eigenvalues: Floats, counts: Floats, batch_size: int) ->
     """
     if not np.any(eigenvalues > 0):
         return np.inf
-    low, high = 0.0, 2 * batch_size / ((batch_size + 1) * float(eigenvalues.max()))
-    high = min(high, 2 * batch_size / float(np.sum(counts * eigenvalues)))
-    for _ in range(48):
-        step = (low + high) / 2
-        scaled = step * eigenvalues
-        is_stable = np.sum(counts * scaled / (2 * batch_size - scaled * (batch_size + 1))) < 1
-        low, high = (step, high) if is_stable else (low, step)
-    return low
+    from scipy.optimize import brentq  # slow to import, and seldom needed
+
+    # At either of these steps the sum is past 1: one term has a pole, or the numerators reach it.
+    pole = 2 * batch_size / ((batch_size + 1) * float(eigenvalues.max()))
+    bound = min(pole * (1 - 1e-12), 2 * batch_size / float(np.sum(counts * eigenvalues)))
+
+    def excess(share: float) -> float:
+        scaled = share * bound * eigenvalues
+        return np.sum(counts * scaled / (2 * batch_size - scaled * (batch_size + 1))) - 1
+
+    return bound * brentq(excess, 0, 1, xtol=1e-15) if excess(1) > 0 else bound
 
 
 def _descend(
-    X: Floats, y: Floats, batches: Ints, rates: Floats, marks: Ints, averages: bool
+    X: Floats, y: Floats, batches: Ints, rates: Floats, checkpoints: Ints, averages: bool
 ) -> tuple[Floats, Floats]:
-    """The iterate after each of the rising `marks` steps, and, for `averages`, their sum so far."""
+    """The iterate after each rising number of steps, and for `averages` the sum of those so far.
+
+    The steps are taken 64 rows at a time, so that BLAS and not Python does most of the work.
+    """
     iterate, total = np.zeros((2, X.shape[1], y.shape[1]))
-    iterates, sums = np.zeros((2, len(marks), *iterate.shape))
+    iterates, sums = np.zeros((2, len(checkpoints), *iterate.shape))
     size = batches.shape[-1] if len(rates) else 1
     width = max(_ROWS_AT_ONCE // size, 1)
     steps = np.arange(width * size) // size
@@ -153,27 +270,27 @@ def _descend(
         visited = batches[done : done + width].ravel()
         rows, step = X.take(visited, axis=0), steps[: len(visited)]
         rate = rates[done : done + width].repeat(size)[:, None]
-        pushes = rate * (y.take(visited, axis=0) - matmul(rows, iterate))
+        updates = rate * (y.take(visited, axis=0) - matmul(rows, iterate))
         if is_earlier is not None:
             # Each residual depends on those of the earlier steps: one triangular solve runs them.
             coupling = gram(rows.T)
             coupling *= rate if size == 1 else rate * is_earlier[: len(rows), : len(rows)]
-            pushes = blas.dtrsm(1.0, coupling, pushes, lower=True, diag=True)
-        for place in range(*marks.searchsorted((done, done + width), "right")):
+            updates = blas.dtrsm(1.0, coupling, updates, lower=True, diag=True)
+        for place in range(*checkpoints.searchsorted((done, done + width), "right")):
             iterates[place], sums[place] = _after(
-                marks[place] - done, iterate, total, rows, step, pushes
+                checkpoints[place] - done, iterate, total, rows, step, updates
             )
         if averages:
-            iterate, total = _after(width, iterate, total, rows, step, pushes)
+            iterate, total = _after(width, iterate, total, rows, step, updates)
         else:
-            iterate += matmul(rows.T, pushes)
+            iterate += matmul(rows.T, updates)
     return iterates, sums
 
 
 def _after(
-    count: int, iterate: Floats, total: Floats, rows: Floats, step: Ints, pushes: Floats
+    count: int, iterate: Floats, total: Floats, rows: Floats, step: Ints, updates: Floats
 ) -> tuple[Floats, Floats]:
-    """The iterate and the sum of iterates `count` steps on, given each row's step and push."""
+    """The iterate and the sum of iterates `count` steps on, given each row's step and update."""
     ages = np.maximum(count - step, 0)[:, None]
-    moved, summed = np.hsplit(matmul(rows.T, np.hstack([(ages > 0) * pushes, ages * pushes])), 2)
+    moved, summed = np.hsplit(matmul(rows.T, np.hstack([(ages > 0) * updates, ages * updates])), 2)
     return iterate + moved, total + count * iterate + summed

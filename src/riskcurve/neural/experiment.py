@@ -1,18 +1,21 @@
 """One repeat of a width sweep: split and encode the table, train every width, and score it."""
 
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import torch
 
-from riskcurve._types import Floats
-from riskcurve.curves.repeats import stream
-from riskcurve.neural.plan import Plan
-from riskcurve.neural.stack import Data, Stack
-from riskcurve.neural.training import BestSoFar, diverged, squared_error, train
+from riskcurve._random import stream
+from riskcurve._types import Arrays, Floats
+from riskcurve.neural.plan import SweepPlan
+from riskcurve.neural.stack import Data, Stack, one_torch_thread
+from riskcurve.neural.training import BestSoFar, diverged, train
 from riskcurve.neural.weights import Weights
+from riskcurve.runner.jobs import WHOLE, Job, Share, progress_reporter
+from riskcurve.selection.metrics import ERROR_RATE, MSE
 
 # The last keys of a repeat's random streams. No width's draws depend on the others listed.
 _START, _ORDER = 0, 1
@@ -30,46 +33,62 @@ class _Split(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Repeat:
-    """One split of the table, and one draw of the starting weights and the batches."""
+class NetworkExperiment(Job):
+    """Each repeat is one split of the table, and one draw of the starting weights and batches."""
 
-    plan: Plan
-    index: int
+    plan: SweepPlan
+    repeats: int
     device: torch.device
 
-    def run(self, advance: Callable[[int], object]) -> dict[str, Floats]:
-        """The fields at each width. `advance` is told the units times epochs done so far."""
-        split, done = self._split(), 0
+    kept: ClassVar[tuple[str, ...]] = ("test", "epochs")
+    stays_in_process: ClassVar[bool] = True
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.plan.n, self.plan.parameters[-1]
+
+    @property
+    def steps(self) -> int:
+        return sum(self.plan.widths) * self.plan.descent.epochs
+
+    def threads(self) -> AbstractContextManager[object]:
+        return one_torch_thread()
+
+    def __call__(self, index: int, rng: np.random.Generator, share: Share = WHOLE) -> Arrays:
+        split, report = self._split(index, rng), progress_reporter()
+        done, total = index * self.steps, self.repeats * self.steps
         scores: list[dict[str, Floats]] = []
         last: Weights | None = None
         for widths, is_warm in self.plan.stages():
-            starts = list(self._fresh(widths, split.fitted))
+            starts = list(self._fresh(index, widths, split.fitted))
             if is_warm and last is not None:
                 starts = [starts[0].inheriting(last)]
 
             def on_epoch(epoch: int, before: int = done, units: int = sum(widths)) -> None:
-                advance(before + epoch * units)
+                report(before + epoch * units, total)
 
-            stack, fields = self._train(starts, split, on_epoch)
+            stack, fields = self._train(index, starts, split, on_epoch)
             scores.append(fields)
             last = stack.network(len(widths) - 1)
             done += sum(widths) * self.plan.descent.epochs
-        advance(done)
         return {name: np.concatenate([part[name] for part in scores]) for name in scores[0]}
 
-    def _split(self) -> _Split:
-        plan, columns = self.plan, self.plan.table.whole
-        pool, test = plan.splits.draw(self.index, stream(plan.seed, self.index))
-        rows = np.arange(len(columns))[pool][: plan.n]
-        encoder = columns.learn(pool, standardize=plan.standardize)
-        X, y = encoder.matrix(columns, rows), plan.table.targets.values[rows]
-        X_test, y_test = encoder.matrix(plan.tested.whole, test), plan.tested.targets.values[test]
+    def _split(self, index: int, rng: np.random.Generator) -> _Split:
+        plan, holdout = self.plan, self.plan.holdout
+        pool, test_rows = holdout.splits.draw(index, rng)
+        rows = np.arange(len(holdout.data))[pool][: plan.n]
+        encoder = holdout.data.X.learn(pool, standardize=plan.standardize)
+        fitted, test = (
+            holdout.data.encoded(encoder, rows),
+            holdout.test_data.encoded(encoder, test_rows),
+        )
+        X, y, X_test, y_test = fitted.X, fitted.y, test.X, test.y
         # A column of zeros gives its weights no gradient, so they are held at zero, for free.
         used = X.any(axis=0)
         X, X_test = X[:, used], X_test[:, used]
         # One unit for all targets, so that the loss weighs them as the reported error does.
         centre, unit = y.mean(axis=0), float(np.sqrt(y.var(axis=0).mean())) or 1.0
-        if plan.has_labels:
+        if plan.holdout.data.has_classes:
             centre, unit = 0.0, 1.0
         y, y_test = (y - centre) / unit, (y_test - centre) / unit
         held = plan.held_for_stopping(rows)
@@ -81,19 +100,19 @@ class Repeat:
             unit,
         )
 
-    def _fresh(self, widths: list[int], data: Data) -> Iterator[Weights]:
+    def _fresh(self, index: int, widths: list[int], data: Data) -> Iterator[Weights]:
         for width in widths:
-            rng = stream(self.plan.seed, self.index, _START, width)
+            rng = stream(self.plan.seed, index, _START, width)
             yield Weights.fresh(width, data.X.shape[1] - 1, data.y.shape[1], rng)
 
     def _train(
-        self, starts: list[Weights], split: _Split, on_epoch: Callable[[int], object]
+        self, index: int, starts: list[Weights], split: _Split, on_epoch: Callable[[int], object]
     ) -> tuple[Stack, dict[str, Floats]]:
         plan, stack = self.plan, Stack(starts, self.device)
         best = None if split.held is None else BestSoFar(starts, split.held, plan.patience)
         sample = Data(*(part[: plan.descent.batch_size] for part in split.fitted))
         limit = _BLOWN_UP * np.maximum(self._errors(stack, sample)[0], 1)
-        order = stream(plan.seed, self.index, _ORDER)
+        order = stream(plan.seed, index, _ORDER)
         train(stack, split.fitted, plan.descent, split.step_size, best, order, on_epoch)
         if best is not None:
             stack = Stack(best.networks, self.device)
@@ -103,7 +122,7 @@ class Repeat:
         if not (sound := train_error < limit).all():
             raise diverged(len(starts[sound.argmin()].hidden), split.step_size)
         fields = {"test": split.unit**2 * test_error, "train": split.unit**2 * train_error}
-        if plan.has_labels:
+        if plan.holdout.data.has_classes:
             fields |= {"error_rate": test_rate, "train_error_rate": train_rate}
         if best is not None:
             fields["epochs"] = best.epochs.astype(float)
@@ -113,5 +132,4 @@ class Repeat:
     def _errors(stack: Stack, data: Data) -> tuple[Floats, Floats]:
         """The squared error, and the share of rows whose largest output is not their class."""
         predictions, y = stack.predict(data.X), data.y.cpu().numpy()
-        right = y[np.arange(len(y)), predictions.argmax(axis=2)] == 1
-        return squared_error(predictions, y), 1 - right.mean(axis=1)
+        return MSE.score(y, predictions), ERROR_RATE.score(y.astype(float), predictions)

@@ -4,27 +4,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from riskcurve._memory import require_memory
 from riskcurve._types import Bools, Ints
-from riskcurve.curves.memory import require_memory
-from riskcurve.curves.sample import Sample
-from riskcurve.curves.splits import Splits
-from riskcurve.neural.training import Descent
+from riskcurve.curves.experiment import Holdout
+from riskcurve.neural.training import MomentumSgd
 from riskcurve.neural.weights import parameter_count
 
 _STOPPING_SHARE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
-    """All that any repeat needs. `tested` is `table`, unless a test set is given."""
+class SweepPlan:
+    """All that any repeat needs."""
 
-    table: Sample
-    tested: Sample
-    splits: Splits
-    groups: Ints | None
+    holdout: Holdout
     n: int
     widths: list[int]
-    descent: Descent
+    descent: MomentumSgd
     warm_start: bool
     patience: int
     """0 if training is not to stop early."""
@@ -34,12 +30,7 @@ class Plan:
     @property
     def shape(self) -> tuple[int, int]:
         """The inputs and outputs of each network."""
-        return self.table.columns.width, len(self.table.targets.names)
-
-    @property
-    def has_labels(self) -> bool:
-        """Whether the targets are classes."""
-        return self.table.targets.classes is not None
+        return self.holdout.data.n_features, self.holdout.data.y.shape[1]
 
     @property
     def parameters(self) -> list[int]:
@@ -57,7 +48,8 @@ class Plan:
         """Which of the training `rows` only judge when to stop: the last, and their groups."""
         if not self.patience:
             return np.zeros(len(rows), bool)
-        groups = rows if self.groups is None else self.groups[rows]
+        codes = self.holdout.data.groups
+        groups = rows if codes is None else codes[rows]
         # In the order of their last rows, so that the latest come first.
         names, last, sizes = np.unique(groups[::-1], return_index=True, return_counts=True)
         if len(names) < 2:
@@ -72,7 +64,7 @@ class Plan:
     def require_room(self, rows_at_once: int) -> None:
         """Refuse a sweep that would not fit in memory."""
         (inputs, outputs), units = self.shape, sum(self.widths)
-        rows = self.splits.pool + self.splits.held
+        rows = self.holdout.n_rows
         batch = min(self.descent.batch_size, self.n)
         # Each kind of pass keeps room for a full batch and for the last, in single precision.
         passes = 2 * batch + min(4 * rows_at_once, 2 * rows)

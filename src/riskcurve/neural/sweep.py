@@ -9,16 +9,19 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from riskcurve._checks import require_flags
-from riskcurve._types import Seed
+from riskcurve._checks import checked_count, require_flags
+from riskcurve._random import seed_of
+from riskcurve._types import Arrays, Seed
+from riskcurve.curves.experiment import Holdout
 from riskcurve.curves.labels import label_curve
-from riskcurve.curves.repeats import Tally, progress_reporter, quantiles, seed_of, typical
-from riskcurve.curves.sample import Sample, split_sample
-from riskcurve.curves.sizes import Sizes, checked_count, parse_sizes
-from riskcurve.curves.splits import group_codes
-from riskcurve.neural.plan import Plan
+from riskcurve.curves.sizes import Sizes, parse_sizes
+from riskcurve.neural.plan import SweepPlan
 from riskcurve.neural.result import NetworkCurve
-from riskcurve.neural.training import Descent
+from riskcurve.neural.training import MomentumSgd
+from riskcurve.runner.cache import Cache
+from riskcurve.runner.jobs import run
+from riskcurve.runner.summary import quantiles
+from riskcurve.tables.dataset import Dataset
 
 _PATIENT_EPOCHS, _PATIENT_STEPS = 30, 500
 
@@ -51,8 +54,8 @@ def width_sweep(
     Parameters
     ----------
     X, y, test, groups, shuffle
-        As for `measure`. Class labels are one-hot targets. Numeric targets are centred and scaled
-        for training, and errors are in their own units.
+        As for `measure`. Class labels are one-hot targets, and are split without stratifying.
+        Numeric targets are centred and scaled for training, and errors are in their own units.
     widths : int or sequence of int
         The numbers of hidden units.
     n : int, optional
@@ -90,30 +93,33 @@ def width_sweep(
         early_stopping=early_stopping,
     )  # fmt: skip
     sizes = _checked_widths(widths)
-    descent, seed = Descent(epochs, batch_size, step_size, momentum), seed_of(rng)
+    descent, seed = MomentumSgd(epochs, batch_size, step_size, momentum), seed_of(rng)
     repeats = checked_count(repeats, "repeats")
-    table = Sample.of(X, y)
-    codes = None if groups is None else group_codes(groups, len(table))
-    n = None if n is None else checked_count(n, "n")
-    tested, splits, rows = split_sample(table, test, n, codes, shuffle)
-    splits = splits.seeded(seed)
-    if codes is not None and tested is not table and not early_stopping:
+    data, n = Dataset.of(X, y, groups=groups), None if n is None else checked_count(n, "n")
+    holdout, rows = Holdout.of(data, test, n, shuffle=shuffle, stratify=False)
+    if groups is not None and holdout.has_test_set and not early_stopping:
         raise ValueError("With a separate test set, groups serve only early_stopping: omit them.")
     patience = _patience(early_stopping, patience, math.ceil(rows.largest / batch_size))
-    plan = Plan(
-        table, tested, splits, codes, rows.largest, sizes.values.tolist(), descent, warm_start,
-        patience, standardize, seed,
+    plan = SweepPlan(
+        holdout.seeded(seed), rows.largest, sizes.values.tolist(), descent, warm_start, patience,
+        standardize, seed,
     )  # fmt: skip
     fields, place = _run(plan, repeats, device)
     curve = label_curve(
         {name: values[None] for name, values in fields.items()},
         source="measurement",
-        learner=_Network(),
+        learner="ReLU network",
         n=rows,
         d=Sizes(np.array(plan.parameters), sizes.is_axis),
         seed=seed,
         repeats=repeats,
-        **_inputs(plan),
+        notes=data.X.notes,
+        **holdout.record(),
+        standardize=standardize,
+        warm_start=warm_start,
+        early_stopping=early_stopping,
+        patience=patience or None,
+        **vars(descent),
         shuffle=shuffle,
         device=place,
     )
@@ -127,11 +133,6 @@ def require_torch() -> None:
             "Training networks needs PyTorch. Install it with: pip install torch",
             name="torch",
         )
-
-
-class _Network:
-    def __repr__(self) -> str:
-        return "ReLU network"
 
 
 def _checked_widths(widths: int | Iterable[int]) -> Sizes:
@@ -148,40 +149,18 @@ def _patience(early_stopping: bool, patience: int | None, steps_an_epoch: int) -
     return checked_count(patience, "patience")
 
 
-def _run(plan: Plan, repeats: int, device: str | None) -> tuple[dict[str, np.ndarray], str]:
+def _run(plan: SweepPlan, repeats: int, device: str | None) -> tuple[Arrays, str]:
     """The fields at each width, and the device that computed them."""
     require_torch()
-    from riskcurve.neural.experiment import Repeat
-    from riskcurve.neural.stack import ROWS_AT_ONCE, checked_device, one_torch_thread
+    from riskcurve.neural.experiment import NetworkExperiment
+    from riskcurve.neural.stack import ROWS_AT_ONCE, checked_device
 
     plan.require_room(ROWS_AT_ONCE)
-    place, tally = checked_device(device), Tally(repeats, keep=("test", "epochs"))
-    report, work = progress_reporter(), sum(plan.widths) * plan.descent.epochs
-    for index in range(repeats):
-
-        def advance(done: int, before: int = index * work) -> None:
-            report(before + done, repeats * work)
-
-        with one_torch_thread():
-            tally.add(Repeat(plan, index, place).run(advance))
-    fields: dict[str, np.ndarray] = {"width": np.array(plan.widths), **tally.means()}
+    experiment = NetworkExperiment(plan, repeats, checked_device(device))
+    summary = run(experiment, repeats, Cache(plan.seed))
+    fields: Arrays = {"width": np.array(plan.widths), **summary.means()}
     if plan.patience:
-        fields["epochs"] = typical(tally.draws["epochs"]).astype(np.int64)
-    return fields | (quantiles(tally.draws["test"]) if repeats > 1 else {}), str(place)
-
-
-def _inputs(plan: Plan) -> dict[str, Any]:
-    return {
-        "rows": len(plan.table),
-        "columns": plan.shape[0],
-        "targets": plan.shape[1],
-        "target_variance": plan.table.targets.values.var(axis=0).mean(),
-        "test_rows": plan.splits.held,
-        "test_given": plan.tested is not plan.table,
-        "groups": None if plan.groups is None else plan.groups.max() + 1,
-        "standardize": plan.standardize,
-        "warm_start": plan.warm_start,
-        "early_stopping": plan.patience > 0,
-        "patience": plan.patience or None,
-        **vars(plan.descent),
-    }
+        fields["epochs"] = summary.lower_median("epochs").astype(np.int64)
+    return fields | (quantiles(summary.draws["test"]) if repeats > 1 else {}), str(
+        experiment.device
+    )

@@ -7,16 +7,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from riskcurve._checks import checked_count
 from riskcurve._types import Floats, Ints
-from riskcurve.curves.sizes import checked_count
 from riskcurve.neural.weights import Weights
+from riskcurve.selection.metrics import MSE
 
 if TYPE_CHECKING:
     from riskcurve.neural.stack import Data, Stack
 
 
 @dataclass(frozen=True)
-class Descent:
+class MomentumSgd:
     """Checked settings of momentum SGD, as `width_sweep` describes them."""
 
     epochs: int
@@ -55,7 +56,7 @@ class BestSoFar:
 
     def update(self, stack: "Stack", epoch: int) -> bool:
         """Take in the weights after `epoch`, and say whether any network is still improving."""
-        errors = squared_error(stack.predict(self._rows), self._targets)
+        errors = MSE.score(self._targets, stack.predict(self._rows))
         better = (errors < self._errors) & (epoch - self.epochs <= self._patience)
         for k in np.flatnonzero(better).tolist():
             self.networks[k], self._errors[k], self.epochs[k] = stack.network(k), errors[k], epoch
@@ -65,7 +66,7 @@ class BestSoFar:
 def train(
     stack: "Stack",
     data: "Data",
-    descent: Descent,
+    descent: MomentumSgd,
     step_size: float,
     best: BestSoFar | None,
     rng: np.random.Generator,
@@ -80,11 +81,6 @@ def train(
         on_epoch(epoch)
         if best is not None and not best.update(stack, epoch):
             return
-
-
-def squared_error(predictions: Floats, y: Floats) -> Floats:
-    """Each network's mean over rows and outputs."""
-    return np.mean((predictions - y) ** 2, axis=(1, 2))
 
 
 def diverged(width: int, step_size: float) -> ValueError:

@@ -10,14 +10,14 @@ from matplotlib.figure import Figure
 from riskcurve.analysis.decomposition import Decomposition
 from riskcurve.analysis.diagnosis import Diagnosis
 from riskcurve.curves.result import RiskCurve
-from riskcurve.plots import series, style
+from riskcurve.plots import naming, series, style
 from riskcurve.plots.diagnosis import draw_diagnosis
 from riskcurve.plots.lines import draw_lines
 from riskcurve.plots.modes import draw_modes
-from riskcurve.plots.scaling import draw_laws, draw_study
+from riskcurve.plots.scaling import draw_laws, draw_report
 from riskcurve.plots.stack import LAYERS, draw_stack
 from riskcurve.plots.surface import draw_heatmap
-from riskcurve.scaling.report import Study
+from riskcurve.scaling.report import ScalingReport
 from riskcurve.scaling.result import ScalingLaw
 
 # With no more values than this on its shorter axis, a surface reads better as lines.
@@ -105,7 +105,7 @@ def draw(first: object, /, *others: object, ax: Axes, **options: Any) -> None:
 draw.register(Decomposition, draw_modes)
 draw.register(Diagnosis, draw_diagnosis)
 draw.register(ScalingLaw, draw_laws)
-draw.register(Study, draw_study)
+draw.register(ScalingReport, draw_report)
 
 
 @draw.register(RiskCurve)
@@ -122,6 +122,12 @@ def draw_curves(
         if not isinstance(curve, RiskCurve):
             raise _cannot_draw(curve)
     fields = [field] if isinstance(field, str) else list(field or [series.default_field(curves)])
+    metrics = list(dict.fromkeys(curve.metric for curve in curves))
+    if len(metrics) > 1 and naming.IN_METRIC.intersection(fields):
+        raise ValueError(
+            f"These curves are in different metrics, {' and '.join(metrics)}. Draw each metric on "
+            "an ax of its own."
+        )
     names = _checked_labels(labels, len(curves))
     if kind is None:
         kind = "heatmap" if _is_surface(curves) and len(fields) == 1 and not names else "lines"

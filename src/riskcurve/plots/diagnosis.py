@@ -8,8 +8,8 @@ from matplotlib.ticker import LogLocator
 
 from riskcurve._types import Floats
 from riskcurve.analysis.diagnosis import Diagnosis
-from riskcurve.analysis.evidence.models import Profile
 from riskcurve.analysis.phrases import amount
+from riskcurve.curves.result import RiskCurve
 from riskcurve.plots import scales
 from riskcurve.plots.style import GREY, Key, Look, add_legend, set_labels
 
@@ -29,19 +29,20 @@ def draw_diagnosis(found: Diagnosis, *others: object, ax: Axes, kind: str = "row
 
 
 def _features(ax: Axes, found: Diagnosis) -> list[Key]:
-    keys = _two_models(ax, found.trend.profile)
+    curve = found.trend.profile
+    keys = _two_models(ax, curve["d"].values, curve["test"].values, curve["min_norm"].values)
     return keys + _finish(ax, found, "Columns, drawn at random", _PEAK_CEILING)
 
 
 def _rows(ax: Axes, found: Diagnosis) -> list[Key]:
     measured, error = found.by_rows, found.error
-    assert measured.min_norm is not None
-    whole = Profile(
-        np.append(measured.at, found.rows),
-        np.append(measured.error, error.tuned.mse),
-        np.append(measured.min_norm, error.min_norm.mse),
+    keys = _two_models(
+        ax,
+        np.append(measured["n"], found.rows),
+        np.append(measured["test"], error.tuned.mse),
+        np.append(measured["min_norm"], error.min_norm.mse),
     )
-    keys, curve = _two_models(ax, whole), found.forecast
+    curve = found.forecast
     sizes, (test, low, high) = curve["n"].values, np.sqrt([curve.test, curve.low, curve.high])
     ax.fill_between(sizes, low, high, color=_RIDGE, alpha=0.15, linewidth=0)
     (line,) = ax.plot(sizes, test, color=_RIDGE, linestyle=(0, (4, 1.5)), linewidth=1.5)
@@ -54,9 +55,9 @@ def _rows(ax: Axes, found: Diagnosis) -> list[Key]:
 
 def _penalty(ax: Axes, found: Diagnosis) -> list[Key]:
     curve = found.by_penalty
-    assert curve.stderr is not None
-    shown = _telling(curve, found.alpha, found)
-    at, error, stderr = curve.at[shown], curve.error[shown], np.nan_to_num(curve.stderr[shown])
+    shown = _informative(curve, found.alpha, found)
+    at, error, stderr = (curve[name].values[shown] for name in ("alpha", "test", "stderr"))
+    stderr = np.nan_to_num(stderr)
     low, high = np.sqrt(np.maximum(error - stderr, error / 4)), np.sqrt(error + stderr)
     ax.fill_between(at, low, high, color=_RIDGE, alpha=0.15, linewidth=0)
     (line,) = ax.plot(at, np.sqrt(error), color=_RIDGE, linewidth=1.5)
@@ -67,8 +68,9 @@ def _penalty(ax: Axes, found: Diagnosis) -> list[Key]:
 
 def _time(ax: Axes, found: Diagnosis) -> list[Key]:
     curve = found.by_steps
-    shown = _telling(curve, found.steps, found)
-    (line,) = ax.plot(curve.at[shown], np.sqrt(curve.error[shown]), color=_DESCENT, linewidth=1.5)
+    shown = _informative(curve, found.steps, found)
+    at, error = _points(curve)
+    (line,) = ax.plot(at[shown], np.sqrt(error[shown]), color=_DESCENT, linewidth=1.5)
     keys = [Key(line, "gradient descent")]
     keys += _choice(ax, curve, found.steps, _DESCENT, f"stop at {found.steps:,}")
     return keys + _finish(ax, found, "Steps", _CEILING)
@@ -93,28 +95,32 @@ def _spectrum(ax: Axes, found: Diagnosis) -> list[Key]:
     return keys
 
 
-def _two_models(ax: Axes, curve: Profile) -> list[Key]:
-    assert curve.min_norm is not None
-    (plain,) = ax.plot(curve.at, np.sqrt(curve.min_norm), "s-", color=_PLAIN)
+def _points(curve: RiskCurve) -> tuple[Floats, Floats]:
+    return curve[curve.axes[0]].values, curve["test"].values
+
+
+def _two_models(ax: Axes, at: Floats, tuned: Floats, min_norm: Floats) -> list[Key]:
+    (plain,) = ax.plot(at, np.sqrt(min_norm), "s-", color=_PLAIN)
     plain.set(linewidth=0.9, markersize=3, markerfacecolor="white")
-    (ridge,) = ax.plot(curve.at, np.sqrt(curve.error), color=_RIDGE)
+    (ridge,) = ax.plot(at, np.sqrt(tuned), color=_RIDGE)
     ridge.set(**_DOTS)
     return [Key(ridge, "tuned ridge"), Key(plain, "least squares")]
 
 
-def _telling(curve: Profile, chosen: float, found: Diagnosis) -> slice:
+def _informative(curve: RiskCurve, chosen: float, found: Diagnosis) -> slice:
     """The part of a curve, past its zero, that is neither flat nor far out of the picture."""
-    heights = np.minimum(np.sqrt(curve.error[1:]) / found.error.mean_only.rmse, 1.1 * _CEILING)
+    at, error = _points(curve)
+    heights = np.minimum(np.sqrt(error[1:]) / found.error.mean_only.rmse, 1.1 * _CEILING)
     moved = [np.abs(heights - end) > 0.01 * np.ptp(heights) for end in heights[[0, -1]]]
-    marks = [*np.flatnonzero(moved[0] & moved[1]), *np.flatnonzero(curve.at[1:] == chosen)]
+    marks = [*np.flatnonzero(moved[0] & moved[1]), *np.flatnonzero(at[1:] == chosen)]
     return slice(max(min(marks, default=0) - 2, 1), max(marks, default=len(heights)) + 5)
 
 
-def _choice(ax: Axes, curve: Profile, value: float, color: str, label: str) -> list[Key]:
+def _choice(ax: Axes, curve: RiskCurve, value: float, color: str, label: str) -> list[Key]:
     """Mark the chosen value, unless it is zero, which a logarithmic axis lacks."""
     if not value:
         return []
-    height = np.sqrt(np.interp(value, curve.at, curve.error))
+    height = np.sqrt(np.interp(value, *_points(curve)))
     (dot,) = ax.plot([value], [height], "o", color=color, markersize=6, markeredgecolor="white")
     return [Key(dot, label)]
 
@@ -123,10 +129,10 @@ def _finish(
     ax: Axes, found: Diagnosis, across: str, ceiling: float, band: Floats | None = None
 ) -> list[Key]:
     """Set both axes, and draw the level of predicting the mean."""
-    blind = found.error.mean_only.rmse
+    of_mean = found.error.mean_only.rmse
     drawn = np.concatenate([np.asarray(line.get_ydata()) for line in ax.lines])
-    low = max(min(drawn.min(), blind if band is None else band.min()), 1e-6 * blind)
-    high = min(max(drawn.max(), blind), ceiling * blind)
+    low = max(min(drawn.min(), of_mean if band is None else band.min()), 1e-6 * of_mean)
+    high = min(max(drawn.max(), of_mean), ceiling * of_mean)
     ax.set_xscale("log")
     _label_across(ax)
     if high > 4 * low:
@@ -138,7 +144,7 @@ def _finish(
         ax.set_ylim(low - margin, high + margin)
         scales.label_linear(ax.yaxis)
     set_labels(ax, across, "Held-out RMSE")
-    return [Key(ax.axhline(blind, color=GREY, linestyle=":", linewidth=1), "the mean")]
+    return [Key(ax.axhline(of_mean, color=GREY, linestyle=":", linewidth=1), "the mean")]
 
 
 def _label_across(ax: Axes) -> None:

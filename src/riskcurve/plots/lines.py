@@ -41,7 +41,9 @@ def draw_lines(ax: Axes, series: Sequence[Series], labels: Sequence[str] | None)
     if len(series) == 1:
         marks.mark_peak(ax, series[0])
     solid = zip(series, looks, dotted, strict=True)
-    extras += marks.mark_overflow(ax, [(s.x, s.y, look.color) for s, look, dot in solid if not dot])
+    drawn = [(line.x, line.y, look.color) for line, look, dot in solid if not dot]
+    is_score = naming.is_score(series[0].field, series[0].curve)
+    extras += (marks.mark_underflow if is_score else marks.mark_overflow)(ax, drawn)
 
     if labels is not None:
         keys = list(map(Key, handles, _relabelled(series, facts, labels)))
@@ -89,7 +91,11 @@ def _set_scales(ax: Axes, series: Sequence[Series], bands: Sequence[tuple[Floats
         ax.set_xticks(x[:1])
     ax.autoscale_view(scaley=False)
     edges = np.concatenate([[], *(edge for band in bands for edge in band)])
-    scales.scale_errors(ax, np.concatenate([line.y for line in series]), edges)
+    values = np.concatenate([line.y for line in series])
+    if any(naming.is_score(line.field, line.curve) for line in series):
+        scales.scale_scores(ax, values, edges, series[0].curve.attrs)
+    else:
+        scales.scale_errors(ax, values, edges)
     ax.grid(axis="y", color="0.92", linewidth=0.6)
     ax.set_axisbelow(True)
 
@@ -185,12 +191,15 @@ def _sample(look: Look, line: bool, points: bool) -> Line2D:
 
 
 def _across(series: Sequence[Series]) -> str:
-    names = {naming.axis_name(line.curve, line.axis) for line in series}
+    names = {naming.quantity(line.axis, line.curve) for line in series}
     return names.pop() if len(names) == 1 else "Features or parameters, d"
 
 
 def _quantity(series: Sequence[Series]) -> str:
     fields = {line.field for line in series}
     if len(fields) == 1:
-        return naming.quantity(series[0].field)
-    return "Squared error" if fields <= _ERRORS else "Value"
+        return naming.quantity(series[0].field, series[0].curve)
+    if not fields <= _ERRORS:
+        return "Value"
+    name = naming.metric_name(series[0].curve)
+    return "Squared error" if series[0].curve.metric == "mse" else name[0].upper() + name[1:]

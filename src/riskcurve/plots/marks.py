@@ -39,14 +39,15 @@ def mark_thresholds(ax: Axes, series: Sequence[Series], colors: Sequence[str]) -
 def mark_peak(ax: Axes, line: Series) -> None:
     """Say where the peak is, unless it is off the scale or at the threshold, which are marked."""
     peak = line.curve.peak if line.field in ("test", "median") else None
-    if peak is None or peak[line.axis] == line.threshold or peak[line.field] > ax.get_ylim()[1]:
+    bottom, top = ax.get_ylim()
+    if peak is None or peak[line.axis] == line.threshold or not bottom <= peak[line.field] <= top:
         return
     at = peak[line.axis]
     # Keep clear of the threshold's line and of the nearer edge.
     across = _across(ax, np.array([at]))[0]
     to_left = across > 0.7 or (across > 0.3 and (line.threshold or 0) > at)
     ax.annotate(
-        f"peak at {line.axis} = {at:g}",
+        f"{'dip' if line.curve.higher_is_better else 'peak'} at {line.axis} = {at:g}",
         (at, peak[line.field]),
         xytext=(-4 if to_left else 4, 0),
         textcoords="offset points",
@@ -75,6 +76,19 @@ def mark_overflow(ax: Axes, curves: Iterable[tuple[Floats, Floats, str]]) -> lis
     if highest:
         keys.append(Key(_triangle(GREY, filled=False), f"off the scale, up to {number(highest)}"))
     return keys
+
+
+def mark_underflow(ax: Axes, curves: Iterable[tuple[Floats, Floats, str]]) -> list[Key]:
+    """Put a triangle on the bottom edge where a score (x, y, colour) falls off the scale."""
+    lowest = []
+    for x, y, color in curves:
+        for run in _runs(y < ax.get_ylim()[0]):
+            lowest.append(y[run].min())
+            marker = _triangle(color, filled=False, shape="v")
+            marker.set(data=([x[run[y[run].argmin()]]], [0]), transform=ax.get_xaxis_transform())
+            ax.add_artist(marker).set(clip_on=False, zorder=4)
+    key = _triangle(GREY, filled=False, shape="v")
+    return [Key(key, f"off the scale, down to {number(min(lowest))}")] if lowest else []
 
 
 def draw_points(ax: Axes, line: Series, look: Look) -> tuple[Line2D, list[Key]]:
@@ -128,12 +142,12 @@ def _runs(flags: Bools) -> list[Ints]:
     return np.split(indices, np.flatnonzero(np.diff(indices) > 1) + 1) if indices.size else []
 
 
-def _triangle(color: str, *, filled: bool) -> Line2D:
+def _triangle(color: str, *, filled: bool, shape: str = "^") -> Line2D:
     return Line2D(
         [],
         [],
         linestyle="",
-        marker="^",
+        marker=shape,
         markersize=5,
         markeredgewidth=0.8,
         color=color,

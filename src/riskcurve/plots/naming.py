@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
 from riskcurve.curves.result import RiskCurve
+from riskcurve.curves.wording import metric_label
 
 Facts: TypeAlias = dict[str, str]
 """A phrase for each thing that is known of a curve."""
@@ -17,30 +18,40 @@ _QUANTITIES = {
     "steps": "Steps",
     "time": "Training time",
     "components": "Components",
-    "test": "Mean test error",
-    "median": "Median test error",
-    "low": "5% quantile of test error",
-    "high": "95% quantile of test error",
-    "train": "Training error",
+    "test": "Mean test {metric}",
+    "median": "Median test {metric}",
+    "low": "5% quantile of test {metric}",
+    "high": "95% quantile of test {metric}",
+    "train": "Training {metric}",
     "excess": "Excess error",
     "bias": "Squared bias",
     "stderr": "Standard error",
     "rmse": "Test RMSE",
 }
 _NOT_INPUTS = {"source", "method", "learner", "parameter", "oracle", "notes"}
-_NOT_INPUTS |= {"target_variance", "cv_error"}
+_NOT_INPUTS |= {"target_variance", "cv_error", "baseline", "higher_is_better", "perfect_score"}
+IN_METRIC = frozenset({"test", "median", "low", "high", "train"})
 _INCIDENTAL = ("repeats", "seed")
 _LONGEST_PHRASE = 60
 
 
-def quantity(name: str) -> str:
-    """What to call an axis or a field."""
-    return _QUANTITIES.get(name, name.replace("_", " ").capitalize())
+def quantity(name: str, curve: RiskCurve) -> str:
+    """What to call an axis or a field of a curve."""
+    if name == "d" and "width" in curve:
+        return "Parameters, d"
+    if name not in _QUANTITIES:
+        return name.replace("_", " ").capitalize()
+    return _QUANTITIES[name].format(metric=metric_name(curve))
 
 
-def axis_name(curve: RiskCurve, axis: str) -> str:
-    """What to call an axis of this curve. Networks have a width, and their d counts parameters."""
-    return "Parameters, d" if axis == "d" and "width" in curve else quantity(axis)
+def metric_name(curve: RiskCurve) -> str:
+    """What to call the scores of a curve."""
+    return metric_label(curve.attrs).replace("^2", "\N{SUPERSCRIPT TWO}")
+
+
+def is_score(field: str, curve: RiskCurve) -> bool:
+    """Whether a field is in a metric for which higher is better, and so needs a linear scale."""
+    return curve.higher_is_better and field in IN_METRIC
 
 
 def facts_of(curve: RiskCurve) -> Facts:

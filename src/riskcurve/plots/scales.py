@@ -1,8 +1,8 @@
 """Choose scales and limits on which both a peak and the valleys beside it can be read."""
 
 import math
-from collections.abc import Iterable
-from typing import Literal
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,6 +14,7 @@ from riskcurve._types import Floats
 # A peak is cut off this many times above the upper quartile, unless that saves little room.
 _HEADROOM, _WORTH_CUTTING = 200, 10
 _LOG_FROM_RATIO = 6
+_SCORE_HEADROOM = 3
 # Errors below this share of the upper quartile are zero but for rounding.
 _ROUNDING = 1e-14
 
@@ -68,6 +69,27 @@ def scale_errors(ax: Axes, values: Floats, bands: Floats) -> None:
         margin = 0.05 * (high - low or high)
         ax.set_ylim(low - margin, high + margin)
         label_linear(ax.yaxis)
+
+
+def lowest_score_shown(values: Floats, attrs: Mapping[str, Any]) -> float:
+    """The least of these scores, unless it is far worse than both the rest and no model at all.
+
+    At an interpolation peak R^2 can be minus millions, which would flatten all else.
+    """
+    perfect, finite = attrs["perfect_score"], values[np.isfinite(values)]
+    usual_gap = max(bulk(perfect - finite), perfect - (attrs.get("baseline") or 0.0))
+    return float(max(finite.min(initial=perfect), perfect - _SCORE_HEADROOM * usual_gap))
+
+
+def scale_scores(ax: Axes, values: Floats, bands: Floats, attrs: Mapping[str, Any]) -> None:
+    """Set a linear y axis for scores such as AUC, given the `attrs` of their curve."""
+    shown = np.append(values, bands)
+    low = lowest_score_shown(values, attrs)
+    high = float(shown[np.isfinite(shown)].max(initial=low))
+    low = max(min(np.nanmin(bands, initial=low), low), low - (high - low) / 2)
+    margin = 0.05 * (high - low or 1.0)
+    ax.set_ylim(low - margin, high + margin)
+    label_linear(ax.yaxis)
 
 
 def scale_sweep(

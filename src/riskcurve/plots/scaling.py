@@ -18,7 +18,7 @@ from riskcurve.plots.style import Key, Look
 from riskcurve.scaling import report
 from riskcurve.scaling.allocation import best_split
 from riskcurve.scaling.inputs import format_amount
-from riskcurve.scaling.report import Study
+from riskcurve.scaling.report import ScalingReport
 from riskcurve.scaling.result import ScalingLaw
 
 # The palest end of viridis is lost on white.
@@ -51,10 +51,10 @@ def draw_laws(
     style.add_legend(ax, keys)
 
 
-def draw_study(study: Study, *, ax: Axes, kind: str | None = None) -> None:
+def draw_report(scaling_report: ScalingReport, *, ax: Axes, kind: str | None = None) -> None:
     """Draw the law of each group."""
-    labels = [str(group.name) for group in study.groups] if study.by else None
-    draw_laws(*(group.law for group in study.groups), ax=ax, kind=kind, labels=labels)
+    labels = [str(group.name) for group in scaling_report.groups] if scaling_report.by else None
+    draw_laws(*(group.law for group in scaling_report.groups), ax=ax, kind=kind, labels=labels)
 
 
 def _names(count: int, labels: Sequence[str] | None) -> list[str]:

@@ -55,7 +55,8 @@ class Series:
     @property
     def facts(self) -> naming.Facts:
         """What is known of this line."""
-        return naming.facts_of(self.curve) | {"field": naming.quantity(self.field).lower()}
+        name = naming.quantity(self.field, self.curve)
+        return naming.facts_of(self.curve) | {"field": name[0].lower() + name[1:]}
 
     def column(self, name: str) -> Floats:
         """Any field or axis, with an entry a point."""

@@ -33,7 +33,7 @@ def draw_stack(ax: Axes, series: Sequence[Series], labels: Sequence[str] | None)
     for name, style in LAYERS.items():
         ceiling = np.minimum(floor + base.column(name), 100 * top)
         layer = ax.fill_between(base.x, floor, ceiling, linewidth=0, gid=name, **style)
-        keys.insert(0, Key(layer, naming.quantity(name).lower()))
+        keys.insert(0, Key(layer, naming.quantity(name, base.curve).lower()))
         floor = ceiling
     (total,) = ax.plot(base.x, floor, color="black", linewidth=1, gid="curve")
 
@@ -47,5 +47,5 @@ def draw_stack(ax: Axes, series: Sequence[Series], labels: Sequence[str] | None)
         extras = more or extras
     keys += extras + marks.mark_thresholds(ax, [base], [GREY])
     add_legend(ax, keys + marks.mark_overflow(ax, [(base.x, base.y, "black")]))
-    set_labels(ax, naming.quantity(base.axis), naming.quantity("test"))
+    set_labels(ax, naming.quantity(base.axis, base.curve), naming.quantity("test", base.curve))
     set_title(ax, naming.title(facts, base.curve))

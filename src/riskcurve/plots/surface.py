@@ -27,7 +27,7 @@ def draw_heatmap(ax: Axes, curve: RiskCurve, x: str, field: str) -> None:
     scales.scale_sweep(ax, "x", across)
     scales.scale_sweep(ax, "y", up)
     edges = _edges(ax.xaxis, across), _edges(ax.yaxis, up)
-    _draw_finite(ax, edges, values, naming.quantity(field))
+    _draw_finite(ax, edges, values, curve, field)
     keys = []
     if np.isinf(values).any():
         infinite = np.ma.masked_where(~np.isinf(values), np.ones(values.shape))
@@ -37,21 +37,28 @@ def draw_heatmap(ax: Axes, curve: RiskCurve, x: str, field: str) -> None:
     keys += _mark_threshold(ax, curve, x, y)
     ax.set(xlim=edges[0][[0, -1]], ylim=edges[1][[0, -1]])
     add_legend(ax, keys)
-    set_labels(ax, naming.quantity(x), naming.quantity(y))
+    set_labels(ax, naming.quantity(x, curve), naming.quantity(y, curve))
     set_title(ax, naming.title([naming.facts_of(curve)], curve))
 
 
-def _draw_finite(ax: Axes, edges: tuple[Floats, Floats], values: Floats, name: str) -> None:
+def _draw_finite(
+    ax: Axes, edges: tuple[Floats, Floats], values: Floats, curve: RiskCurve, field: str
+) -> None:
     least, most = scales.readable_range(values, _HEADROOM)
     finite = values[np.isfinite(values)]
     is_log = most > 6 * least and not np.any(finite < least)
     norm = LogNorm(least, most) if is_log else Normalize(finite.min(initial=least), most)
-    colors = colormaps[_COLORS].with_extremes(bad=_UNKNOWN)
+    colors, beyond = colormaps[_COLORS], "max" if np.any(finite > most) else "neither"
+    if naming.is_score(field, curve):  # reversed, so that bright still means bad
+        lowest, is_log = scales.lowest_score_shown(values, curve.attrs), False
+        norm, colors = Normalize(lowest, finite.max(initial=lowest)), colors.reversed()
+        beyond = "min" if np.any(finite < lowest) else "neither"
+    colors = colors.with_extremes(bad=_UNKNOWN)
     mesh = ax.pcolormesh(
         *edges, np.ma.masked_invalid(values), norm=norm, cmap=colors, rasterized=True
     )
-    bar = ax.figure.colorbar(mesh, ax=ax, extend="max" if np.any(finite > most) else "neither")
-    bar.set_label(name)
+    bar = ax.figure.colorbar(mesh, ax=ax, extend=beyond)
+    bar.set_label(naming.quantity(field, curve))
     bar.ax.tick_params(labelsize="small")
     if is_log:
         scales.label_log(bar.ax.yaxis, least, most)

@@ -13,7 +13,7 @@ from riskcurve.problems.laws import DISTRIBUTIONS, power_sum
 from riskcurve.problems.models import Coordinates, Latent
 
 TEST_ROWS = 500
-"""How many test rows each repeat draws where the features are nonlinear."""
+"""How many test rows each repeat draws where the features or the model are nonlinear."""
 
 
 class Draw(NamedTuple):
@@ -38,11 +38,15 @@ class Draw(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Population:
-    """A problem, ready to be sampled with up to `n` rows and `d` features (perhaps infinite)."""
+    """A problem, ready to be sampled with up to `n` rows and `d` features (perhaps infinite).
+
+    `has_linear_model` says that the model will be linear in its features, with no intercept.
+    """
 
     problem: Latent
     n: int
     d: float
+    has_linear_model: bool = True
 
     @property
     def has_tail(self) -> bool:
@@ -53,7 +57,7 @@ class Population:
     @property
     def is_linear(self) -> bool:
         """Whether the test error has a closed form."""
-        return not isinstance(self.problem.features, RandomFeatures)
+        return self.has_linear_model and not isinstance(self.problem.features, RandomFeatures)
 
     @cached_property
     def drawn(self) -> int:
@@ -110,7 +114,10 @@ class Population:
             signal_test[:m] = math.sqrt(self.test_rows) * _times(theta, test_root)
         else:
             w_test = _times(DISTRIBUTIONS[problem.rows](rng, (TEST_ROWS, m)), test_root)
-            X_test, signal_test = features(w_test), w_test @ theta
+            signal_test = w_test @ theta
+            X_test = features(np.pad(w_test, ((0, 0), (0, w.shape[1] - m))))
+            if self.has_tail:
+                X_test = X_test + math.sqrt(self._tail(0, 1)) * rng.standard_normal(X_test.shape)
         hidden = listed.omitted + float(rest @ listed.variances[m:])
         test_hidden = listed.test_omitted + float(rest @ listed.test_variances[m:])
         return Draw(features(w), signal, X_test, signal_test, hidden, test_hidden)

@@ -7,16 +7,9 @@ from functools import partial
 import numpy as np
 
 from riskcurve._types import Floats
-from riskcurve.learners.base import Learner
-from riskcurve.learners.filters import GradientDescent
-from riskcurve.learners.sgd import SGD, largest_stable_step
+from riskcurve.learners.base import GradientMethod, Learner
 from riskcurve.problems.features import FirstFeatures
 from riskcurve.problems.models import Latent
-
-Stepper = SGD | GradientDescent
-
-EDGE_MARGIN = 8.0
-"""A Gaussian matrix has a singular value this far past its bulk less than once in 1e13 draws."""
 
 
 def step_rule(problem: Latent, learner: Learner, d: float) -> Callable[[int, float], float] | None:
@@ -28,10 +21,10 @@ def step_rule(problem: Latent, learner: Learner, d: float) -> Callable[[int, flo
     is_fixed = isinstance(problem.features, FirstFeatures) or (
         problem.features.selects and problem.is_isotropic
     )
-    if not is_fixed or not isinstance(learner, Stepper):
+    if not is_fixed or not isinstance(learner, GradientMethod):
         return None
-    if isinstance(learner, SGD) and learner.step_size is not None:
-        _check_sgd(problem, learner.step_size, learner.batch_size, d)
+    if learner.step_size is not None:
+        _check_step(problem, learner, learner.step_size, d)
     if problem.is_isotropic:
         return partial(_isotropic_step, learner, float(problem.at(np.ones(1))[1][0]))
     variances = _variances(problem, d)
@@ -42,19 +35,11 @@ def step_rule(problem: Latent, learner: Learner, d: float) -> Callable[[int, flo
     return partial(_step, learner, tops, np.cumsum(variances), problem.trace)
 
 
-def largest_descent_step(n: float, top: float, trace: float) -> float:
-    """Gradient descent is stable below this step on all but a negligible share of designs.
-
-    `top` and `trace` are the largest eigenvalue of the features' covariance and their sum.
-    """
-    return 2 * n / (math.sqrt(top) * (math.sqrt(n) + EDGE_MARGIN) + math.sqrt(trace)) ** 2
-
-
 def _variances(problem: Latent, d: float) -> Floats:
     return problem.coordinates(problem.head if d == math.inf else int(d)).variances
 
 
-def _check_sgd(problem: Latent, step: float, batch: int, d: float) -> None:
+def _check_step(problem: Latent, learner: GradientMethod, step: float, d: float) -> None:
     """More features can only lower the limit, so the largest d decides."""
     if problem.is_isotropic:
         eigenvalues, counts = problem.at(np.ones(1))[1], np.array([float(d)])
@@ -67,29 +52,28 @@ def _check_sgd(problem: Latent, step: float, batch: int, d: float) -> None:
         counts = np.ones_like(eigenvalues)
         if d == math.inf and eigenvalues[-1] > 0:
             counts[-1] += max(problem.trace - eigenvalues.sum(), 0) / eigenvalues[-1]
-    if step >= (limit := largest_stable_step(eigenvalues, counts, batch)):
+    if step >= (limit := learner.population_limit(eigenvalues, counts)):
         raise ValueError(
-            f"step_size={step:g} makes SGD diverge at d = {d:g}. The largest stable step is "
-            f"{limit:.4g}; use a smaller one, or leave step_size out."
+            f"step_size={step:g} makes {type(learner).__name__} diverge at d = {d:g}. The largest "
+            f"stable step is {limit:.4g}; use a smaller one, or leave step_size out."
         )
 
 
-def _isotropic_step(learner: Stepper, level: float, n: int, d: float) -> float:
+def _isotropic_step(learner: GradientMethod, level: float, n: int, d: float) -> float:
     return _given_or_safe(learner, n, level, level * d)
 
 
-def _step(learner: Stepper, tops: Floats, traces: Floats, whole: float, n: int, d: float) -> float:
+def _step(
+    learner: GradientMethod, tops: Floats, traces: Floats, whole: float, n: int, d: float
+) -> float:
     if d == math.inf:
         return _given_or_safe(learner, n, tops[-1], whole)
     return _given_or_safe(learner, n, tops[int(d) - 1], traces[int(d) - 1])
 
 
-def _given_or_safe(learner: Stepper, n: int, top: float, trace: float) -> float:
+def _given_or_safe(learner: GradientMethod, n: int, top: float, trace: float) -> float:
     if learner.step_size is not None:
         return learner.step_size
     if top == 0:
         return 1.0  # nothing varies, so no step moves
-    if isinstance(learner, SGD):
-        # Of all spectra with this top and trace, the flat one is the least stable.
-        return learner.batch(n) / (trace + top * (learner.batch(n) + 1))
-    return largest_descent_step(n, top, trace) / 2
+    return learner.population_step(n, top, trace)

@@ -40,11 +40,10 @@ class Source:
         """A file that `read_table` read with these `options`, or that had to be `sampled`."""
         given = {key: value for key, value in options.items() if value not in (None, (), [])}
         arguments = [_literal(str(path)), *(f"{key}={_literal(v)}" for key, v in given.items())]
-        call = f"table = {'read_or_sample' if sampled else 'rc.read_table'}"
+        call = f"table = rc.{'read_or_sample' if sampled else 'read_table'}"
         code = f"{call}({', '.join(arguments)})"
         if len(code) > _WIDTH:
             code = f"{call}(\n" + "".join(f"    {a},\n" for a in arguments) + ")"
-        code = "from riskcurve.tables.tall import read_or_sample\n\n" * sampled + code
         names = ["X", "y", *["groups"] * ("groups" in given)]
         unpacked = f"{', '.join(names)} = {', '.join(f'table.{name}' for name in names)}"
         return cls(path.name, notes, f"{code}\n{unpacked}")

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from numbers import Integral
 from typing import TYPE_CHECKING
 
+from riskcurve._random import seed_of
 from riskcurve._types import Seed
-from riskcurve.curves.repeats import seed_of
 from riskcurve.scaling import report
 from riskcurve.scaling.bootstrap import resample
 from riskcurve.scaling.inference import Estimate

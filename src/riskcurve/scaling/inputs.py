@@ -182,6 +182,11 @@ def columns_of(curve: "RiskCurve") -> dict[str, Amounts | None]:
             f"A scaling law needs a curve over n, d or both, not over {curve.axes or 'nothing'}. "
             "Sweep those, and fix the learner's parameter with .sel()."
         )
+    if curve.higher_is_better:
+        raise ValueError(
+            f"A scaling law needs a loss that falls, and {curve.metric!r} is a score that rises. "
+            "Measure 'mse', 'log_loss' or 'error_rate'."
+        )
     _refuse_peak(curve)
     points = curve.to_frame()
     names = {"n": "data", "d": "size"}

@@ -203,7 +203,7 @@ class GroupReport:
 
 
 @dataclass(frozen=True, eq=False)
-class Study:
+class ScalingReport:
     """The output of ``riskcurve scaling``: a report for each value of the column `by`.
 
     If `by` is None, all runs form one group.

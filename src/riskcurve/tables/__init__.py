@@ -1,1 +1,1 @@
-"""Read and encode tables."""
+"""`Dataset`, the encoding of its columns, and the files that it is read from."""

@@ -29,7 +29,6 @@ _ID_NAME = re.compile(
     r"[\W_]*(id|no|nr|num|number|names?)\.?|row|obs|observation|case|record|sample|subject|patient)"
     r"|.*[a-z]I[dD]"
 )
-_MANY_LEVELS = 20
 
 
 def blank_missing(sheet: Sheet, markers: tuple[str, ...]) -> None:
@@ -178,11 +177,3 @@ def _counts_rows(sheet: Sheet, j: int) -> bool:
     # Rows with no target are gone by now, and leave the same gaps in both.
     steps = np.diff(column)
     return bool(((steps >= 1) & (steps <= np.diff(sheet.lines))).all() and _is_whole(sheet, j))
-
-
-def names_rows(column: pd.Series) -> bool:
-    """Say whether a categorical has so many levels that they name rows and not kinds of row."""
-    filled, levels = column.count(), column.nunique()
-    return bool(
-        levels == filled > max(3, len(column) / 2) or levels > max(_MANY_LEVELS, filled / 2)
-    )

@@ -8,17 +8,17 @@
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from riskcurve._checks import require_finite
-from riskcurve._types import Bools, Floats, Ints
+from riskcurve._types import Bools, Floats, Ints, Rows
 from riskcurve.tables import parsing
+from riskcurve.tables.frames import as_pandas, require_same_columns
 
-Rows: TypeAlias = Ints | slice
 _ALL = slice(None)
 # A column whose spread is within this share of its size differs only by rounding.
 _ROUNDING = 4 * np.finfo(np.float64).eps
@@ -41,29 +41,48 @@ class Columns:
         The names of the table's columns; None for an array.
     levels
         The levels of each text column, by its position in the table, in order.
+    ids
+        The names of the columns that were left out because they only name rows.
     """
 
     numbers: Floats
     codes: Ints
     labels: tuple[Hashable, ...] | None
     levels: dict[int, tuple[str, ...]]
+    ids: tuple[Hashable, ...] = ()
 
     @classmethod
-    def of(cls, X: pd.DataFrame | ArrayLike, name: str = "X") -> Self:
-        """Parse a DataFrame, or a finite array, and fix the layout. Errors call it `name`."""
+    def of(cls, X: Any, name: str = "X") -> Self:
+        """Parse a DataFrame, or a finite array, and fix the layout. Errors call it `name`.
+
+        A text column of ids is left out, unless ``X.attrs["keep"]`` lists it. New rows bring new
+        levels of such a column, so what it seems to explain never carries over.
+        """
+        X = as_pandas(X)
         if not isinstance(X, pd.DataFrame):
             matrix = _matrix(X, name)
             return cls(matrix, np.empty((len(matrix), 0), np.intp), None, {})
         _check_frame(X, name)
-        others = {int(j): X.iloc[:, j] for j in np.flatnonzero(~parsing.plain_columns(X))}
-        levels = {j: parsing.levels_of(c) for j, c in others.items() if parsing.holds_levels(c)}
-        return cls(*_parse(X, levels, name), tuple(X.columns), levels)
+        others = (X.iloc[:, j] for j in np.flatnonzero(~parsing.plain_columns(X)))
+        text = {column.name: column for column in others if parsing.holds_levels(column)}
+        kept = X.attrs.get("keep", ())
+        ids = [label for label in text if label not in kept and parsing.names_rows(text[label])]
+        if len(ids) == X.shape[1]:
+            raise ValueError(f"{name} has only columns that name its rows, {ids}. Add features.")
+        X = X.drop(columns=ids) if ids else X
+        levels = {
+            X.columns.get_loc(label): parsing.levels_of(column)
+            for label, column in text.items()
+            if label not in ids
+        }
+        return cls(*_parse(X, levels, name), tuple(X.columns), levels, tuple(ids))
 
-    def like(self, X: pd.DataFrame | ArrayLike, name: str = "X_test") -> Self:
+    def like(self, X: Any, name: str = "X_test") -> Self:
         """Parse other rows in this layout. Columns match by name; unknown levels are zeros."""
+        X = as_pandas(X)
         if self.labels is not None and isinstance(X, pd.DataFrame):
             _check_frame(X, name)
-            _check_same_labels(self.labels, tuple(X.columns), name)
+            require_same_columns(self.labels, X.columns, name, ignored=self.ids)
             numbers, codes = _parse(X[list(self.labels)], self.levels, name)
             return replace(self, numbers=numbers, codes=codes)
         if self.levels:
@@ -75,19 +94,25 @@ class Columns:
             )
         return replace(self, numbers=matrix, codes=np.empty((len(matrix), 0), np.intp))
 
-    def restricted(self, rows: Rows) -> Self:
-        """Keep every row, but only the levels that occur in `rows`."""
-        codes, levels = self.codes.copy(), {}
-        for k, (position, names) in enumerate(self.levels.items()):
-            kept = np.setdiff1d(self.codes[rows, k], [-1])
-            renumbered = np.full(len(names) + 1, -1)
-            renumbered[kept] = np.arange(len(kept))
-            codes[:, k] = renumbered[self.codes[:, k]]
-            levels[position] = tuple(names[code] for code in kept)
-        return replace(self, codes=codes, levels=levels)
-
     def __len__(self) -> int:
         return len(self.numbers)
+
+    def __getitem__(self, rows: Rows) -> Self:
+        return replace(self, numbers=self.numbers[rows], codes=self.codes[rows])
+
+    def layout(self) -> Self:
+        """The same columns with none of the rows, which is enough to parse others `like` them."""
+        return self[np.empty(0, np.intp)]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The rows and columns of the design."""
+        return len(self), self.width
+
+    @property
+    def notes(self) -> list[str]:
+        """A sentence for each column that was left out."""
+        return [f"Column {label!r} only names rows, and was left out." for label in self.ids]
 
     @property
     def width(self) -> int:
@@ -223,14 +248,6 @@ def _check_frame(frame: pd.DataFrame, name: str) -> None:
     if frame.columns.has_duplicates:
         label = frame.columns[frame.columns.duplicated()][0]
         raise ValueError(f"{name} has several columns named {label!r}; give each its own name")
-
-
-def _check_same_labels(ours: tuple[Hashable, ...], theirs: tuple[Hashable, ...], name: str) -> None:
-    lacking = pd.Index(ours).difference(theirs, sort=False).tolist()
-    extra = pd.Index(theirs).difference(ours, sort=False).tolist()
-    if lacking or extra:
-        fault = f"lacks {lacking[:5]}" if lacking else f"also has {extra[:5]}"
-        raise ValueError(f"{name} must have the same columns as X, but it {fault}")
 
 
 def _parse(

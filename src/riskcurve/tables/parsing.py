@@ -9,6 +9,7 @@ from scipy import sparse
 from riskcurve._types import Bools, Floats, Ints
 from riskcurve.tables.cells import MISSING, hold_numbers, parse_numbers
 
+_MANY_LEVELS = 20
 _DATES = {"date", "datetime", "datetime64"}
 
 
@@ -62,6 +63,14 @@ def holds_levels(column: pd.Series) -> bool:
         return False
     codes, cells = distinct_cells(column)
     return not hold_numbers(cells, np.bincount(codes, minlength=len(cells)))
+
+
+def names_rows(column: pd.Series) -> bool:
+    """Say whether a text column has so many levels that they name rows and not kinds of row."""
+    filled, levels = column.count(), column.nunique()
+    return bool(
+        levels == filled > max(3, len(column) / 2) or levels > max(_MANY_LEVELS, filled / 2)
+    )
 
 
 def levels_of(column: pd.Series) -> tuple[str, ...]:

@@ -13,7 +13,7 @@ from riskcurve._memory import TooLarge
 from riskcurve._types import Ints
 from riskcurve.tables.formats import read_sheet
 from riskcurve.tables.names import Names, listed
-from riskcurve.tables.selection import Selection
+from riskcurve.tables.selection import ColumnSelector
 from riskcurve.tables.sheet import ChunkRows, Options, counted, some
 
 
@@ -148,12 +148,12 @@ def read_frame(
 @contextmanager
 def reading(
     path: str | os.PathLike[str], given: ReadOptions, chunk_rows: ChunkRows = None
-) -> Iterator[Selection]:
+) -> Iterator[ColumnSelector]:
     """Open a file for choosing columns, and put its name on any refusal."""
     options = replace(_checked(given), chunk_rows=chunk_rows)
     try:
         sheet = read_sheet(Path(path).expanduser(), options)
-        yield Selection(sheet, options, given.get("categorical", ()), given.get("keep", ()))
+        yield ColumnSelector(sheet, options, given.get("categorical", ()), given.get("keep", ()))
     except TooLarge as error:
         raise TooLarge(f"{os.fspath(path)}: {error}", error.in_chunks) from None
     except ValueError as error:

@@ -11,7 +11,7 @@ from riskcurve.tables.names import Finder, Names
 from riskcurve.tables.sheet import Options, Sheet, counted, some
 
 
-class Selection:
+class ColumnSelector:
     """A sheet whose columns are claimed by name, and judged only once they are wanted."""
 
     def __init__(self, sheet: Sheet, options: Options, categorical: Names, keep: Names) -> None:
@@ -79,7 +79,7 @@ class Selection:
             name, classes = sheet.names[j], sheet.others[j].nunique()
             if len(columns) > 1:
                 raise ValueError(f"{name!r} holds class labels, which must be the only target")
-            if j not in self._kept and cleaning.names_rows(sheet.others[j]):
+            if j not in self._kept and parsing.names_rows(sheet.others[j]):
                 raise ValueError(
                     f"the target {name!r} has {classes:,} different words in {len(y):,} rows; "
                     "choose another or, if they are classes, name it in categorical="
@@ -104,7 +104,7 @@ class Selection:
         ids = {j for j in free if j == self._index or cleaning.is_id(sheet, j)} - self._kept
         self._settle([j for j in free if j not in ids])
         wordy = (j for j in sheet.others.keys() & set(free) if self._is_categorical(j))
-        ids |= {j for j in wordy if cleaning.names_rows(sheet.others[j])} - self._kept
+        ids |= {j for j in wordy if parsing.names_rows(sheet.others[j])} - self._kept
         empty = self._empty_columns() | {j for j, c in sheet.others.items() if c.isna().all()}
         empty = empty.intersection(free) - ids - self._asked
         self._note(ids, "Left out as an index or row ids: {}. To use one, name it in keep=.")
@@ -188,4 +188,7 @@ class Selection:
             }:
                 frame = pd.concat([frame, pd.DataFrame(others)], axis=1)
                 frame = frame[[sheet.names[j] for j in columns]]
+            if self._kept:
+                # This tells `Columns` not to leave these out as ids after all.
+                frame.attrs["keep"] = [sheet.names[j] for j in sorted(self._kept)]
             yield frame

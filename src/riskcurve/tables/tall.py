@@ -1,37 +1,21 @@
 """Read a file too tall for memory, and hand out its features a chunk of rows at a time."""
 
 import os
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from typing import Self, Unpack
+from dataclasses import dataclass
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
 
+from riskcurve._checks import checked_count
 from riskcurve._memory import TooLarge
-from riskcurve._types import Floats, Ints, Seed
-from riskcurve.tables.encoding import Columns
+from riskcurve._types import Ints, Seed
+from riskcurve.tables.chunks import Chunks
 from riskcurve.tables.names import Names
 from riskcurve.tables.reader import ReadOptions, Table, read_table, reading
 from riskcurve.tables.sheet import ChunkRows, counted
 
 SAMPLE_CELLS = 10_000_000
-
-
-@dataclass(frozen=True, eq=False)
-class Chunks:
-    """Features that can be iterated over, any number of times, as DataFrames of rows."""
-
-    frames: Callable[[], Iterator[pd.DataFrame]]
-    shape: tuple[int, int]
-    levels: dict[int, tuple[str, ...]]
-    """The levels that occur in each categorical column, by its position."""
-
-    def __iter__(self) -> Iterator[pd.DataFrame]:
-        return self.frames()
-
-    def __len__(self) -> int:
-        return self.shape[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +31,7 @@ class TallTable:
     def sample(self, rows: int | None = None, rng: Seed = 0) -> Table:
         """Return up to `rows` random rows in the file's order; by default, ten million cells."""
         height, width = self.X.shape
-        rows = max(SAMPLE_CELLS // width, 2) if rows is None else _checked_rows(rows, "rows")
+        rows = max(SAMPLE_CELLS // width, 2) if rows is None else checked_count(rows, "rows")
         taken = np.sort(np.random.default_rng(rng).choice(height, min(rows, height), replace=False))
         parts = []
         for frame in self.X:
@@ -88,7 +72,7 @@ def read_tall(
     -------
     TallTable
     """
-    size: ChunkRows = "auto" if chunk_rows is None else _checked_rows(chunk_rows, "chunk_rows")
+    size: ChunkRows = "auto" if chunk_rows is None else checked_count(chunk_rows, "chunk_rows")
     with reading(path, options, size) as selection:
         y, features, group = selection.divide(target, drop, groups)
         selection.describe(features, selection.frames(features), filled=True)
@@ -114,51 +98,3 @@ def read_or_sample(
         if not error.in_chunks:
             raise
     return read_tall(path, target=target, drop=drop, groups=groups, **options).sample(rng=rng)
-
-
-@dataclass(frozen=True, eq=False)
-class TallColumns:
-    """What `Columns` is to a table in memory. `layout` is that of its first row."""
-
-    chunks: Chunks
-    layout: Columns
-
-    @classmethod
-    def of(cls, chunks: Chunks) -> Self:
-        """Fix the layout from the levels of all the rows."""
-        first = next(iter(chunks))[:1]
-        return cls(chunks, replace(Columns.of(first), levels=chunks.levels).like(first))
-
-    def like(self, X: Chunks | pd.DataFrame) -> Self:
-        """Take other rows in this layout."""
-        if isinstance(X, pd.DataFrame):
-            frames = [X]
-            X = Chunks(lambda: iter(frames), X.shape, {})
-        if not isinstance(X, Chunks):
-            raise ValueError("X_test must be a DataFrame or come in chunks, since X does")
-        return type(self)(X, self.layout.like(next(iter(X))[:1]))
-
-    def __len__(self) -> int:
-        return len(self.chunks)
-
-    def __iter__(self) -> Iterator[tuple[slice, Columns]]:
-        """Yield which rows each chunk has, and its columns."""
-        done = 0
-        for frame in self.chunks:
-            yield slice(done, done := done + len(frame)), self.layout.like(frame)
-
-    @property
-    def width(self) -> int:
-        """The number of columns in the design."""
-        return self.layout.width
-
-    def content(self) -> Iterator[Floats | Ints]:
-        """Yield all the cells, to tell one table from another."""
-        for _, columns in self:
-            yield from (columns.numbers, columns.codes)
-
-
-def _checked_rows(rows: object, name: str) -> int:
-    if isinstance(rows, bool) or not isinstance(rows, int | np.integer) or rows < 1:
-        raise ValueError(f"{name} must be a whole number of 1 or more, not {rows!r}")
-    return int(rows)

@@ -1,66 +1,70 @@
 """Turn targets, numbers or class labels, into a float64 matrix with a column for each."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from riskcurve._checks import require_finite
 from riskcurve._types import Floats
 from riskcurve.tables import parsing
+from riskcurve.tables.frames import as_pandas
 
 _ADVICE = "leave out the rows that have no target"
+# Whole numbers can be classes if they take this few values, or each has this many rows on average.
+_FEW_CLASSES, _ROWS_PER_CLASS = 20, 5
 
 
 @dataclass(frozen=True, eq=False)
-class Targets:
-    """Targets as a matrix.
+class Target:
+    """What the columns of a matrix of targets stand for.
 
     Attributes
     ----------
-    values
-        Finite, of shape (rows, k); one-hot for class labels. It may be a view of the input.
     names
         A name for each column: the target's, or the class's.
     classes
-        The class names if `y` is text or categorical, else None. Integers are numbers.
+        For class labels, which are one-hot, the label of each column as the user gave it.
     """
 
-    values: Floats
-    names: tuple[str, ...]
-    classes: tuple[str, ...] | None = None
+    names: tuple[str, ...] = ()
+    classes: np.ndarray | None = None
 
     @classmethod
-    def of(cls, y: pd.DataFrame | pd.Series | ArrayLike, name: str = "y") -> Self:
-        """Encode an array of one or two dimensions, a Series or a DataFrame."""
-        frame = _frame(y, name)
-        if frame.shape[1] > 1 or not _holds_labels(frame.iloc[:, 0]):
-            return cls(_numbers(frame, name), tuple(map(str, frame.columns)))
-        classes = parsing.levels_of(frame.iloc[:, 0])
-        if len(classes) < 2:
-            raise ValueError(f"{name} has only the classes {list(classes)}; it needs two or more")
-        return cls(_one_hot(frame.iloc[:, 0], classes, name), classes, classes)
+    def of(cls, y: Any, name: str = "y", *, needs_classes: bool = False) -> Self:
+        """Describe an array of one or two dimensions, a Series or a DataFrame.
 
-    def like(self, y: pd.DataFrame | pd.Series | ArrayLike, name: str = "y_test") -> Self:
-        """Encode other rows in the same columns. A class that is new is all zeros."""
+        Text and categoricals are class labels. Numbers are too, if the job `needs_classes`.
+        """
+        frame = _frame(y, name)
+        column = frame.iloc[:, 0]
+        if frame.shape[1] > 1 or not _holds_labels(column):
+            if not needs_classes:
+                return cls(tuple(map(str, frame.columns)))
+            _require_few_values(_numbers(frame, name), name)
+            column = column.astype("category")  # so that the classes are in numerical order
+        names = parsing.levels_of(column)
+        if len(names) < 2:
+            raise ValueError(f"{name} has only the classes {list(names)}; it needs two or more")
+        return cls(names, _labels(column, names))
+
+    def encode(self, y: Any, name: str = "y") -> Floats:
+        """A finite matrix, which may be a view of `y`. A class that is new is all zeros."""
         frame = _frame(y, name)
         wanted = len(self.names) if self.classes is None else 1
         if frame.shape[1] != wanted:
             raise ValueError(f"{name} has {frame.shape[1]} columns and y {wanted}; they must agree")
         if self.classes is not None:
-            return replace(self, values=_one_hot(frame.iloc[:, 0], self.classes, name))
-        position = {str(label): j for j, label in enumerate(frame.columns)}
-        if len(position) == wanted and position.keys() == set(self.names):
-            frame = frame.iloc[:, [position[label] for label in self.names]]
-        return replace(self, values=_numbers(frame, name))
-
-    def __len__(self) -> int:
-        return len(self.values)
+            return _one_hot(frame.iloc[:, 0], self.names, name)
+        found = tuple(map(str, frame.columns))
+        if found != self.names and len(set(found)) == wanted and set(found) == set(self.names):
+            frame = frame.iloc[:, [found.index(label) for label in self.names]]
+        return _numbers(frame, name)
 
 
-def _frame(y: pd.DataFrame | pd.Series | ArrayLike, name: str) -> pd.DataFrame:
+def _frame(y: Any, name: str) -> pd.DataFrame:
+    y = as_pandas(y)
     if isinstance(y, pd.DataFrame):
         frame = y
     elif isinstance(y, pd.Series | pd.Categorical):
@@ -68,7 +72,7 @@ def _frame(y: pd.DataFrame | pd.Series | ArrayLike, name: str) -> pd.DataFrame:
         frame = series.to_frame("y" if series.name is None else series.name)
     else:
         array = np.asarray(y)
-        if array.dtype.kind not in "OSU" or array.ndim not in (1, 2):
+        if array.dtype.kind not in "OSUbiu" or array.ndim not in (1, 2) or np.ma.is_masked(y):
             array = parsing.as_floats(y, name)
         frame = pd.DataFrame(array, copy=False)
         frame.columns = ["y"] if frame.shape[1] == 1 else [f"y{j}" for j in range(frame.shape[1])]
@@ -85,6 +89,29 @@ def _holds_labels(column: pd.Series) -> bool:
         return False
     cells = parsing.levels_of(column)
     return 2 * len(cells) <= len(column) and all(cell.lstrip("-").isdigit() for cell in cells)
+
+
+def _require_few_values(values: Floats, name: str) -> None:
+    """Refuse numbers that are measurements, where classes are needed."""
+    distinct = np.unique(values)
+    are_codes = np.array_equal(distinct, distinct.round()) and len(distinct) <= max(
+        _FEW_CLASSES, len(values) / _ROWS_PER_CLASS
+    )
+    if values.shape[1] > 1 or not (are_codes or len(distinct) <= 2):
+        found = f"{values.shape[1]} columns" if values.shape[1] > 1 else f"{len(distinct):,} values"
+        raise ValueError(
+            f"This learner or metric needs one column of class labels, and {name} holds numbers "
+            f"in {found}. Use a regressor with a metric such as 'rmse' or, if these are classes, "
+            "give them as text or categories."
+        )
+
+
+def _labels(column: pd.Series, names: tuple[str, ...]) -> np.ndarray:
+    """Each class in its own type, so that ``class_weight={1: 5}`` and the like still match."""
+    codes, first_rows = np.unique(parsing.codes_of(column, names), return_index=True)
+    labels = np.array(column.iloc[first_rows[codes >= 0]].tolist())
+    is_whole = labels.dtype.kind in "biu" or (labels.dtype.kind == "f" and not (labels % 1).any())
+    return labels if is_whole else np.array(names)
 
 
 def _numbers(frame: pd.DataFrame, name: str) -> Floats:

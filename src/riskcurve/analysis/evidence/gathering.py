@@ -1,36 +1,47 @@
 """All that is measured on a table, before any of it is put into words."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from riskcurve._types import Floats, Ints
-from riskcurve.analysis.evidence import pitfalls
-from riskcurve.analysis.evidence.features import FeatureTrend
-from riskcurve.analysis.evidence.losses import Score, clearly_below
-from riskcurve.analysis.evidence.models import Profile, Refits, WeakModes
+from riskcurve.analysis.evidence import curves, pitfalls
+from riskcurve.analysis.evidence.comparisons import HeldOutError, clearly_below, is_learnable
+from riskcurve.analysis.evidence.curves import FeatureTrend
 from riskcurve.analysis.evidence.nonlinear import NonlinearCheck, nonlinear_check
-from riskcurve.analysis.evidence.pitfalls import Duplicates, HiddenGroup, Leak, WildRows
-from riskcurve.analysis.evidence.ridge import TunedFit
-from riskcurve.analysis.evidence.rows import Rows
-from riskcurve.analysis.evidence.signal import is_learnable
+from riskcurve.analysis.evidence.pitfalls import HiddenGroup, Leak, WildRows
+from riskcurve.analysis.evidence.refits import NestedValidation, WeakModes
 from riskcurve.analysis.forecasting import forecast_from
+from riskcurve.analysis.tuned_ridge import (
+    Duplicates,
+    RidgeFit,
+    equal_rows,
+    fit_table,
+    for_refits,
+    table_options,
+    tuned_ridge,
+)
 from riskcurve.curves.result import RiskCurve
-from riskcurve.learners.validation import Split
+from riskcurve.learners.filters import GradientDescent, Ridge
+from riskcurve.selection.metrics import ERROR_RATE, MSE
+from riskcurve.selection.splits import default_folds
+from riskcurve.tables.dataset import Dataset
+from riskcurve.tables.encoding import Columns
 
 # An error below this share of the target's variance is rounding, in which no pattern means much.
 _EXACT = 1e-12
-_FORECAST_FIELDS = ("test", "low", "high")
+# With this many rows, and this many for each feature, more change no comparison between models.
+_PLENTY, _PLENTY_PER_FEATURE = 10_000, 40
 
 
 @dataclass(frozen=True)
 class Errors:
-    """The held-out `Score` of each model."""
+    """The held-out error of each model."""
 
-    mean_only: Score
-    min_norm: Score
-    tuned: Score
-    early_stopping: Score
+    mean_only: HeldOutError
+    min_norm: HeldOutError
+    tuned: HeldOutError
+    early_stopping: HeldOutError
 
 
 @dataclass(frozen=True)
@@ -72,12 +83,11 @@ class Evidence:
     beats_min_norm: bool
     peak: Peak
     trend: FeatureTrend
-    by_rows: Profile
-    by_penalty: Profile
-    by_steps: Profile
+    by_rows: RiskCurve
+    by_penalty: RiskCurve
+    by_steps: RiskCurve
     singular_values: Floats
     forecast: RiskCurve
-    forecast_raised: float
     duplicates: Duplicates | None
     hidden_groups: tuple[HiddenGroup, ...]
     leaks: tuple[Leak, ...]
@@ -95,99 +105,124 @@ class Evidence:
         return self.error.tuned.r2 > 1 - _EXACT
 
 
-def gather(rows: Rows, seed: int) -> Evidence:
-    """Measure everything."""
-    alike, copies = rows.alike()
-    given_groups, fit = rows.groups, _fit(rows, seed)
-    repeated = pitfalls.duplicates(rows, alike, copies, fit, seed)
-    if repeated and repeated.flattered is not None:
-        del fit  # its design is as large as the table
-        rows = replace(rows, groups=copies)
-        fit = _fit(rows, seed)
-    part = rows.enough(np.random.default_rng(seed))
-    part_fit = fit if part is rows else _fit(part, seed)
-    compact = part_fit.compact_rows(part.X)
-    refits = Refits.of(part, compact, part_fit, seed)
-    blind = _mean_losses(rows.y, _splits(rows, seed))
-    tuned = refits.unflattered(fit.losses)
-    errors, by_steps = _errors(rows, part, blind, tuned, fit, refits)
-    svd, curve, exact = fit.path.svd, fit.curve, errors.tuned.r2 > 1 - _EXACT
-    learnable = exact or is_learnable(rows, svd, tuned, blind, seed)
+def gather(
+    data: Dataset[Floats], layout: Columns, level_codes: Ints, *, standardize: bool, seed: int
+) -> Evidence:
+    """Measure everything on a table that is encoded in `layout`, and has these codes of text."""
+    n_given_groups = data.n_groups
+    names = np.array(list(map(str, layout.labels or layout.names)))
+    text = dict(zip(names[list(layout.levels)].tolist(), level_codes.T, strict=True))
+    fit, duplicates = fit_table(data, table_options(seed))
+    data = fit.path.data  # in which copies may now be groups
+    # Models are compared on a sample of a very tall table, and on all of any other.
+    compared = _rows_to_compare(data, seed)
+    is_whole = len(compared) == len(data)
+    sample_fit = fit if is_whole else tuned_ridge(data.take(compared), table_options(seed))
+    sample = for_refits(sample_fit)
+    nested = NestedValidation.of(sample, sample_fit, seed)
+
+    of_mean, tuned = _mean_losses(data, seed), nested.bias_corrected(fit.losses)
+    least_squares, baseline = fit.losses_at(0.0), float(of_mean.mean())
+    descent = _descent_losses(nested, tuned, baseline)
+    stop = int(descent.mean(axis=0).argmin())
+    errors = Errors(
+        mean_only=HeldOutError.of(of_mean, baseline, data.groups),
+        min_norm=HeldOutError.of(least_squares, baseline, data.groups),
+        tuned=HeldOutError.of(tuned, baseline, data.groups),
+        early_stopping=HeldOutError.of(descent[:, stop], baseline, sample.groups),
+    )
+    is_exact = errors.tuned.r2 > 1 - _EXACT
+    learnable = is_exact or is_learnable(fit.path, tuned, of_mean, seed)
+
     hidden: tuple[HiddenGroup, ...] = ()
-    if given_groups is None and learnable and not exact:
-        hidden = pitfalls.hidden_groups(part, compact, part_fit.alpha, refits.chosen, seed)
-    forecast, raised = _forecast(rows, fit, errors.tuned.mse, seed)
-    has_no_wild_rows = exact or rows.is_labels  # the rows of a rare class would all be named
+    if n_given_groups is None and learnable and not is_exact:
+        sample_text = {name: codes[compared] for name, codes in text.items()}
+        hidden = pitfalls.hidden_groups(sample, sample_text, sample_fit, nested.shared, seed)
+    # Every row of a rare class has a large loss, and would be called wild.
+    finds_wild_rows = not (is_exact or data.has_classes)
+    same_features = equal_rows(data.X)
     return Evidence(
-        rows=len(rows), columns=len(rows.columns), features=rows.X.shape[1], rank=len(svd.s),
-        groups=None if given_groups is None else int(given_groups.max()) + 1,
-        targets=rows.targets, is_labels=rows.is_labels, compared_on=len(part), alpha=fit.alpha,
-        steps=int(by_steps.at[by_steps.error.argmin()]), error=errors,
-        error_rate=_error_rate(rows, fit) if rows.is_labels else None,
+        rows=len(data),
+        columns=len(names),
+        features=data.n_features,
+        rank=fit.path.rank,
+        groups=n_given_groups,
+        targets=data.target.names,
+        is_labels=data.has_classes,
+        compared_on=len(compared),
+        alpha=fit.value.item(),
+        steps=int(nested.steps[stop]),
+        error=errors,
+        error_rate=_error_rates(fit) if data.has_classes else None,
         is_learnable=learnable,
-        beats_min_norm=not exact and clearly_below(tuned, fit.min_norm_losses, rows.groups),
-        peak=_peak(alike, copies, fit, WeakModes.of(part, compact, seed), has_no_wild_rows),
-        trend=FeatureTrend.of(part, part_fit, errors.tuned.mse, seed),
-        by_rows=refits.by_rows, by_steps=by_steps, singular_values=svd.s,
-        by_penalty=Profile(curve.values[:, 0], curve.error[:, 0], stderr=curve.stderr[:, 0]),
-        forecast=forecast, forecast_raised=raised, dominant_target=pitfalls.dominant_target(rows),
-        id_columns=rows.id_columns,
-        duplicates=repeated, hidden_groups=hidden, leaks=pitfalls.leaks(rows, svd.design),
-        wild_rows=None if has_no_wild_rows else pitfalls.wild_rows(tuned),
-        nonlinear=None if exact else nonlinear_check(rows, alike, seed),
-    )  # fmt: skip
+        beats_min_norm=not is_exact and clearly_below(tuned, least_squares, data.groups),
+        peak=_peak(
+            fit,
+            same_features,
+            WeakModes.of(sample, seed),
+            pitfalls.wild_rows(least_squares) if finds_wild_rows else None,
+        ),
+        trend=FeatureTrend.of(sample_fit, layout.sources, errors.tuned.mse, seed),
+        by_rows=curves.by_rows(sample, sample_fit.path.rank, seed),
+        by_penalty=_by_penalty(fit),
+        by_steps=curves.measured(
+            {"test": descent.mean(axis=0)}, GradientDescent(nested.steps), *data.X.shape
+        ),
+        singular_values=fit.path.svd.s,
+        forecast=forecast_from(fit, duplicates, layout.notes, standardize=standardize),
+        duplicates=duplicates,
+        hidden_groups=hidden,
+        leaks=pitfalls.leaks(fit.path, names[layout.sources], text),
+        wild_rows=pitfalls.wild_rows(tuned) if finds_wild_rows else None,
+        id_columns=tuple(map(str, layout.ids)),
+        dominant_target=pitfalls.dominant_target(data),
+        nonlinear=None if is_exact else nonlinear_check(data, same_features, seed),
+    )
 
 
-def _splits(rows: Rows, seed: int) -> list[Split] | None:
-    """Folds of whole groups, or None for leave-one-out."""
-    return None if rows.groups is None else rows.splits(seed)
+def _rows_to_compare(data: Dataset[Floats], seed: int) -> Ints:
+    plenty = max(_PLENTY, _PLENTY_PER_FEATURE * data.n_features)
+    if len(data) <= 1.5 * plenty:
+        return np.arange(len(data))
+    return np.sort(np.random.default_rng(seed).choice(len(data), plenty, replace=False))
 
 
-def _fit(rows: Rows, seed: int) -> TunedFit:
-    return TunedFit.of(rows.X, rows.y, _splits(rows, seed))
-
-
-def _mean_losses(y: Floats, splits: list[Split] | None) -> Floats:
+def _mean_losses(data: Dataset[Floats], seed: int) -> Floats:
     """Each row's loss when predicted by the mean of the rows that it is held out from."""
+    y = data.y
     residuals = (y - y.mean(axis=0)) * (len(y) / (len(y) - 1))
-    for train, test in splits or ():
-        residuals[test] = y[test] - y[train].mean(axis=0)
-    return np.square(residuals).mean(axis=1)
+    if data.groups is not None:
+        for train, test in default_folds(data, np.random.default_rng(seed)):
+            residuals[test] = y[test] - y[train].mean(axis=0)
+    return MSE.losses_of_residuals(y, residuals)
 
 
-def _errors(
-    rows: Rows, part: Rows, blind: Floats, tuned: Floats, fit: TunedFit, refits: Refits
-) -> tuple[Errors, Profile]:
-    """The four scores, and the error by steps of descent.
+def _descent_losses(nested: NestedValidation, tuned: Floats, baseline: float) -> Floats:
+    """Gradient descent's losses by row and stop, on a scale that compares with ridge's `tuned`.
 
-    Descent has no leave-one-out shortcut, and folds train on fewer rows. So its losses are scaled
-    by what takes ridge's from the same folds to the whole table.
+    Descent has no leave-one-out shortcut, and folds train on fewer rows. So its losses are
+    multiplied by the ratio of ridge's error on the whole table to ridge's on the same folds.
     """
-    baseline, ridge = float(blind.mean()), refits.least
-    descent = refits.descent * (tuned.mean() / ridge if ridge > _EXACT * baseline else 1.0)
-    by_steps = Profile(refits.steps, descent.mean(axis=0))
-    scores = [Score.of(each, baseline, rows.groups) for each in (blind, fit.min_norm_losses, tuned)]
-    stopped = Score.of(descent[:, by_steps.error.argmin()], baseline, part.groups)
-    return Errors(scores[0], scores[1], scores[2], stopped), by_steps
+    is_exact = nested.least_error <= _EXACT * baseline
+    return nested.descent * (1.0 if is_exact else tuned.mean() / nested.least_error)
 
 
-def _forecast(rows: Rows, fit: TunedFit, error: float, seed: int) -> tuple[RiskCurve, float]:
-    """The forecast, starting no lower than today's `error`, and the share added to its RMSE."""
-    curve = forecast_from(fit.path, fit.validator, curve=fit.curve, groups=rows.groups, seed=seed)
-    dataset = curve.dataset
-    factor = max(error / (dataset["test"].values[0] or np.inf), 1.0)
-    raised = dataset.assign({f: dataset[f].variable * factor for f in _FORECAST_FIELDS})
-    return RiskCurve(raised), float(factor**0.5 - 1)
+def _by_penalty(fit: RidgeFit) -> RiskCurve:
+    alphas, rows = np.unique(fit.curve.values, return_index=True)
+    fields = {"test": fit.curve.error[rows], "stderr": fit.curve.stderr[rows]}
+    return curves.measured(fields, Ridge(alphas), *fit.path.data.X.shape)
 
 
-def _error_rate(rows: Rows, fit: TunedFit) -> tuple[float, float]:
-    guesses = fit.validator.predictions(np.array([[fit.alpha]])).argmax(axis=1)
-    classes, commonest = rows.y.argmax(axis=1), rows.y.sum(axis=0).argmax()
-    return float(np.mean(guesses != classes)), float(np.mean(classes != commonest))
+def _error_rates(fit: RidgeFit) -> tuple[float, float]:
+    """The share of rows that ridge misclassifies when held out, and the commonest class does."""
+    y, shares = fit.path.data.y, fit.path.data.target_mean
+    guesses = np.stack(np.broadcast_arrays(fit.predictions, shares))
+    of_ridge, of_commonest = ERROR_RATE.score(y, guesses).tolist()
+    return of_ridge, of_commonest
 
 
-def _peak(alike: Ints, copies: Ints, fit: TunedFit, weak: WeakModes, tame: bool) -> Peak:
-    rank, features = len(fit.path.svd.s), fit.path.svd.design.shape[1]
-    interpolates = bool(rank >= alike.max() and features >= copies.max())
-    wild = None if tame else pitfalls.wild_rows(fit.min_norm_losses)
-    return Peak(1 + (features if interpolates else rank), interpolates, weak, wild)
+def _peak(fit: RidgeFit, same_features: Ints, weak: WeakModes, wild: WildRows | None) -> Peak:
+    data, rank = fit.path.data, fit.path.rank
+    n_distinct = equal_rows(np.column_stack([same_features, data.y])).max() + 1
+    interpolates = bool(rank >= same_features.max() and data.n_features >= n_distinct - 1)
+    return Peak(1 + (data.n_features if interpolates else rank), interpolates, weak, wild)

@@ -6,14 +6,13 @@ import numpy as np
 from scipy import linalg
 
 from riskcurve._types import Floats, Ints
-from riskcurve.analysis.evidence.losses import clearly_below
-from riskcurve.analysis.evidence.ridge import TunedFit
-from riskcurve.analysis.evidence.rows import FEWEST_GROUPS, Rows
+from riskcurve.analysis.evidence.comparisons import WORTHWHILE, clearly_below
+from riskcurve.analysis.tuned_ridge import table_options, tuned_ridge
 from riskcurve.linalg.blas import matmul
 from riskcurve.linalg.design import chunks
+from riskcurve.tables.dataset import Dataset
 
-_MOST_ROWS, _FEWEST_ROWS = 600, 30
-_WORTHWHILE = 0.97**2
+_MOST_ROWS, _FEWEST_ROWS, _FEWEST_GROUPS = 600, 30, 4
 
 
 @dataclass(frozen=True)
@@ -29,26 +28,28 @@ class NonlinearCheck:
     is_better: bool
 
 
-def nonlinear_check(rows: Rows, copies: Ints, seed: int) -> NonlinearCheck | None:
+def nonlinear_check(data: Dataset[Floats], copies: Ints, seed: int) -> NonlinearCheck | None:
     """Add a bend in each column, or a Gaussian kernel, to the linear one. None on too few rows.
 
     Of rows that share a code in `copies` one is used, since a kernel would just recall the others.
     """
     distinct = np.unique(copies, return_index=True)[1]
     chosen = np.sort(np.random.default_rng(seed).permutation(distinct)[:_MOST_ROWS])
-    rows = rows if len(chosen) == len(rows) else rows.take(chosen)
-    if len(rows) < _FEWEST_ROWS or (rows.groups is not None and rows.groups.max() < FEWEST_GROUPS):
+    data = data if len(chosen) == len(data) else data.take(chosen)
+    if len(data) < _FEWEST_ROWS or (data.n_groups or _FEWEST_GROUPS) < _FEWEST_GROUPS:
         return None
-    splits = None if rows.groups is None else rows.splits(seed)
-    straight, bent, round_ = _kernels(rows.X)
-    features = rows.X if rows.X.shape[1] < len(rows) else _features(straight)
-    linear = TunedFit.of(features, rows.y, splits).losses
-    curved = [TunedFit.of(_features(straight + k), rows.y, splits).losses for k in (bent, round_)]
+
+    def losses(X: Floats) -> Floats:
+        return tuned_ridge(data.with_features(X), table_options(seed)).losses
+
+    straight, bent, gaussian = _kernels(data.X)
+    linear = losses(data.X if data.n_features < len(data) else _features(straight))
+    curved = [losses(_features(straight + kernel)) for kernel in (bent, gaussian)]
     best = min(curved, key=np.mean)
-    is_better = bool(best.mean() < _WORTHWHILE * linear.mean()) and clearly_below(
-        best, linear, rows.groups
+    is_better = bool(best.mean() < WORTHWHILE * linear.mean()) and clearly_below(
+        best, linear, data.groups
     )
-    return NonlinearCheck(len(rows), float(linear.mean()), float(best.mean()), is_better)
+    return NonlinearCheck(len(data), float(linear.mean()), float(best.mean()), is_better)
 
 
 def _kernels(X: Floats) -> tuple[Floats, Floats, Floats]:

@@ -1,42 +1,28 @@
-"""What makes a held-out error mislead: copies, hidden groups, leaks and a few wild rows."""
+"""What makes a held-out error mislead: hidden groups, leaks and a few wild rows."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 from scipy.special import betainc, chdtri
 
 from riskcurve._types import Floats, Ints
-from riskcurve.analysis.evidence.losses import clearly_below
-from riskcurve.analysis.evidence.ridge import TunedFit, fold_losses
-from riskcurve.analysis.evidence.rows import Rows, renumbered
+from riskcurve.analysis.evidence.comparisons import clearly_below
+from riskcurve.analysis.tuned_ridge import RidgeFit, fold_losses
+from riskcurve.learners.linear import LinearPath
 from riskcurve.linalg.blas import column_squares, matmul
-from riskcurve.linalg.design import Design
+from riskcurve.selection.splits import default_folds
+from riskcurve.tables.dataset import Dataset
 
+# The chance of a false alarm that each check allows itself.
 _BY_CHANCE = 1e-3
+# A leak has this R^2 alone, and is looked for among this many of the most correlated features.
 _GIVES_AWAY, _SUSPECTS = 0.95, 10
 # A column with a few large levels is a kind of row, which new data will have too, not a group.
 _FEWEST_LEVELS, _LARGEST_LEVEL = 5, 1 / 3
 _MOST_TEXT_COLUMNS, _MULTIPLIES = 10, 1.5
-_COPIES_MATTER = 1.1
 _DWARFS = 10
 _MOST_WILD_ROWS, _SHARE_EACH, _SHARE_TOGETHER = 10, 0.02, 0.1
-
-
-@dataclass(frozen=True)
-class Duplicates:
-    """Rows that repeat an earlier row's features and target.
-
-    Attributes
-    ----------
-    pairs
-        Each such row and the first row like it, by place from 0.
-    flattered
-        If the copies matter, the leave-one-out error that they flatter. The whole diagnosis then
-        holds copies out together.
-    """
-
-    pairs: tuple[tuple[int, int], ...]
-    flattered: float | None = None
 
 
 @dataclass(frozen=True)
@@ -66,76 +52,52 @@ class WildRows:
     rest: float
 
 
-def duplicates(
-    rows: Rows, alike: Ints, copies: Ints, fit: TunedFit, seed: int
-) -> Duplicates | None:
-    """Find the rows that share a code in `copies`, and what they do to the error of `fit`.
-
-    Where rows that are `alike` in features often differ in target, the others agree by chance.
-    """
-    first = np.unique(copies, return_index=True)[1][copies]
-    later = np.flatnonzero(first != np.arange(len(rows)))
-    if not later.size or _is_coarse(alike, copies):
-        return None
-    pairs = tuple(zip(later.tolist(), first[later].tolist(), strict=True))
-    # Among few distinct rows, repeats will recur in new data, so the error is not flattered.
-    if rows.groups is not None or copies.max() < max(10, len(rows) / 20):
-        return Duplicates(pairs)
-    # The same folds twice, but for each copy moving to its original, leave no room for luck.
-    apart, X = rows.splits(seed), fit.compact_rows(rows.X)
-    moved = [np.isin(first, test) for _, test in apart]
-    together = [(np.flatnonzero(~held), np.flatnonzero(held)) for held in moved if held.any()]
-    before, after = (fold_losses(X, rows.y, splits, fit.alpha) for splits in (apart, together))
-    matters = after.mean() > _COPIES_MATTER * before.mean() and clearly_below(before, after, None)
-    return Duplicates(pairs, float(fit.losses.mean()) if matters else None)
-
-
 def hidden_groups(
-    rows: Rows, X: Floats, alpha: float, usual: Floats, seed: int
+    data: Dataset[Floats], text: dict[str, Ints], fit: RidgeFit, usual: Floats, seed: int
 ) -> tuple[HiddenGroup, ...]:
-    """The text columns on whose unseen levels the losses are far above the `usual` ones."""
+    """The columns of `text` on whose unseen levels the losses are far above the `usual` ones."""
     candidates = []
-    for place, codes in rows.text.items():
-        sizes = np.bincount(codes := renumbered(codes))
-        if _FEWEST_LEVELS <= len(sizes) < len(rows) and sizes.max() <= _LARGEST_LEVEL * len(rows):
-            candidates.append((len(sizes), rows.columns[place], codes))
+    for name, levels in text.items():
+        sizes = np.bincount(codes := pd.factorize(levels)[0])
+        if _FEWEST_LEVELS <= len(sizes) < len(data) and sizes.max() <= _LARGEST_LEVEL * len(data):
+            candidates.append((len(sizes), name, codes))
     found = []
-    for levels, name, codes in sorted(candidates, key=lambda c: c[:2])[-_MOST_TEXT_COLUMNS:]:
-        unseen = fold_losses(X, rows.y, replace(rows, groups=codes).splits(seed), alpha)
+    for n_levels, name, codes in sorted(candidates, key=lambda c: c[:2])[-_MOST_TEXT_COLUMNS:]:
+        folds = default_folds(replace(data, groups=codes), np.random.default_rng(seed))
+        unseen = fold_losses(data, folds, fit)
         factor = float(unseen.mean() / (usual.mean() or np.inf))
         if factor >= _MULTIPLIES and clearly_below(usual, unseen, None):
-            found.append(HiddenGroup(name, levels, factor))
+            found.append(HiddenGroup(name, n_levels, factor))
     return tuple(sorted(found, key=lambda group: -group.factor))
 
 
-def leaks(rows: Rows, design: Design) -> tuple[Leak, ...]:
-    """The columns that alone all but fix a target. `design` is that of all `rows`."""
-    if len(rows.columns) == 1:
+def leaks(path: LinearPath, columns: np.ndarray, text: dict[str, Ints]) -> tuple[Leak, ...]:
+    """The columns that alone all but fix a target. `columns` names the source of each feature."""
+    data, design = path.data, path.design
+    if (columns == columns[0]).all():
         return ()
-    reduced = design.centering.reduce(rows.y)[0]
-    squares = np.outer(design.squares, column_squares(reduced))
-    r2 = matmul(design.matrix.T, reduced) ** 2 / np.where(squares > 0, squares, np.inf)
-    r2[np.isin(rows.sources, list(rows.text))] = 0
-    found = [Leak(rows.columns[j], _level_r2(c, rows.y)) for j, c in rows.text.items()]
+    squares = np.outer(design.squares, column_squares(path.y_reduced))
+    r2 = matmul(design.matrix.T, path.y_reduced) ** 2 / np.where(squares > 0, squares, np.inf)
+    r2[np.isin(columns, list(text))] = 0
+    found = [Leak(name, _level_r2(codes, data.y)) for name, codes in text.items()]
     for j in np.argsort(-r2.max(axis=1), kind="stable")[:_SUSPECTS]:
         if r2[j].any():
-            name, x, y = rows.columns[rows.sources[j]], rows.X[:, j], rows.y[:, r2[j].argmax()]
-            found.append(_numeric_leak(name, x, y, rows))
+            found.append(_numeric_leak(str(columns[j]), data.X[:, j], int(r2[j].argmax()), data))
     return tuple(
         leak
         for leak in sorted(found, key=lambda leak: (-leak.r2, leak.column))
         if leak.r2 >= _GIVES_AWAY
-        and betainc(len(rows) / 2 - 1, 0.5, max(1 - leak.r2, 0)) * r2.size < _BY_CHANCE
+        and betainc(len(data) / 2 - 1, 0.5, max(1 - leak.r2, 0)) * r2.size < _BY_CHANCE
     )
 
 
-def dominant_target(rows: Rows) -> str | None:
+def dominant_target(data: Dataset[Floats]) -> str | None:
     """Of several targets, one whose variance dwarfs that of all the others together."""
-    variances = rows.y.var(axis=0)
-    if rows.is_labels or len(variances) == 1:
+    variances = data.y.var(axis=0)
+    if data.has_classes or len(variances) == 1:
         return None
     dwarfs = variances.max() > _DWARFS * (variances.sum() - variances.max())
-    return rows.targets[variances.argmax()] if dwarfs else None
+    return data.target.names[variances.argmax()] if dwarfs else None
 
 
 def wild_rows(losses: Floats) -> WildRows | None:
@@ -153,26 +115,19 @@ def wild_rows(losses: Floats) -> WildRows | None:
     return WildRows(tuple(sorted(wild.tolist())), share, rest) if share >= _SHARE_TOGETHER else None
 
 
-def _is_coarse(alike: Ints, copies: Ints) -> bool:
-    """Whether many of the distinct sets of features come with more than one target."""
-    return bool(copies.max() - alike.max() >= (alike.max() + 1) / 4)
-
-
-def _numeric_leak(name: str, x: Floats, y: Floats, rows: Rows) -> Leak:
-    if rows.is_labels:  # a number gives classes away if each has a value, or a range, of its own
-        by_value = Leak(name, _level_r2(rows.y.argmax(axis=1), x[:, None]))
+def _numeric_leak(name: str, x: Floats, target: int, data: Dataset[Floats]) -> Leak:
+    if data.has_classes:  # a number gives classes away if each has a value, or a range, of its own
+        by_value = Leak(name, _level_r2(data.y.argmax(axis=1), x[:, None]))
         if by_value.r2 >= _GIVES_AWAY:
             return by_value
-        return Leak(name, _neighbour_r2(x, rows.y), by_rank=True)
+        return Leak(name, _neighbour_r2(x, data.y), by_rank=True)
+    y = data.y[:, target]
     plain = _line_r2(x, y)
     if plain >= _GIVES_AWAY:
         return Leak(name, plain)
-    return Leak(name, _line_r2(_ranks(x), _ranks(y)), by_rank=True)
-
-
-def _ranks(values: Floats) -> Floats:
-    _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return (counts.cumsum() - counts / 2)[codes]
+    return Leak(
+        name, _line_r2(*(pd.Series(values).rank().to_numpy() for values in (x, y))), by_rank=True
+    )
 
 
 def _line_r2(x: Floats, y: Floats) -> float:

@@ -1,8 +1,8 @@
-"""Weigh accounts of the signal and the noise by how well each explains the targets.
+"""Weigh hypotheses about the signal and the noise by how well each explains the targets.
 
 Notes
 -----
-An account gives the population's eigenvalue e the signal variance ``P ~ e^alignment``, and adds
+A hypothesis gives the population's eigenvalue e the signal variance ``P ~ e^alignment``, and adds
 noise. Along a mode of the sample the target is then normal, with the variance
 ``noise + sum(P |kappa|^2 / |e + kappa|^2)``, where kappa is the effective penalty continued to
 minus that mode's eigenvalue. Ridge on n rows has the test error
@@ -14,9 +14,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from riskcurve._types import Floats
-from riskcurve.analysis.extrapolation.population import Population
+from riskcurve.analysis.extrapolation.spectrum import SpectrumEstimate
 from riskcurve.formulas.kappa import solve_kappa
-from riskcurve.learners.fits import FilterPath
+from riskcurve.learners.linear import FilterPath
 
 _ALIGNMENTS = np.linspace(0, 2.5, 11)
 _LOG_ODDS = np.r_[np.arange(-9, 10, 0.5), np.arange(10, 40, 2)]
@@ -30,40 +30,42 @@ _USUAL_ODDS, _ODDS_SCALE, _ODDS_FREEDOM = 0.7, 1.3, 3
 
 @dataclass(frozen=True)
 class Posterior:
-    """Accounts, each with a row of `power` over the atoms, a `noise` variance and a weight."""
+    """Hypotheses, each with a row of `power` over the atoms, a `noise` variance and a weight."""
 
-    population: Population
+    population: SpectrumEstimate
     power: Floats
     noise: Floats
     weights: Floats
 
     @classmethod
-    def of(cls, path: FilterPath, population: Population, credit: float = 1.0) -> "Posterior":
-        """Weigh a grid of accounts. The targets' marginal likelihood has the exponent `credit`."""
+    def of(
+        cls, path: FilterPath, population: SpectrumEstimate, tempering: float = 1.0
+    ) -> "Posterior":
+        """Weigh a grid of them, by the targets' marginal likelihood to the power `tempering`."""
         alignment, odds = (a.ravel() for a in np.meshgrid(_ALIGNMENTS, _LOG_ODDS))
         power = population.counts * population.shape ** alignment[:, None]
         power *= (np.exp(odds) / power.sum(axis=1))[:, None]
         variances = 1 + power @ _overlaps(path, population)
-        rows, energy = len(path.reduced), np.square(path.along).mean(axis=1)
-        noise = ((energy / variances).sum(axis=1) + path.unexplained.mean()) / rows
-        deviance = credit * (rows * np.log(noise) + np.log(variances).sum(axis=1))
+        rows, energy = len(path.y_reduced), np.square(path.y_along_modes).mean(axis=1)
+        noise = ((energy / variances).sum(axis=1) + path.least_squares_error.mean()) / rows
+        deviance = tempering * (rows * np.log(noise) + np.log(variances).sum(axis=1))
         deviance += np.square((alignment - _USUAL_ALIGNMENT) / _ALIGNMENT_SCALE)
-        surprise = np.square((odds - _USUAL_ODDS) / _ODDS_SCALE)
-        deviance += (_ODDS_FREEDOM + 1) * np.log1p(surprise / _ODDS_FREEDOM)
+        distance = np.square((odds - _USUAL_ODDS) / _ODDS_SCALE)
+        deviance += (_ODDS_FREEDOM + 1) * np.log1p(distance / _ODDS_FREEDOM)
         weights = np.exp((deviance.min() - deviance) / 2)
         kept = weights > 1e-4
         power *= noise[:, None]
         return cls(population, power[kept], noise[kept], weights[kept] / weights[kept].sum())
 
     def quantiles(self, values: Floats, levels: list[float]) -> Floats:
-        """The quantiles of each column of `values`, which has a row for each account."""
+        """The quantiles of each column of `values`, which has a row for each hypothesis."""
         order = np.argsort(values, axis=0)
         weights, values = self.weights[order], np.take_along_axis(values, order, axis=0)
         below = weights.cumsum(axis=0) - weights / 2
         return np.array([np.interp(levels, *c) for c in zip(below.T, values.T, strict=True)]).T
 
     def errors(self, n: Floats) -> Floats:
-        """Ridge's test error at its best penalty, by account and number of rows."""
+        """Ridge's test error at its best penalty, by hypothesis and number of rows."""
         e, counts = self.population.shape, self.population.counts
         free = np.maximum(n - 1.0, 1e-3)
         least = solve_kappa(self.population.spectrum, free, np.full(len(n), 1e-4 * e[-1]))[0]
@@ -75,9 +77,9 @@ class Posterior:
         return errors * (1 + 1 / n)
 
 
-def _overlaps(path: FilterPath, population: Population) -> Floats:
+def _overlaps(path: FilterPath, population: SpectrumEstimate) -> Floats:
     """The variance along each mode of the sample, for unit signal at each atom."""
-    rows, squares = len(path.reduced), np.square(path.svd.s) / path.svd.max_eigenvalue
+    rows, squares = len(path.y_reduced), np.square(path.svd.s) / path.svd.max_eigenvalue
     e, counts = (
         population.eigenvalues[:, None] / path.svd.max_eigenvalue,
         population.counts[:, None],

@@ -2,105 +2,166 @@
 
 Notes
 -----
-The posterior's gain is taken at its word as far as the rows look Gaussian, or the noise is pinned
-down by rows to spare. Elsewhere it takes noise for signal that is yet to be learnt, so its slope
+The posterior's predicted change is trusted as far as the rows look Gaussian, or the noise is pinned
+down by rows to spare. Elsewhere it mistakes noise for signal that is yet to be learnt, so its slope
 is damped. The constants were chosen on the development tasks of ``benchmarks/forecast.py``.
+
+With groups, more rows means more groups. The part of the error that leave-one-out shows too falls
+as it does for single rows. The rest lies between groups, and falls as it would for a table with one
+row for each group: its mean.
 """
 
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 
-from riskcurve._types import Floats
-from riskcurve.analysis.extrapolation.pilot import Pilot, heaviness
-from riskcurve.analysis.extrapolation.population import Population
+from riskcurve._types import Floats, Ints
+from riskcurve.analysis.extrapolation.irregularity import (
+    Leverages,
+    cv_error,
+    effective_targets,
+    log_kurtosis,
+    relative_stderr,
+)
 from riskcurve.analysis.extrapolation.posterior import Posterior
+from riskcurve.analysis.extrapolation.spectrum import SpectrumEstimate
+from riskcurve.analysis.tuned_ridge import RidgeFit, tuned_ridge
 from riskcurve.linalg.design import Design
 from riskcurve.linalg.svd import thin_svd
+from riskcurve.selection.tuning import tune
+from riskcurve.tables.dataset import Dataset
+
+FEWEST_GROUPS = 10
+"""With fewer groups than this, nothing is claimed of the error between them."""
 
 # The damped slope of log error on log rows is 1.3 s / (1 + s / 0.22) where the posterior's is s.
 _SMALL_SLOPE, _SLOPE_SCALE = 1.3, 0.22
-# Leave-one-out above the equivalent comes from rows unlike all others, which more rows will cover.
-_CATCH_UP, _GAP_RANGE = 0.4, (-1.5, 0.3)
+# Where leave-one-out is above the equivalent, some rows are unlike all others. More rows will cover
+# those, so this share of the gap, within this range, is added to the slope.
+_GAP_WEIGHT, _GAP_RANGE = 0.4, (-1.5, 0.3)
 # A small sample usually lacks its share of a heavy-tailed target's worst rows.
 _TARGET_TAILS, _RESIDUAL_TAILS, _TAILS_RANGE = 2.0, 0.6, (-0.15, 0.3)
-_NEW_VARIANCE, _NEW_TAILS, _MOST_SURPRISE = 0.35, 0.2, 0.5
-# The interval's share of the posterior's own, and of a gain that was not taken at its word.
+# The weights of what unlabelled rows show, and the most by which they may move the log error.
+_NEW_VARIANCE, _NEW_TAILS, _MOST_NEW = 0.35, 0.2, 0.5
+# The interval's share of the posterior's own, and of a change that was damped.
 _POSTERIOR_WIDTH, _DAMPED_WIDTH = 0.7, 0.35
+# The least point of a curve over a few groups is too low, by about this over their number.
+_GROUP_OPTIMISM = 2.0
 # Errors below this share of the target's variance are rounding.
 _ROUNDING = 1e-20
 
 
 @dataclass(frozen=True)
 class Trend:
-    """Changes in log error: a `shift` at every size, and a `gain` that is 0 at today's.
+    """Changes in log error: a `shift` at every size, and a `change` that is 0 at today's.
 
-    `down` and `up` are the distances from the gain to the ends of its 90% interval.
+    `down` and `up` are the distances from the change to the ends of its 90% interval.
     """
 
     shift: float
-    gain: Floats
+    change: Floats
     down: Floats
     up: Floats
 
-    @classmethod
-    def of(cls, pilot: Pilot, multiples: Floats, unlabeled: Floats | None = None) -> "Trend":
-        """The trend at rising `multiples` of the rows, one of which is 1."""
-        rows, rank = len(pilot.y), len(pilot.path.svd.s)
-        sizes, none = rows * multiples, np.zeros(len(multiples))
-        if not rank or not pilot.error:
-            return cls(0.0, np.log1p(1 / np.maximum(sizes, 1)) - np.log1p(1 / rows), none, none)
-        if pilot.error < _ROUNDING * pilot.variance:
-            # An exact fit has nothing to gain, and fewer rows than its rank miss their share.
-            missed = np.maximum(1 - (sizes - 1) / rank, 0) * pilot.variance
-            return cls(0.0, np.log1p(missed / pilot.error), none, none)
-        (low, gain, high), level = _equivalent(pilot, Population.of(pilot.path.svd), multiples)
-        shift = _tail_shift(pilot)
-        if unlabeled is not None:
-            variance, tails = pilot.surprise(unlabeled)
-            surprise = _NEW_VARIANCE * variance + _NEW_TAILS * tails
-            shift += float(np.clip(surprise, -_MOST_SURPRISE, _MOST_SURPRISE))
-            if len(unlabeled) >= rows / 4:
-                pooled = Design.of(np.vstack([pilot.path.svd.design.X, unlabeled]), intercept=True)
-                low, gain, high = _equivalent(pilot, Population.of(thin_svd(pooled)), multiples)[0]
-        used = _damped(pilot, gain, level - np.log(pilot.error), multiples)
-        doubt = _DAMPED_WIDTH * (1 - pilot.regularity) * used
-        down, up = (np.hypot(_POSTERIOR_WIDTH * (end - gain), doubt) for end in (low, high))
-        return cls(shift, used, down, up)
 
-
-def _equivalent(pilot: Pilot, population: Population, multiples: Floats) -> tuple[Floats, float]:
-    """The posterior's 5%, 50% and 95% gains, and its mean log error at today's size."""
-    credit = np.sqrt(pilot.regularity * pilot.effective_targets)
-    posterior = Posterior.of(pilot.path, population, credit)
-    logs = np.log(posterior.errors(np.maximum(len(pilot.y) * multiples, 1)))
-    today = logs[:, multiples == 1]
-    gains = posterior.quantiles(logs - today, [0.05, 0.5, 0.95])
-    return gains, float(posterior.weights @ today[:, 0])
-
-
-def _damped(pilot: Pilot, gain: Floats, gap: float, multiples: Floats) -> Floats:
-    """The gain to use, given the `gap` from log leave-one-out to the equivalent's level."""
-    # Looking back, the signal in question has been seen, so the doubt fades.
-    irregular = (1 - pilot.regularity) * np.minimum(multiples, 1)
-    doubted = irregular * (len(pilot.path.svd.s) + 1) / len(pilot.y)
-    span = np.log(multiples)
-    slope = np.maximum(-gain / np.where(span == 0, 1, span), 0)
-    damped = _SMALL_SLOPE * slope / (1 + slope / _SLOPE_SCALE)
-    catch_up = _CATCH_UP * irregular * np.clip(gap, *_GAP_RANGE)
-    return falling(
-        -span * np.maximum(slope + doubted * (damped - slope) - catch_up, slope / 10), multiples
+def trend_of(fit: RidgeFit, multiples: Floats, unlabeled: Floats | None = None) -> Trend:
+    """The trend at rising `multiples` of the rows, one of which is 1."""
+    groups = fit.path.data.groups
+    if groups is None:
+        return _of_rows(fit, multiples, unlabeled)
+    ungrouped = copy(fit.path)
+    ungrouped.data = replace(fit.path.data, groups=None)
+    single, n_groups = tune(ungrouped), int(groups.max()) + 1
+    within = _of_rows(single, multiples, unlabeled)
+    if n_groups < FEWEST_GROUPS:
+        span = np.abs(np.log(multiples))
+        between = Trend(0.0, 0 * span, span, span)
+    else:
+        between = _between_groups(fit, groups, multiples)
+    share = cv_error(single) / cv_error(fit) if cv_error(single) < cv_error(fit) else 1.0
+    return Trend(
+        share * within.shift + (1 - share) * _GROUP_OPTIMISM / max(n_groups, FEWEST_GROUPS),
+        np.log(share * np.exp(within.change) + (1 - share) * np.exp(between.change)),
+        share * within.down + (1 - share) * between.down,
+        share * within.up + (1 - share) * between.up,
     )
 
 
-def falling(values: Floats, multiples: Floats) -> Floats:
-    """Rows do tuned ridge no harm: today's value is a cap for more and a floor for fewer."""
+def non_increasing(values: Floats, multiples: Floats) -> Floats:
+    """More rows do not hurt tuned ridge: today's value caps later ones, and floors earlier ones."""
     today = int(np.searchsorted(multiples, 1))
     fewer = np.maximum.accumulate(values[today::-1])[:0:-1]
     return np.r_[fewer, np.minimum.accumulate(values[today:])]
 
 
-def _tail_shift(pilot: Pilot) -> float:
-    target, residuals = heaviness(pilot.y - pilot.path.y_mean), heaviness(pilot.residuals)
+def _of_rows(fit: RidgeFit, multiples: Floats, unlabeled: Floats | None = None) -> Trend:
+    data, rank, error = fit.path.data, fit.path.rank, cv_error(fit)
+    sizes, none = len(data) * multiples, np.zeros(len(multiples))
+    if not rank or not error:  # only the mean is estimated
+        return Trend(0.0, np.log1p(1 / np.maximum(sizes, 1)) - np.log1p(1 / len(data)), none, none)
+    if error < _ROUNDING * data.target_variance:
+        # An exact fit has nothing to gain, and fewer rows than its rank miss their share.
+        missed = np.maximum(1 - (sizes - 1) / rank, 0) * data.target_variance
+        return Trend(0.0, np.log1p(missed / error), none, none)
+    leverages, shift = Leverages.of(fit), _tail_shift(fit)
+    regularity, spectrum = leverages.regularity, SpectrumEstimate.of(fit.path.svd)
+    (low, change, high), level = _by_equivalent(fit, regularity, spectrum, multiples)
+    if unlabeled is not None:
+        variance, tails = leverages.changes_with(unlabeled)
+        shift += float(
+            np.clip(_NEW_VARIANCE * variance + _NEW_TAILS * tails, -_MOST_NEW, _MOST_NEW)
+        )
+        if len(unlabeled) >= len(data) / 4:
+            pooled = thin_svd(Design.of(np.vstack([data.X, unlabeled]), intercept=True))
+            spectrum = SpectrumEstimate.of(pooled)
+            low, change, high = _by_equivalent(fit, regularity, spectrum, multiples)[0]
+    damped = _damped(fit, regularity, change, level - np.log(error), multiples)
+    doubt = _DAMPED_WIDTH * (1 - regularity) * damped
+    down, up = (np.hypot(_POSTERIOR_WIDTH * (end - change), doubt) for end in (low, high))
+    return Trend(shift, damped, down, up)
+
+
+def _between_groups(fit: RidgeFit, groups: Ints, multiples: Floats) -> Trend:
+    """The trend of the groups' means, as far as `fit` is not ahead of a fit to them alone."""
+    data, shares = fit.path.data, 1 / np.bincount(groups)[groups]
+    means = sparse.csr_array((shares, (groups, np.arange(len(groups)))))
+    of_means = tuned_ridge(Dataset(means @ data.X, means @ data.y))
+    trend = _of_rows(of_means, multiples)
+    # What the differences within groups have taught already cannot be gained again.
+    error = float(np.square(means @ fit.residuals).mean())
+    left_to_gain = error / cv_error(of_means) if error < cv_error(of_means) else 1.0
+    return replace(trend, change=np.where(multiples > 1, left_to_gain, 1) * trend.change)
+
+
+def _by_equivalent(
+    fit: RidgeFit, regularity: float, spectrum: SpectrumEstimate, multiples: Floats
+) -> tuple[Floats, float]:
+    """The posterior's 5%, 50% and 95% changes, and its mean log error at today's size."""
+    posterior = Posterior.of(fit.path, spectrum, np.sqrt(regularity * effective_targets(fit)))
+    logs = np.log(posterior.errors(np.maximum(len(fit.path.data) * multiples, 1)))
+    today = logs[:, multiples == 1]
+    changes = posterior.quantiles(logs - today, [0.05, 0.5, 0.95])
+    return changes, float(posterior.weights @ today[:, 0])
+
+
+def _damped(
+    fit: RidgeFit, regularity: float, change: Floats, gap: float, multiples: Floats
+) -> Floats:
+    """The change to use, given the `gap` from log leave-one-out to the equivalent's level."""
+    # For fewer rows than are in hand, the signal in question has been seen, so the doubt fades.
+    irregularity = (1 - regularity) * np.minimum(multiples, 1)
+    doubt = irregularity * (fit.path.rank + 1) / len(fit.path.data)
+    span = np.log(multiples)
+    slope = np.maximum(-change / np.where(span == 0, 1, span), 0)
+    damped_slope = _SMALL_SLOPE * slope / (1 + slope / _SLOPE_SCALE)
+    from_gap = _GAP_WEIGHT * irregularity * np.clip(gap, *_GAP_RANGE)
+    used = np.maximum(slope + doubt * (damped_slope - slope) - from_gap, slope / 10)
+    return non_increasing(-span * used, multiples)
+
+
+def _tail_shift(fit: RidgeFit) -> float:
+    target, residuals = log_kurtosis(fit.path.data.y - fit.path.y_mean), log_kurtosis(fit.residuals)
     tails = _TARGET_TAILS * target - _RESIDUAL_TAILS * residuals
-    return float(np.clip(pilot.scatter * tails, *_TAILS_RANGE))
+    return float(np.clip(relative_stderr(fit) * tails, *_TAILS_RANGE))

@@ -7,9 +7,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from riskcurve._types import Floats
-from riskcurve.analysis.extrapolation.outlook import REACH
+from riskcurve.analysis.extrapolation.interval import REACH
 from riskcurve.tables import parsing
 from riskcurve.tables.encoding import Columns
+from riskcurve.tables.frames import as_pandas
 
 # More rows than this add little, and a larger Gram matrix than this would dominate the cost.
 _MOST_ROWS, _LARGEST_GRAM = 20_000, 2_000
@@ -25,6 +26,7 @@ def encode_together(
 
     Levels, fill values and scales come from both, as they would in the larger table to come.
     """
+    unlabeled = as_pandas(unlabeled)
     if columns.levels and isinstance(unlabeled, pd.DataFrame):
         columns = _with_levels_of(columns, unlabeled)
     others, rows = columns.like(unlabeled, "unlabeled"), len(columns)

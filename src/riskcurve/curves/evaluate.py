@@ -1,0 +1,249 @@
+"""Score a learner at every size of a task, by the cheapest exact route.
+
+Least squares and ridge at a fixed penalty are nested: one factorisation gives every number of
+features, or every number of rows. Any other learner is fitted at each size separately.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from enum import Enum, auto
+from typing import Any
+
+import numpy as np
+
+from riskcurve._types import Floats, Ints
+from riskcurve.curves.interpolation import Interpolation
+from riskcurve.curves.scores import Scoreboard, Scores, Task
+from riskcurve.learners.base import FitOptions, FittedPath, Learner
+from riskcurve.learners.filters import MinNorm
+from riskcurve.learners.linear import LinearPath
+from riskcurve.linalg.design import chunks
+from riskcurve.linalg.paths import Fits, over_columns, over_rows
+from riskcurve.selection.tuning import tune
+from riskcurve.tables.dataset import Dataset
+
+# Costs are counted in operations of a large matrix product. These are the rough equivalents of
+# a pass over one number in memory, and of the interpreter's share of one factorisation.
+_PASS, _CALL = 60.0, 1.5e7
+# With more penalties than this, one decomposition at each size is the usual route.
+_MOST_NESTED_PATHS = 8
+
+
+class Route(Enum):
+    """How a grid of sizes is covered: by separate fits, or by paths along d or along n."""
+
+    SEPARATE = auto()
+    COLUMNS = auto()
+    ROWS = auto()
+
+
+def evaluate(learner: Learner, task: Task, n: Ints, d: Ints, seed: int = 0) -> Scores:
+    """Fit the first n rows and d features for each pair of these rising sizes.
+
+    A fit that draws batches or folds has a stream of its own, named by `seed` and its sizes, so
+    its score does not depend on which other sizes are listed.
+    """
+    task = replace(
+        task,
+        train=_corner(task.train, n[-1], d[-1]),
+        test=_corner(task.test, len(task.test), d[-1]),
+        noise_gains=task.noise_gains and learner.is_spectral and not learner.is_tuned,
+    )
+    # Rates and ranks jump, and a step set from outside may overshoot, so those are not smooth.
+    is_smooth = task.is_squared and not task.has_error_rate and task.step_size is None
+    values = Interpolation.of(learner.values, is_smooth=is_smooth and learner.is_smooth)
+    penalties = learner.penalties(values.fitted)
+    route = cheapest_route(penalties, task, n, d)
+    grid = len(n), len(d), len(values.fitted)
+    compress = learner.is_linear and _is_worth_compressing(task, grid, route)
+    board = Scoreboard(
+        task, grid, linear=learner.is_linear, tuned=learner.is_tuned, compress=compress
+    )
+    if penalties is not None and route is not Route.SEPARATE:
+        for k, penalty in enumerate(penalties):
+            _fit_nested(board, route, n, d, k, penalty)
+    # A nested path ends early where the rank is in doubt, and leaves the rest to separate fits.
+    has_threshold = False
+    for i, j in np.argwhere(~board.is_filled.all(axis=2)).tolist():
+        cell = i, j, int(n[i]), int(d[j])
+        has_threshold = _fit_separately(learner, values.fitted, board, cell, seed)
+    scores = values.applied(board.scores).in_metric(task, n)
+    if has_threshold and scores.rank is None:
+        return replace(scores, rank=_ranks(task, n, d))
+    return scores
+
+
+def divisions(learner: Learner, grid: tuple[int, int], is_scaled: bool) -> tuple[int, int]:
+    """Into how many parts the axes n and d can be cut without cutting a nested path.
+
+    If the features shrink as they widen (`is_scaled`), one penalty is not nested in d.
+    """
+    penalties = learner.penalties(learner.values)
+    if penalties is None or len(penalties) > _MOST_NESTED_PATHS:
+        return grid
+    return (1, grid[1]) if (penalties.any() and is_scaled) or grid[0] > grid[1] else (grid[0], 1)
+
+
+def repeat_cost(learner: Learner, n_rows: int, shape: tuple[int, int], n_paths: int) -> float:
+    """About how many operations a repeat on `n_rows` rows takes, if its sizes tell."""
+    if not learner.is_spectral:
+        return np.inf
+    return n_rows * shape[1] * (min(shape) + len(learner.values)) * n_paths
+
+
+def cheapest_route(penalties: Floats | None, task: Task, n: Ints, d: Ints) -> Route:
+    """The best route for ridge with these penalties; None stands for a learner that cannot nest."""
+    if penalties is None or len(n) * len(d) == 1:
+        return Route.SEPARATE
+    penalised = bool(penalties.any())
+    if min(len(n), len(d)) == 1 and len(n) * len(d) >= 100 and not penalised:
+        return Route.COLUMNS if len(n) == 1 else Route.ROWS
+    rows, columns, n_paths = n.astype(float), d.astype(float), len(penalties)
+    n_predicted = float(len(task.test) + (0 if task.is_squared else len(task.train)))
+    decomposes = n_paths > 1 or task.noise_gains
+    costs = {Route.SEPARATE: _separate_cost(rows[:, None], columns, n_predicted, decomposes).sum()}
+    rescales = task.scale_at(d[0]) != task.scale_at(d[-1])
+    if len(d) > 1 and not (penalised and (rescales or task.norms)):
+        each = _nested_cost(rows, columns[-1], n_predicted, len(d), penalised)
+        costs[Route.COLUMNS] = n_paths * each.sum()
+    if len(n) > 1 and not (penalised and task.noise_gains):
+        each = _nested_cost(columns, rows[-1], n_predicted, len(n), penalised)
+        costs[Route.ROWS] = n_paths * each.sum()
+    return min(costs, key=costs.__getitem__)
+
+
+def _separate_cost(n: Floats, d: Floats, n_predicted: float, decomposes: bool) -> Floats:
+    short = np.minimum(n, d)
+    solving = short**3 * (9 if decomposes else 1)
+    # Raised by half, because dependent columns or rows send each fit down a slower path.
+    return 1.5 * (n * d * short + solving + _PASS * d * (6 * n + 2 * n_predicted) + _CALL)
+
+
+def _nested_cost(
+    fixed: Floats, growing: float, n_predicted: float, n_sizes: int, penalised: bool
+) -> Floats:
+    short = np.minimum(fixed, growing)
+    absorbed = growing if penalised else growing - short
+    factoring = 3 * fixed * growing * short + n_predicted * short**2
+    updating = absorbed * (short * (4 * short + 5 * (n_predicted + penalised * short)) + _CALL / 30)
+    passes = _PASS * (6 * fixed * growing + 3 * n_predicted * n_sizes)
+    return factoring + updating + passes + 4 * _CALL
+
+
+def _is_worth_compressing(task: Task, grid: tuple[int, int, int], route: Route) -> bool:
+    """Whether to replace a tall test set by a few rows with the same squared errors."""
+    if not task.is_squared or task.has_error_rate or task.noise_gains:
+        return False
+    n_compressed = task.test.n_features + task.test.y.shape[1] + len(task.tracked)
+    is_reused = route is not Route.COLUMNS or grid[0] > 2
+    return min(len(task.test), grid[0] * grid[1] * grid[2]) > 2 * n_compressed and is_reused
+
+
+def _corner(data: Dataset[Any], n: int, d: int, scale: float = 1.0) -> Dataset[Any]:
+    """The first `n` rows and `d` features."""
+    data = data if n == len(data) else data.take(slice(n))
+    if d == data.n_features and scale == 1:
+        return data
+    return data.with_features(_scaled(data.X[:, :d], scale))
+
+
+def _scaled(X: Floats, scale: float) -> Floats:
+    return X if scale == 1 else X * scale
+
+
+def _ranks(task: Task, n: Ints, d: Ints) -> Ints | None:
+    """The rank of the design at each pair of sizes."""
+    X, y = np.asarray(task.train.X, float), task.train.y[:, :1]
+    bare = Task(Dataset(X, y), Dataset(X[:1], y[:1]), intercept=task.intercept)
+    return evaluate(MinNorm(), bare, n, d).rank
+
+
+def _fit_nested(board: Scoreboard, route: Route, n: Ints, d: Ints, k: int, penalty: float) -> None:
+    """Score ridge at the k-th penalty along nested paths, as far as they go."""
+    task = board.task
+    options = {"intercept": task.intercept, "gains": task.noise_gains, "norms": task.norms}
+    scales = np.array([task.scale_at(size) for size in d]) if task.scale else np.ones(len(d))
+    alphas = penalty / scales**2  # the paths run on the unscaled features
+    if route is Route.COLUMNS:
+        for i, rows in enumerate(n.tolist()):
+            train, X_new = _corner(task.train, rows, d[-1]), board.rows_to_predict(rows)
+            path = over_columns(
+                train.X, train.y, X_new, d, weights=train.weights, alpha=alphas[0], **options
+            )
+            for part, fits in _numbered(path):
+                board.record_linear((i, part, k), rows, _with_scale(fits, scales[part]))
+        return
+    for j, columns in enumerate(d.tolist()):
+        train, X_new = _corner(task.train, n[-1], columns), board.X[:, :columns]
+        path = over_rows(
+            train.X, train.y, X_new, n, weights=train.weights, alpha=alphas[j], **options
+        )
+        for part, fits in _numbered(path):
+            board.record_linear((part, j, k), n[part], _with_scale(fits, scales[j]))
+
+
+def _numbered(batches: Iterator[Fits]) -> Iterator[tuple[slice, Fits]]:
+    done = 0
+    for fits in batches:
+        yield slice(done, done + len(fits.rank)), fits
+        done += len(fits.rank)
+
+
+def _with_scale(fits: Fits, scale: Floats) -> Fits:
+    return fits if fits.norm is None else replace(fits, norm=fits.norm / scale**2)
+
+
+def _fit_separately(
+    learner: Learner, values: Floats, board: Scoreboard, cell: tuple[int, int, int, int], seed: int
+) -> bool:
+    """Score one size at each of `values`, and say whether the model has a threshold.
+
+    `cell` holds the size's place in the grid, and then its n and d.
+    """
+    task, (i, j, n, d) = board.task, cell
+    scale, step_size = task.scale_at(d), task.step_size(n, d) if task.step_size else None
+    train = _corner(task.train, n, d, scale)
+    options = FitOptions(task.intercept, seed, (n, d + task.n_merged), step_size)
+    path = learner.fit(train, options) if task.noise_gains else learner.solve(train, options)
+    values = values[:, None]
+    if board.scores.chosen is not None:
+        values = tune(path).value
+        board.scores.chosen[i, j] = values.item()
+    if isinstance(path, LinearPath):
+        X_new = _scaled(board.rows_to_predict(n)[:, :d], scale)
+        for part, fits in _numbered(_linear_fits(path, X_new, values, task)):
+            board.record_linear((i, j, part), n, fits)
+    else:
+        _record_predictions(path, _corner(task.test, len(task.test), d, scale), values, board, i, j)
+    return path.has_threshold
+
+
+def _linear_fits(path: LinearPath, X: Floats, values: Floats, task: Task) -> Iterator[Fits]:
+    predict = path.predictor(X, len(values))
+    cells_each = (len(X) + min(path.data.X.shape)) * path.data.y.shape[1]
+    # A filter's values go a few at a time, to stay in the cache. Those of SGD share one run.
+    for part in chunks(len(values), cells_each, cells=2**19 if path.learner.is_spectral else 2**24):
+        some = values[part]
+        on_test, on_train = path.noise_gains(X, some) if task.noise_gains else (None, None)
+        rank, norm = np.full(len(some), path.rank), path.squared_norm(some) if task.norms else None
+        yield Fits(predict(some), path.residual_squares(some), rank, on_test, on_train, norm)
+
+
+def _record_predictions(
+    path: FittedPath, test: Dataset[Any], values: Floats, board: Scoreboard, i: int, j: int
+) -> None:
+    """Score any model, by predicting its training rows and the test rows."""
+    task, place = board.task, (i, j, slice(None))
+
+    def predicted(data: Dataset[Any], response: Any) -> Floats:
+        return path.predictor(data.X, len(values), response)(values)
+
+    board.record_train(place, len(path.data), predicted(path.data, task.metric.response))
+    # A classifier may decide by a threshold of its own, and not by the largest probability.
+    asks_labels = task.has_error_rate and path.learner.is_classifier
+    board.record_test(
+        place,
+        predicted(test, task.metric.response),
+        labels=predicted(test, "labels") if asks_labels else None,
+        norm=path.squared_norm(values) if task.norms else None,
+    )

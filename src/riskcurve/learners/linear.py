@@ -1,0 +1,294 @@
+"""Linear models fitted by squared error, and the spectral filters among them.
+
+With ``X = U diag(s) V'``, a spectral filter is the fit ``b = V diag(g / s) U' y`` for gains g
+between 0 and 1. Least squares, ridge, gradient descent and PCR differ only in g, so one
+decomposition gives any of them at every value of its parameter.
+"""
+
+from abc import abstractmethod
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from riskcurve._types import Bools, Floats, Ints
+from riskcurve.learners.base import FitOptions, FittedPath, Learner, Predictor, Response, log_grid
+from riskcurve.linalg.blas import column_squares, matmul
+from riskcurve.linalg.design import Design
+from riskcurve.linalg.solve import by_cholesky, min_norm
+from riskcurve.linalg.svd import Svd, thin_svd
+from riskcurve.tables.dataset import Dataset
+
+# From this many cells on, a copy of the design is worth some time to avoid under `low_memory`.
+LARGE_DESIGN = 2**21
+_MAX_PENALTIES = 40
+# A held-out error that rests on fewer residual modes than this can be small by luck.
+_FEW_RESIDUAL_MODES = 10
+
+
+class LinearPath(FittedPath):
+    """The fits of a linear model, which also know their rank and their training error."""
+
+    def __init__(self, learner: Learner, data: Dataset[Any], options: FitOptions) -> None:
+        super().__init__(learner, data, options)
+        self.design = Design.of(data.X, options.intercept, data.weights, data.n_represented)
+        self.y_reduced, self.y_mean = self.design.centering.reduce(data.y)
+
+    @property
+    def has_threshold(self) -> bool:
+        return True
+
+    @property
+    @abstractmethod
+    def rank(self) -> int:
+        """The rank of the design."""
+
+    @abstractmethod
+    def residual_squares(self, values: Floats) -> Floats:
+        """The weighted sum of squared training residuals, by fit and target."""
+
+    @cached_property
+    def svd(self) -> Svd:
+        """The decomposition of the design."""
+        svd = thin_svd(self.design)
+        is_large = self.design.shape[0] * self.design.shape[1] > LARGE_DESIGN
+        return replace(svd, low_memory=True) if self.options.low_memory and is_large else svd
+
+    def noise_gains(self, X: Floats, values: Floats) -> tuple[Floats, Floats]:
+        """What unit noise adds to the summed squared error on X and on the training rows.
+
+        Only a spectral filter has them.
+        """
+        raise NotImplementedError
+
+    def compact_data(self) -> Dataset[Any]:
+        s = self.svd.s
+        is_wide = 0 < len(s) == self.design.shape[0] < self.data.n_features / 1.5
+        # Weaker modes would carry enough rounding error to change a fold's rank.
+        return self.data_along_modes() if is_wide and s[-1] > 1e-3 * s[0] else self.data
+
+    def data_along_modes(self) -> Dataset[Floats]:
+        """The rows in the basis of the modes, where they have the same inner products and fits."""
+        scales = self.svd.s / self.design.centering.roots[:, None]
+        return self.data.with_features(np.multiply(self.svd.U, scales, order="C"))
+
+
+@dataclass(frozen=True)
+class Filter(Learner):
+    """A spectral filter. A new one needs only `gains_at` and, to be tuned, `candidates`."""
+
+    is_linear: ClassVar[bool] = True
+    is_spectral: ClassVar[bool] = True
+    default_fits: ClassVar[float] = 10_000
+
+    def fit(self, data: Dataset[Any], options: FitOptions) -> "FilterPath":
+        return FilterPath(self, data, options)
+
+    def solve(self, data: Dataset[Any], options: FitOptions) -> LinearPath:
+        penalties = self.penalties(self.values)
+        if penalties is not None and len(penalties) == 1:
+            path = SolvedPath(self, data, options, penalties.item())
+            if path.slopes is not None:
+                return path
+        return self.fit(data, options)
+
+    def gains(self, eigenvalues: Floats, n: float) -> tuple[Floats, Floats]:
+        """g and 1 - g, each to full precision, by value of the parameter and by mode.
+
+        `eigenvalues` are the squared singular values, largest first, of a design with n rows.
+        """
+        return self.gains_at(self.values[:, None], eigenvalues, n)
+
+    @abstractmethod
+    def gains_at(self, values: Floats, eigenvalues: Floats, n: float) -> tuple[Floats, Floats]:
+        """The same for a column of values."""
+
+    def with_defaults(self, top: float, n: float, step_size: float | None = None) -> Self:
+        """The learner with its defaults fixed, for a design whose top eigenvalue is `top`."""
+        return self
+
+
+class SolvedPath(LinearPath):
+    """One fit of least squares or ridge by a direct solve, a third of the cost of a decomposition.
+
+    `slopes` is None for a penalised design that is not clearly of full rank.
+    """
+
+    def __init__(
+        self, learner: Learner, data: Dataset[Any], options: FitOptions, alpha: float
+    ) -> None:
+        super().__init__(learner, data, options)
+        self.alpha, self._rank = alpha, min(self.design.shape)
+        self.slopes: Floats | None
+        if alpha:
+            self.slopes = by_cholesky(self.design, self.y_reduced, alpha)
+        else:
+            self.slopes, self._rank = min_norm(self.design, self.y_reduced)
+
+    @property
+    def rank(self) -> int:
+        return self._rank
+
+    def coefficients(self) -> tuple[Floats, Floats]:
+        """The coefficients, with a column for each target, and the intercepts."""
+        assert self.slopes is not None
+        return self.slopes, self.y_mean - self.design.mean @ self.slopes
+
+    def predictor(self, X: Any, n_fits: int = 1, response: Response = "values") -> Predictor:
+        slopes = self.coefficients()[0]
+        return lambda values: (self.design.predict(X, slopes) + self.y_mean)[None]
+
+    def residual_squares(self, values: Floats) -> Floats:
+        if self.rank == len(self.y_reduced) and not self.alpha:
+            return np.zeros((1, len(self.y_mean)))
+        return column_squares(self.y_reduced - self.design.times(self.coefficients()[0]))[None]
+
+    def squared_norm(self, values: Floats) -> Floats:
+        return np.square(self.coefficients()[0]).sum()[None]
+
+
+class FilterPath(LinearPath):
+    """The fits of a spectral filter, from one decomposition.
+
+    `n` divides the loss that gradient methods descend. A fold keeps that of the whole sample, so
+    that it takes the same steps on the summed loss.
+    """
+
+    learner: Filter
+
+    def __init__(
+        self, learner: Filter, data: Dataset[Any], options: FitOptions, n: float | None = None
+    ) -> None:
+        super().__init__(learner, data, options)
+        self.n = n or self.design.centering.total
+        self.learner = learner.with_defaults(self.svd.max_eigenvalue, self.n, options.step_size)
+        self.y_along_modes = self.svd.project(self.y_reduced)
+
+    @property
+    def rank(self) -> int:
+        return len(self.svd.s)
+
+    def with_filter(self, learner: Filter, n: float) -> Self:
+        """Another filter on the same decomposition, for the loss divided by `n`."""
+        other = copy(self)
+        other.learner, other.n = learner, n
+        return other
+
+    def candidates(self) -> Floats:
+        svd = self.svd
+        return self.learner.candidates(svd.max_eigenvalue, self.n, self.rank, svd.min_eigenvalue)
+
+    def predictor(self, X: Any, n_fits: int = 1, response: Response = "values") -> Predictor:
+        shrink, y_mean = self._mode_weights(), self.y_mean
+        combine = self.svd.predictor(X, n_fits * len(y_mean))
+        return lambda values: _by_fit(combine(shrink(values)), y_mean)
+
+    def fold_predictor(self, data: Dataset[Any], train: Ints, test: Ints) -> Predictor:
+        fold = FilterPath(self.learner, data.take(train), self.options, self.n)
+        if not self.svd.low_memory or fold.svd.known_V is None:
+            return fold.predictor(data.X[test], n_fits=100)
+        # Keep neither the fold's training rows nor a copy of its test rows between calls.
+        shrink, y_mean = fold._mode_weights(), fold.y_mean
+        svd = replace(fold.svd, design=fold.design.without_rows())
+        return lambda values: _by_fit(svd.predictor(data.X[test], 0)(shrink(values)), y_mean)
+
+    def residual_squares(self, values: Floats) -> Floats:
+        unfitted = self.learner.gains_at(values, np.square(self.svd.s), self.n)[1]
+        return matmul(np.square(unfitted), np.square(self.y_along_modes)) + self.least_squares_error
+
+    def squared_norm(self, values: Floats) -> Floats:
+        return column_squares(self._mode_weights()(values)).reshape(len(values), -1).sum(axis=1)
+
+    def coefficients(self, values: Floats) -> tuple[Floats, Floats]:
+        """The coefficients of one fit, with a column for each target, and its intercepts."""
+        slopes = self.svd.combine(self._mode_weights()(values))
+        return slopes, self.y_mean - self.design.mean @ slopes
+
+    def degrees_of_freedom(self, values: Floats) -> Floats:
+        """The trace of the hat matrix, the intercept aside, in the shape of `values`."""
+        return _gains(self.learner, values, self.svd.s, self.n).sum(axis=2)
+
+    def noise_gains(self, X: Floats, values: Floats) -> tuple[Floats, Floats]:
+        s = self.svd.s
+        gains, unfitted = self.learner.gains_at(values, np.square(s), self.n)
+        spread = column_squares(self.mode_scores(X))
+        on_training_rows = column_squares(unfitted.T) + (self.design.shape[0] - len(s))
+        return np.einsum("pr,r->p", np.square(gains / s), spread), on_training_rows
+
+    def mode_scores(self, X: Floats) -> Floats:
+        """``X V``: other rows, centred as these were, along each mode."""
+        return self.svd.predictor(X, self.rank + 9)(np.eye(self.rank))
+
+    @cached_property
+    def least_squares_error(self) -> Floats:
+        """The summed squared residual of least squares, for each target."""
+        if self.rank == len(self.y_reduced):
+            return np.zeros(len(self.y_mean))
+        return column_squares(self.svd.remainder(self.y_reduced, self.y_along_modes))
+
+    def admissible(self, values: Floats, chosen: Floats) -> Bools | None:
+        """Rule out a minimum of the held-out error that may be the luck of a few numbers.
+
+        With about as many modes as rows, a barely regularised fit leaves its residual in a few
+        weak modes. Its held-out error is then the square of a few numbers, which is sometimes
+        small by chance while the true error is that of the peak. So where fewer than ten modes
+        carry the residual, the fit may have no more degrees of freedom than ridge has at the
+        penalty of greatest marginal likelihood.
+        """
+        centering, eigenvalues = self.design.centering, np.square(self.svd.s)
+        n_rows = (centering.n_represented or centering.count) - centering.intercept
+        n_null, few = n_rows - self.rank, min(_FEW_RESIDUAL_MODES, n_rows / 3)
+        if n_null >= few or not self.rank:
+            return None
+        # The count only rises with the penalty, so it is enough to look at no penalty.
+        if not n_null and _residual_modes(eigenvalues[-1] / eigenvalues, 0) >= few:
+            return None
+        tiny = eigenvalues[-1] * 0.001 ** np.arange(10, 1, -1)
+        alphas = np.append(tiny, penalty_grid(self.svd)[1:])[:, None]
+        unfitted = alphas / (eigenvalues + alphas)
+        ridge_freedom, freedom = (1 - unfitted).sum(axis=1), self.degrees_of_freedom(chosen)[0]
+        n_modes = np.interp(freedom, ridge_freedom[::-1], _residual_modes(unfitted, n_null)[::-1])
+        if not np.any(n_modes < few):
+            return None
+        penalised = unfitted @ np.square(self.y_along_modes) + self.least_squares_error
+        if chosen.shape[1] == 1:
+            penalised = penalised.sum(axis=1, keepdims=True)
+        deviance = n_rows * np.log(penalised + 1e-300) - np.log(unfitted).sum(axis=1, keepdims=True)
+        limit = ridge_freedom[deviance.argmin(axis=0)] * (1 + 1e-12)
+        is_lucky = (n_modes < few) & (freedom > limit)
+        return np.where(is_lucky, self.degrees_of_freedom(values) <= limit, values == chosen)
+
+    def _mode_weights(self) -> Predictor:
+        """The map from values to each mode's weight, with a column for each fit and target."""
+        # It holds no reference to the design, so that a fold does not keep its rows alive.
+        learner, s, n, y_along_modes = self.learner, self.svd.s, self.n, self.y_along_modes
+
+        def weights(values: Floats) -> Floats:
+            shrunk = _gains(learner, values, s, n) * (y_along_modes.T / s)
+            return shrunk.reshape(len(values) * y_along_modes.shape[1], len(s)).T
+
+        return weights
+
+
+def penalty_grid(svd: Svd) -> Floats:
+    """Zero, then ridge penalties from one that changes no mode to one that leaves none."""
+    low, high = 1e-3 * svd.min_eigenvalue, 1e4 * svd.max_eigenvalue
+    return log_grid(low, high, per_decade=min(3, _MAX_PENALTIES / np.log10(high / low)))
+
+
+def _gains(learner: Filter, values: Floats, s: Floats, n: float) -> Floats:
+    gains = learner.gains_at(values.reshape(-1, 1), np.square(s), n)[0]
+    return gains.reshape(*values.shape, len(s))
+
+
+def _by_fit(centred: Floats, y_mean: Floats) -> Floats:
+    """Predictions by fit, row and target, from centred ones with a column for each pair."""
+    return centred.T.reshape(-1, len(y_mean), len(centred)).swapaxes(1, 2) + y_mean
+
+
+def _residual_modes(unfitted: Floats, n_null: int) -> Floats:
+    """The effective number of modes in a residual that holds these shares, and `n_null` whole."""
+    squares = np.square(unfitted)
+    return (squares.sum(axis=-1) + n_null) ** 2 / (np.square(squares).sum(axis=-1) + n_null)

@@ -1,0 +1,1 @@
+"""The one runner of repeats, with its workers and its cache."""

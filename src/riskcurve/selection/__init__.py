@@ -1,0 +1,1 @@
+"""Model selection: splits, metrics, validation and the one tuner."""

@@ -1,0 +1,150 @@
+"""`tune`: choose a learner's parameter by its held-out error. All tuning goes through here."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Generic, Literal, TypeAlias, TypeVar
+
+import numpy as np
+
+from riskcurve._types import Floats
+from riskcurve.learners.base import FittedPath
+from riskcurve.selection.metrics import MSE, MeanLoss
+from riskcurve.selection.splits import Fold, default_folds
+from riskcurve.selection.validation import (
+    FoldValidator,
+    LeaveOneOutValidator,
+    ValidationCurve,
+    Validator,
+)
+
+Scheme: TypeAlias = Literal["loo", "gcv"] | list[Fold]
+Rule: TypeAlias = Literal["min", "one_se"]
+Fitted = TypeVar("Fitted", bound=FittedPath)
+
+# The error is analytic in the log of a penalty, so a polynomial through the seven grid points round
+# its minimum places that well. The matrix takes their errors to those at 600 points among them.
+_WINDOW = np.arange(-3, 4)
+_OFFSETS = np.linspace(-3, 3, 602)[1:-1]
+_INTERPOLATION = np.vander(_OFFSETS, 7) @ np.linalg.inv(np.vander(_WINDOW))
+
+
+@dataclass(frozen=True, eq=False)
+class TunedFit(Generic[Fitted]):
+    """A path, its held-out errors, and the point that was `chosen` on that `curve`.
+
+    `validator` is None, and the errors NaN, if there was nothing to hold out.
+    """
+
+    path: Fitted
+    validator: Validator | None
+    curve: ValidationCurve
+    chosen: ValidationCurve
+
+    @property
+    def value(self) -> Floats:
+        """The chosen parameter: one row, with one column or a column for each target."""
+        return self.chosen.values
+
+    @cached_property
+    def predictions(self) -> Floats:
+        """Each row's held-out prediction at the chosen value."""
+        assert self.validator is not None
+        return self.validator.predictions(self.value)
+
+    @cached_property
+    def residuals(self) -> Floats:
+        """The targets less those predictions."""
+        return self.path.data.y - self.predictions
+
+    @cached_property
+    def losses(self) -> Floats:
+        """Each row's held-out loss at the chosen value."""
+        assert self.validator is not None
+        return self.validator.loss.losses_of_residuals(self.path.data.y, self.residuals)
+
+    def losses_at(self, value: float) -> Floats:
+        """Each row's held-out loss at another value."""
+        assert self.validator is not None
+        return self.validator.row_losses(value)
+
+
+def tune(
+    path: Fitted,
+    cv: Scheme | None = None,
+    *,
+    loss: MeanLoss = MSE,
+    rule: Rule = "min",
+    per_target: bool = False,
+    at_most: float | None = None,
+) -> TunedFit[Fitted]:
+    """Validate a fitted path, as in ``tune(Ridge("auto").fit(data, options))``, and choose a value.
+
+    Parameters
+    ----------
+    path
+        If its learner's parameter is ``"auto"``, the path proposes the values to try, and may rule
+        out a lucky minimum. Otherwise the learner's own values are tried, and the rule alone
+        chooses.
+    cv
+        By default leave-one-out, if the learner has it and rows are independent. Otherwise five
+        folds that respect the data's groups and order.
+    loss
+        What is minimised.
+    rule
+        The least error, or the largest penalty within one standard error of it.
+    per_target
+        Whether each target gets its own value.
+    at_most
+        The largest value to try.
+    """
+    learner = path.learner
+    values = path.candidates() if learner.is_tuned else learner.values
+    if at_most is not None:
+        values = np.append(values[values < at_most], at_most)
+    validator = _validator(path, cv, loss)
+    if validator is None:  # one row or one group: fit as little as possible
+        unknown = np.full((1, 1), np.nan)
+        point = ValidationCurve(values[[-1 if learner.is_penalty else 0], None], unknown, unknown)
+        return TunedFit(path, None, point, point)
+    curve = validator.validate(values[:, None], per_target=per_target)
+    if learner.is_tuned and learner.is_penalty:
+        refined = _refined_minimum(values, curve.error)
+        curve = curve.joined(validator.validate(refined[None], per_target=per_target))
+    return TunedFit(path, validator, curve, choose(path, curve, rule))
+
+
+def choose(path: FittedPath, curve: ValidationCurve, rule: Rule = "min") -> ValidationCurve:
+    """The point of a path's validation curve that the rule takes."""
+    rows = curve.error.argmin(axis=0)
+    if rule == "one_se":
+        least = curve.at(rows)
+        is_close = curve.error <= least.error + np.nan_to_num(least.stderr)
+        rows = np.where(is_close, curve.values, -np.inf).argmax(axis=0)
+    chosen = curve.at(rows)
+    admissible = path.admissible(curve.values, chosen.values) if path.learner.is_tuned else None
+    if admissible is None:
+        return chosen
+    return curve.at(np.where(admissible, curve.error, np.inf).argmin(axis=0))
+
+
+def _validator(path: FittedPath, cv: Any, loss: MeanLoss) -> Validator | None:
+    data = path.data
+    if cv is None:
+        are_independent = data.groups is None and not data.ordered
+        has_shortcut = path.learner.has_leave_one_out and are_independent
+        cv = "loo" if has_shortcut else default_folds(data, path.options.rng)
+    if not cv or (data.n_represented or len(data)) < 2:
+        return None
+    if isinstance(cv, str):
+        return LeaveOneOutValidator(path, loss, generalized=cv == "gcv")
+    return FoldValidator(path, cv, loss)
+
+
+def _refined_minimum(grid: Floats, errors: Floats) -> Floats:
+    """Where each column of `errors` is least, between the points of zero and a logarithmic grid."""
+    best = errors.argmin(axis=0)
+    centre = np.minimum(np.maximum(best, 4), len(grid) - 4)
+    window = errors[centre + _WINDOW[:, None], np.arange(len(best))]
+    is_near = np.abs(centre + _OFFSETS[:, None] - np.maximum(best, 1)) < 1
+    offset = _OFFSETS[np.where(is_near, _INTERPOLATION @ window, np.inf).argmin(axis=0)]
+    return grid[centre] * (grid[2] / grid[1]) ** offset

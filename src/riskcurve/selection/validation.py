@@ -1,0 +1,163 @@
+"""Held-out errors of a learner at many values of its parameter."""
+
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from riskcurve._types import Floats, Ints, Rows
+from riskcurve.learners.base import FitOptions, FittedPath, Learner
+from riskcurve.linalg.design import chunks
+from riskcurve.selection.metrics import MSE, MeanLoss
+from riskcurve.selection.splits import Fold
+from riskcurve.tables.dataset import Dataset
+
+Blocks: TypeAlias = Iterator[tuple[Rows, slice, Floats]]
+"""Some rows, some fits, and their residuals by row, fit and target."""
+
+
+@dataclass(frozen=True)
+class ValidationCurve:
+    """Held-out errors and their standard errors.
+
+    Each field has a row for each value of the parameter. It has one column if the targets are
+    pooled, and else one for each, though `values` may be common to all.
+    """
+
+    values: Floats
+    error: Floats
+    stderr: Floats
+
+    def __getitem__(self, rows: slice) -> "ValidationCurve":
+        return ValidationCurve(self.values[rows], self.error[rows], self.stderr[rows])
+
+    def joined(self, other: "ValidationCurve") -> "ValidationCurve":
+        """Both curves as one, in rising order of the values."""
+        table = np.concatenate([self._table(), other._table()], axis=1)
+        order = table[0].argsort(axis=0, kind="stable")
+        return ValidationCurve(*table[:, order, np.arange(order.shape[1])])
+
+    def at(self, rows: Ints) -> "ValidationCurve":
+        """One point of the curve, at a row for each column."""
+        return ValidationCurve(*self._table()[:, None, rows, np.arange(len(rows))])
+
+    def _table(self) -> Floats:
+        table = np.empty((3, *self.error.shape))
+        table[0], table[1], table[2] = self.values, self.error, self.stderr
+        return table
+
+
+class Validator(ABC):
+    """A way to get a path's residuals on rows that it has not seen, and their mean `loss`."""
+
+    def __init__(self, path: FittedPath, loss: MeanLoss = MSE) -> None:
+        self.y, self.loss, weights = path.data.y, loss, path.data.weights
+        self.weights = np.ones(len(self.y)) if weights is None else weights
+        self._last_predictions: tuple[bytes, Floats] | None = None
+        self._sizes = np.maximum(self.y.max(axis=0), -self.y.min(axis=0))
+        if (size := self._sizes.max()) > 1e150 or 0 < size < 1e-150:
+            raise ValueError(
+                f"y is of size {size:.1g}, so its errors cannot be squared: rescale it to between "
+                "1e-150 and 1e150."
+            )
+
+    @abstractmethod
+    def residuals(self, values: Floats) -> Blocks:
+        """The held-out residuals, a block at a time so that they need little memory."""
+
+    def independent_units(self, losses: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        """A block's losses and weights, by the units whose scatter gives the standard error."""
+        return losses, weights
+
+    def validate(self, values: Floats, *, per_target: bool = False) -> ValidationCurve:
+        """The curve over `values`, which has one column or a column for each target."""
+        shape = (len(values), self.y.shape[1] if per_target else 1)
+        sums, squares = np.zeros(shape), np.zeros(shape)
+        total_weight, total_square_weight = np.zeros((2, len(values), 1))
+        # A squared loss is a fourth power, so very large or small targets get a unit of their own.
+        sizes = self._sizes if per_target else self._sizes.max(keepdims=True)
+        unit = np.where((sizes > 1e50) | ((sizes < 1e-50) & (sizes > 1e-150)), sizes**2, 1.0)
+        blocks = self._remembered(values) if len(values) == 1 else self.residuals(values)
+        for rows, fits, residuals in blocks:
+            # Targets are pooled along the last axis, so each gets such an axis to itself.
+            axes = (..., None) if per_target else (..., None, slice(None))
+            losses = self.loss.losses_of_residuals(self.y[rows, None][axes], residuals[axes])
+            losses, weights = self.independent_units(losses, self.weights[rows])
+            if np.any(unit != 1):
+                losses /= unit
+            sums[fits] += np.einsum("r,rfk->fk", weights, losses)
+            squares[fits] += np.einsum("r,rfk->fk", weights, np.square(losses, out=losses))
+            total_weight[fits] += weights.sum()
+            total_square_weight[fits] += np.square(weights).sum()
+        error = sums / total_weight
+        variance = np.maximum(squares / total_weight - np.square(error), 0)
+        freedom = total_weight**2 / total_square_weight - 1
+        stderr = np.sqrt(variance / np.where(freedom > 1e-9, freedom, np.nan))
+        return ValidationCurve(values, error * unit, stderr * unit)
+
+    def row_losses(self, value: float) -> Floats:
+        """Each row's held-out loss at one value, for folds that hold each row out once."""
+        losses = np.empty(len(self.y))
+        for rows, _, residuals in self.residuals(np.array([[value]])):
+            losses[rows] = self.loss.losses_of_residuals(self.y[rows], residuals[:, 0])
+        return losses
+
+    def predictions(self, values: Floats) -> Floats:
+        """Each row's held-out prediction by one fit: a mean if it has several, NaN if none."""
+        if self._last_predictions is None or self._last_predictions[0] != values.tobytes():
+            deque(self._remembered(values), maxlen=0)
+        assert self._last_predictions is not None
+        return self._last_predictions[1]
+
+    def _remembered(self, values: Floats) -> Blocks:
+        """The residuals of one fit, whose predictions are kept: a search often ends on this fit."""
+        sums, counts = np.zeros(self.y.shape), np.zeros((len(self.y), 1))
+        for rows, fits, residuals in self.residuals(values):
+            sums[rows] += residuals[:, 0]
+            counts[rows] += 1
+            yield rows, fits, residuals
+        predictions = self.y - sums / np.where(counts > 0, counts, np.nan)
+        self._last_predictions = values.tobytes(), predictions
+
+
+class LeaveOneOutValidator(Validator):
+    """Leave-one-out, or if `generalized` GCV, from a learner's own shortcut."""
+
+    def __init__(self, path: FittedPath, loss: MeanLoss = MSE, *, generalized: bool) -> None:
+        super().__init__(path, loss)
+        self._shortcut = path.leave_one_out(generalized=generalized)
+
+    def residuals(self, values: Floats) -> Blocks:
+        return self._shortcut.residuals(values)
+
+
+class FoldValidator(Validator):
+    """Refits on the training rows of each fold. The standard error is that over folds."""
+
+    def __init__(self, path: FittedPath, folds: Iterable[Fold], loss: MeanLoss = MSE) -> None:
+        super().__init__(path, loss)
+        data = path.compact_data()
+        self._folds = [(test, path.fold_predictor(data, train, test)) for train, test in folds]
+
+    def residuals(self, values: Floats) -> Blocks:
+        for test, predict in self._folds:
+            for fits in chunks(len(values), self.y[test].size, cells=2**21, least=32):
+                yield test, fits, (self.y[test] - predict(values[fits])).swapaxes(0, 1)
+
+    def independent_units(self, losses: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        total = weights.sum(keepdims=True)
+        return np.einsum("r,rfk->fk", weights, losses)[None] / total, total
+
+
+def cross_validated_losses(
+    learner: Learner, data: Dataset[Any], folds: Iterable[Fold], options: FitOptions
+) -> Floats:
+    """Each row's squared error when its fold is held out, for a learner with one fixed value."""
+    losses, value = np.empty(len(data)), learner.values[:, None]
+    for train, test in folds:
+        predictions = learner.fit(data.take(train), options).predictor(data.X[test])(value)
+        losses[test] = MSE.losses(data.y[test], predictions[0])
+    return losses
