@@ -13,6 +13,7 @@ NAMES = [
     "simulation",
     "equivalents",
     "estimators",
+    "classifiers",
     "survey",
     "forecast",
     "report",

@@ -20,6 +20,7 @@ RidgeFit: TypeAlias = TunedFit[RidgePath]
 
 # Copies matter if holding them out together multiplies the squared error by this.
 _COPIES_MATTER = 1.1
+_COLUMNS_SAMPLED = 16
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,8 @@ def fit_table(data: Dataset[Floats], options: FitOptions) -> tuple[RidgeFit, Dup
     """Tuned ridge and any duplicates. If those would predict each other, the fit groups them."""
     fit = tuned_ridge(data, options)
     same_features = equal_rows(data.X)
+    if same_features.max() == len(data) - 1:
+        return fit, None
     copies = equal_rows(np.column_stack([same_features, data.y]))
     originals = np.unique(copies, return_index=True)[1][copies]
     later = np.flatnonzero(originals != np.arange(len(data)))
@@ -72,9 +75,14 @@ def fit_table(data: Dataset[Floats], options: FitOptions) -> tuple[RidgeFit, Dup
 
 def equal_rows(X: Floats) -> Ints:
     """Codes from 0, in order of first appearance, that equal rows share."""
-    # A few columns tell most rows apart, so only the others are read whole.
-    is_suspect = pd.DataFrame(X[:, :: max(X.shape[1] // 4, 1)] + 0.0).duplicated(keep=False)
-    keys = np.arange(len(X)).astype(object)
+    # A weighted sum of a few columns tells most rows apart, so only the others are read whole.
+    some = X[:, :: max(X.shape[1] // _COLUMNS_SAMPLED, 1)]
+    with np.errstate(over="ignore", invalid="ignore"):
+        sums = (some * np.cos(np.arange(some.shape[1]))).sum(axis=1)
+    _, codes, counts = np.unique(sums, return_inverse=True, return_counts=True)
+    if len(counts) == len(X):
+        return np.arange(len(X))
+    keys, is_suspect = np.arange(len(X)).astype(object), counts[codes] > 1
     for row in np.flatnonzero(is_suspect):
         # Adding zero makes the row contiguous, and turns -0.0 into 0.0.
         keys[row] = blake2b((X[row] + 0.0).data).digest()

@@ -207,8 +207,8 @@ def _fit_separately(
     path = learner.fit(train, options) if task.noise_gains else learner.solve(train, options)
     values = values[:, None]
     if board.scores.chosen is not None:
-        values = tune(path).value
-        board.scores.chosen[i, j] = values.item()
+        board.scores.chosen[i, j] = chosen = tune(path).value.item()
+        values = np.where(np.isnan(values), chosen, values)
     if isinstance(path, LinearPath):
         X_new = _scaled(board.rows_to_predict(n)[:, :d], scale)
         for part, fits in _numbered(_linear_fits(path, X_new, values, task)):

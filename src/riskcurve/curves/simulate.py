@@ -167,7 +167,8 @@ class Simulation(Job):
         known = {"rank": scores.rank, "chosen": scores.chosen}
         fields = {name: values for name, values in known.items() if values is not None}
         if self.tracked is not None:
-            errors = scores.predictions[..., 0] - task.test.y[self.tracked, 0]
+            errors = scores.predictions[..., 0]
+            errors -= task.test.y[self.tracked, 0]
             errors /= math.sqrt(len(task.test))
             fields |= {"errors": errors, "squared_errors": np.vecdot(errors, errors)}
             fields["hidden"] = np.array(draw.test_hidden)

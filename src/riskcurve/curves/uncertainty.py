@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from riskcurve._types import Arrays, Floats, Ints
+from riskcurve.linalg.design import chunks
 from riskcurve.runner.summary import Summary
 from riskcurve.selection.metrics import Metric, standard_error_of_mean
 from riskcurve.selection.splits import Splits
@@ -55,11 +56,14 @@ class TrackingSummary(Summary):
         super().add(fields)
         # Welford's update, which keeps its digits however large the mean is.
         self._counts[at] += 1
-        counts = self._counts[at].reshape(-1, 1, 1, 1)
-        step = np.moveaxis(predictions, 3, 0) - self._means[at]
-        self._squares[at] += _mean_square(step) * (1 - 1 / counts)
-        step /= counts[..., None]
-        self._means[at] += step
+        predictions = np.moveaxis(predictions, 3, 0)
+        for part in chunks(len(at), predictions[:1].size, cells=2**15):  # to stay in the cache
+            rows = at[part]
+            counts, means = self._counts[rows].reshape(-1, 1, 1, 1), self._means[rows]
+            step = predictions[part] - means
+            self._squares[rows] += _mean_square(step) * (1 - 1 / counts)
+            step /= counts[..., None]
+            self._means[rows] = np.add(means, step, out=means)
 
     def state(self) -> Arrays:
         at = np.flatnonzero(self._counts)

@@ -3,7 +3,9 @@
 import inspect
 import warnings
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,6 +16,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
+from threadpoolctl import ThreadpoolController
 
 from riskcurve._random import stream
 from riskcurve._types import Floats, Ints
@@ -31,6 +34,8 @@ _METHODS: dict[Response, tuple[str, ...]] = {
 }
 # The trial fit takes up to this many rows at random, and this many to show a column's levels.
 _TRIAL_ROWS, _TRIAL_LEVELS = 200, 300
+# The cells of X from which boosting is faster on two threads than on one.
+_THREADS_PAY_FROM = 300_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +126,7 @@ class SklearnPath(FittedPath):
         else:
             together = y.shape[1] > 1 and get_tags(estimator).target_tags.multi_output
             targets = [y.copy()] if together else list(y.T.copy())
-        with sklearn.config_context(**learner.config):
+        with sklearn.config_context(**learner.config), _threads_for(data.X):
             weights = {} if data.weights is None else {_weight_name(estimator): data.weights.copy()}
             self.models = [
                 _seeded_clone(estimator, options.seed).fit(_copy_of(data.X), target, **weights)
@@ -134,7 +139,7 @@ class SklearnPath(FittedPath):
         return is_numbers and not self.learner.is_classifier and hasattr(self.models[0], "coef_")
 
     def predictor(self, X: Any, n_fits: int = 1, response: Response = "values") -> Predictor:
-        with sklearn.config_context(**self.learner.config):
+        with sklearn.config_context(**self.learner.config), _threads_for(X):
             if self.learner.is_classifier:
                 predictions = self._by_class(X, response)
             else:
@@ -159,6 +164,17 @@ class SklearnPath(FittedPath):
         columns = np.full((len(output), len(classes)), unseen)
         columns[:, classes.get_indexer(model.classes_)] = output
         return columns
+
+
+def _threads_for(X: Any) -> AbstractContextManager[object]:
+    """Hold OpenMP to one thread on small data, where more would only wait for each other."""
+    is_small = X.shape[0] * X.shape[1] < _THREADS_PAY_FROM
+    return _openmp().limit(limits=1) if is_small else nullcontext()
+
+
+@cache
+def _openmp() -> Any:
+    return ThreadpoolController().select(user_api="openmp")
 
 
 def _copy_of(X: Any) -> Any:

@@ -203,8 +203,8 @@ class Learner(ABC):
             raise ValueError(
                 f"{self.parameter} must be below {MAX_COUNT:.1e}, not {values.max():g}."
             )
-        kind = int if self.is_discrete else float
-        return tuple(map(kind, np.unique(values).tolist())) if values.ndim else kind(values)
+        values = values.astype(np.int64) if self.is_discrete else values
+        return tuple(np.unique(values).tolist()) if values.ndim else values.item()
 
 
 class FittedPath(ABC):

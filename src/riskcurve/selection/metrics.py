@@ -96,7 +96,7 @@ class MeanLoss(Metric):
         """Each row's loss, along a last axis."""
 
     def losses_of_residuals(self, y: Floats, residuals: Floats) -> Floats:
-        """The same, given `y` less the predictions, which is what validation has."""
+        """The same from `y` less the predictions, as validation has them. It may overwrite them."""
         return self.losses(y, y - residuals)
 
     def score(self, y: Floats, predictions: Floats, weights: Floats | None = None) -> Floats:
@@ -143,7 +143,7 @@ class MeanSquaredError(MeanLoss, SquaredErrorMetric):
 
     def losses_of_residuals(self, y: Floats, residuals: Floats) -> Floats:
         if residuals.shape[-1] == 1:
-            return np.square(residuals[..., 0])
+            return np.square(residuals, out=residuals)[..., 0]
         return np.einsum("...k,...k->...", residuals, residuals) / residuals.shape[-1]
 
     def standard_error(

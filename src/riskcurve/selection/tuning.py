@@ -60,7 +60,7 @@ class TunedFit(Generic[Fitted]):
     def losses(self) -> Floats:
         """Each row's held-out loss at the chosen value."""
         assert self.validator is not None
-        return self.validator.loss.losses_of_residuals(self.path.data.y, self.residuals)
+        return self.validator.loss.losses(self.path.data.y, self.predictions)
 
     def losses_at(self, value: float) -> Floats:
         """Each row's held-out loss at another value."""

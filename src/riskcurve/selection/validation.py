@@ -42,7 +42,10 @@ class ValidationCurve:
 
     def at(self, rows: Ints) -> "ValidationCurve":
         """One point of the curve, at a row for each column."""
-        return ValidationCurve(*self._table()[:, None, rows, np.arange(len(rows))])
+        columns = np.arange(len(rows))
+        values = self.values[rows, columns if self.values.shape[1] > 1 else 0]
+        point = values, self.error[rows, columns], self.stderr[rows, columns]
+        return ValidationCurve(*(field[None] for field in point))
 
     def _table(self) -> Floats:
         table = np.empty((3, *self.error.shape))
@@ -79,14 +82,15 @@ class Validator(ABC):
         total_weight, total_square_weight = np.zeros((2, len(values), 1))
         # A squared loss is a fourth power, so very large or small targets get a unit of their own.
         sizes = self._sizes if per_target else self._sizes.max(keepdims=True)
-        unit = np.where((sizes > 1e50) | ((sizes < 1e-50) & (sizes > 1e-150)), sizes**2, 1.0)
+        is_extreme = (sizes > 1e50) | ((sizes < 1e-50) & (sizes > 1e-150))
+        unit = np.where(is_extreme, sizes**2, 1.0)
         blocks = self._remembered(values) if len(values) == 1 else self.residuals(values)
         for rows, fits, residuals in blocks:
             # Targets are pooled along the last axis, so each gets such an axis to itself.
             axes = (..., None) if per_target else (..., None, slice(None))
             losses = self.loss.losses_of_residuals(self.y[rows, None][axes], residuals[axes])
             losses, weights = self.independent_units(losses, self.weights[rows])
-            if np.any(unit != 1):
+            if is_extreme.any():
                 losses /= unit
             sums[fits] += np.einsum("r,rfk->fk", weights, losses)
             squares[fits] += np.einsum("r,rfk->fk", weights, np.square(losses, out=losses))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -128,12 +129,12 @@ class Dataset(Generic[Features]):
         """Whether `y` is one-hot class labels."""
         return self.target.classes is not None
 
-    @property
+    @cached_property
     def target_mean(self) -> Floats:
         """The weighted mean of each target, which for classes is their shares."""
         return np.average(self.y, axis=0, weights=self.weights)
 
-    @property
+    @cached_property
     def target_variance(self) -> float:
         """The weighted variance of the targets, averaged over them."""
         squares = np.square(self.y - self.target_mean).mean(axis=1)

@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 
 from riskcurve._checks import require_finite
 from riskcurve._types import Bools, Floats, Ints, Rows
+from riskcurve.linalg.design import chunks
 from riskcurve.tables import parsing
 from riskcurve.tables.frames import as_pandas, require_same_columns
 
@@ -161,8 +162,10 @@ class Columns:
         """Learn fill values, the levels seen and, if asked, scales from the `pool` rows alone."""
         if self.labels is None and not standardize:
             return Encoder(np.zeros(self.width), np.empty(0, np.intp), None)
-        design = self.expand(pool)
-        return self.learn_from(lambda: [design], standardize=standardize)
+        rows = np.arange(len(self))[pool]
+        # A block at a time, so that the passes over it stay in the cache and no copy is held.
+        parts = [rows[part] for part in chunks(len(rows), self.width, cells=2**16, least=16)]
+        return self.learn_from(lambda: map(self.expand, parts), standardize=standardize)
 
     def learn_from(
         self, designs: Callable[[], Iterable[Floats]], *, standardize: bool

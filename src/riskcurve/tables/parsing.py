@@ -39,7 +39,7 @@ def plain_columns(frame: pd.DataFrame) -> Bools:
 def distinct_cells(column: pd.Series) -> tuple[Ints, list[str]]:
     """Return each row's index into the distinct cells, as stripped text; "" is a missing one."""
     try:
-        codes, distinct = pd.factorize(column)
+        codes, distinct = pd.factorize(column.array)
     except TypeError as error:
         raise ValueError(
             f"column {column.name!r} holds lists or other containers; give each number a column"
@@ -67,7 +67,8 @@ def holds_levels(column: pd.Series) -> bool:
 
 def names_rows(column: pd.Series) -> bool:
     """Say whether a text column has so many levels that they name rows and not kinds of row."""
-    filled, levels = column.count(), column.nunique()
+    codes, distinct = pd.factorize(column.array)
+    filled, levels = np.count_nonzero(codes >= 0), len(distinct)
     return bool(
         levels == filled > max(3, len(column) / 2) or levels > max(_MANY_LEVELS, filled / 2)
     )
@@ -76,7 +77,11 @@ def names_rows(column: pd.Series) -> bool:
 def levels_of(column: pd.Series) -> tuple[str, ...]:
     """List the levels that occur: in a categorical's own order, or else sorted."""
     if isinstance(column.dtype, pd.CategoricalDtype):
-        used = column.cat.remove_unused_categories().cat.categories
+        categorical = column.array
+        counts = np.bincount(
+            categorical.codes + np.intp(1), minlength=len(categorical.categories) + 1
+        )
+        used = categorical.categories[counts[1:] > 0].tolist()
         return tuple(dict.fromkeys(filter(None, map(_spell, used))))
     return levels_among(distinct_cells(column)[1])
 

@@ -8,20 +8,20 @@ import numpy as np
 from riskcurve._types import Arrays, Floats, Ints
 from riskcurve.analysis.evidence.comparisons import WORTHWHILE, clearly_below
 from riskcurve.analysis.evidence.refits import most_refit_rows
-from riskcurve.analysis.tuned_ridge import RidgeFit, table_options, tuned_ridge
-from riskcurve.curves.experiment import Experiment, Holdout, run_experiment
+from riskcurve.analysis.tuned_ridge import RidgeFit, table_options
+from riskcurve.curves.experiment import Experiment, Holdout
 from riskcurve.curves.labels import label_curve
 from riskcurve.curves.result import RiskCurve
 from riskcurve.curves.sizes import parse_sizes
 from riskcurve.learners.base import Learner
-from riskcurve.learners.filters import MinNorm, Ridge
+from riskcurve.learners.filters import Ridge
 from riskcurve.runner.cache import Cache
 from riskcurve.runner.jobs import WHOLE, Job, Share, run
 from riskcurve.selection.splits import N_FOLDS, held_out
+from riskcurve.selection.tuning import tune
 from riskcurve.tables.dataset import Dataset
 
-_SHARES_OF_ROWS = 1 / np.array([32, 16, 8, 4, 2])
-_SHARES_OF_COLUMNS = 1 / np.array([64, 32, 16, 8, 4, 2])
+_SHARES = 1 / np.array([32, 16, 8, 4, 2])
 _AROUND_THE_PEAK = np.array([0.7, 1, 1.4])
 _FEWEST_TO_FIT = 5
 # Random orders of the columns: fewer once a fit takes more than this many operations.
@@ -38,17 +38,23 @@ def measured(fields: dict[str, Any], learner: Learner, n: Any, d: Any) -> RiskCu
 
 def by_rows(data: Dataset[Floats], rank: int, seed: int) -> RiskCurve:
     """Five splits as `measure` makes them, at up to half the rows and round the peak."""
-    splits = held_out(data, len(data) // N_FOLDS, whole_groups=True)
+    splits = held_out(data, len(data) // N_FOLDS, whole_groups=True).seeded(seed)
     most = min(splits.n_pool, most_refit_rows(data))
-    wanted = np.rint([*(len(data) * _SHARES_OF_ROWS), *((rank + 1) * _AROUND_THE_PEAK)])
+    wanted = np.rint([*(len(data) * _SHARES), *((rank + 1) * _AROUND_THE_PEAK)])
     n = np.unique([size for size in wanted if _FEWEST_TO_FIT <= size < most] or [most]).astype(int)
     holdout, d = Holdout(data, data, splits), np.array([data.n_features])
-    ridge, least_squares = (
-        run_experiment(_InProcess(holdout, learner, n, d), N_FOLDS, Cache(seed))[0]
-        for learner in (Ridge("auto"), MinNorm())
-    )
-    fields = {"test": ridge["test"], "min_norm": least_squares["test"]}
+    experiment = _InProcess(holdout, _TunedAndUnpenalised("auto"), n, d)
+    errors = run(experiment, N_FOLDS, Cache(seed)).means()["test"]
+    fields = {"test": errors[..., 0], "min_norm": errors[..., 1]}
     return measured(fields, Ridge("auto"), n, data.n_features)
+
+
+class _TunedAndUnpenalised(Ridge):
+    """Tuned ridge and least squares as two values of one learner, so that they share their work."""
+
+    @property
+    def values(self) -> Floats:
+        return np.array([np.nan, 0.0])  # NaN stands for the tuned penalty
 
 
 class _InProcess(Experiment):
@@ -116,7 +122,7 @@ class _ColumnSubsets(Job):
         n_train = n - 1 if n_folds == 1 else n * (1 - 1 / n_folds)
         peak = (n_train - 1) * n_columns / d
         near_peak = [peak] if is_costly else peak * _AROUND_THE_PEAK
-        wanted = map(round, [*(n_columns * _SHARES_OF_COLUMNS), *near_peak])
+        wanted = map(round, [*(n_columns * _SHARES), *near_peak])
         sizes = sorted({size for size in wanted if 1 <= size < n_columns})
         return cls(data, sources, orders, sizes, seed)
 
@@ -126,14 +132,17 @@ class _ColumnSubsets(Job):
 
     def __call__(self, index: int, rng: np.random.Generator, share: Share = WHOLE) -> Arrays:
         order, errors = self.orders[index], []
+        places = np.argsort(order)[self.sources]
         for size in self.sizes:
-            X = np.compress(np.isin(self.sources, order[:size]), self.data.X, axis=1)
-            fit = tuned_ridge(self.data.with_features(X), table_options(self.seed))
+            X = np.compress(places < size, self.data.X, axis=1)
+            path = Ridge("auto").fit(self.data.with_features(X), table_options(self.seed))
+            # The grid alone is fine enough for a trend, and takes half the time of a full search.
+            fit = tune(path.with_filter(Ridge(path.candidates()), path.n))
             # A validation curve starts at no penalty, which is least squares.
             errors.append((fit.chosen.error.item(), fit.curve.error[0, 0]))
             if size == round(len(order) / 2):
                 half = fit.losses
-            del X, fit  # so that two subsets are never held at once
+            del X, path, fit  # so that two subsets are never held at once
         tuned, least_squares = np.array(errors).T
         return {"test": tuned, "min_norm": least_squares, "half": half}
 

@@ -125,9 +125,13 @@ def _numeric_leak(name: str, x: Floats, target: int, data: Dataset[Floats]) -> L
     plain = _line_r2(x, y)
     if plain >= _GIVES_AWAY:
         return Leak(name, plain)
-    return Leak(
-        name, _line_r2(*(pd.Series(values).rank().to_numpy() for values in (x, y))), by_rank=True
-    )
+    return Leak(name, _line_r2(_ranks(x), _ranks(y)), by_rank=True)
+
+
+def _ranks(values: Floats) -> Floats:
+    """Ranks with ties averaged. Importing scipy.stats for this would slow every report."""
+    _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (counts.cumsum() - counts / 2)[codes]
 
 
 def _line_r2(x: Floats, y: Floats) -> float:
