@@ -1,4 +1,4 @@
-"""Curves of scikit-learn classifiers against `learning_curve`, and the settings of `BoostedTrees`."""
+"""Classifiers' curves against `learning_curve`, and the settings of `BoostedTrees`."""
 
 import warnings
 from functools import partial
@@ -50,12 +50,11 @@ def against_learning_curve():
     }
     for name, (model, X) in models.items():
         for metric, (scoring, sign) in SCORERS.items():
+            peer = partial(learning_curve, train_sizes=SIZES, cv=same_splits, scoring=scoring)
             compare(
                 f"{metric} of {name}, against learning_curve",
                 partial(rc.measure, X, y, model, n=SIZES, metric=metric, repeats=REPEATS, rng=0),
-                partial(
-                    learning_curve, model, X, y, train_sizes=SIZES, cv=same_splits, scoring=scoring
-                ),
+                partial(peer, model, X, y),
                 agree=lambda ours, theirs, sign=sign: np.allclose(
                     [ours.train, ours.test], sign * np.mean(theirs[1:], axis=2), rtol=1e-6
                 ),

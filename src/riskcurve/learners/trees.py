@@ -35,7 +35,7 @@ class BoostedTrees(Learner):
             if classifier
             else ensemble.HistGradientBoostingRegressor
         )
-        # benchmarks/classifiers.py scores these settings on tables that had no part in choosing them.
+        # benchmarks/classifiers.py scores these on tables that had no part in choosing them.
         return kind(
             learning_rate=0.08 if classifier else 0.1,
             max_iter=max(100, min(round(math.sqrt(n_samples)), 300)),
