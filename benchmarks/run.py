@@ -14,6 +14,7 @@ NAMES = [
     "equivalents",
     "estimators",
     "classifiers",
+    "gaps",
     "survey",
     "forecast",
     "report",

@@ -45,9 +45,9 @@ from .problems.laws import Spiked as Spiked
 from .problems.models import Isotropic as Isotropic
 from .problems.models import Latent as Latent
 from .report.page import write_page as write_page
-from .scaling.allocation import Allocation as Allocation
+from .scaling.answers import Allocation as Allocation
+from .scaling.answers import Prediction as Prediction
 from .scaling.fit import fit_scaling_law as fit_scaling_law
-from .scaling.result import Prediction as Prediction
 from .scaling.result import ScalingLaw as ScalingLaw
 from .selection.metrics import MeanLoss as MeanLoss
 from .selection.metrics import Metric as Metric

@@ -142,8 +142,7 @@ def test_what_differences_within_groups_have_taught_is_not_promised_again():
 def test_a_frame_is_its_encoded_array_and_unlabeled_rows_bring_their_levels():
     X, y = power_law(60, columns=4)
     frame = pd.DataFrame(X).assign(kind=list("abc") * 20)
-    frame.iloc[0, 0] = np.nan
-    array = pd.get_dummies(frame.fillna(frame[0].mean()), dtype=float).to_numpy()
+    array = pd.get_dummies(frame, dtype=float).to_numpy()
     assert_allclose(fields(forecast(frame, y)), fields(forecast(array, y)), rtol=1e-6)
     others = frame.assign(kind="z").iloc[:7, ::-1]
     ours, theirs = encode_together(Columns.of(frame), others, False, np.random.default_rng(0))

@@ -93,7 +93,7 @@ def test_takes_text_and_missing_cells():
     frame.loc[::7, "size"] = np.nan
     y = frame["kind"].map({"a": 0.0, "b": 5.0, "c": -5.0})
     curve = sweep(frame, y, widths=8, epochs=200)
-    assert curve.d == 5 * 8 + 9
+    assert curve.d == 6 * 8 + 9  # three levels, the size, its gaps and a bias for each unit
     assert curve.test < 0.01 * y.var()
 
 

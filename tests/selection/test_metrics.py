@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn import metrics
 
-from riskcurve.selection.metrics import METRICS, as_metric, standard_error_of_mean
+from riskcurve.selection.function_metric import as_metric
+from riskcurve.selection.metrics import METRICS, standard_error_of_mean
 from riskcurve.tables.dataset import Dataset
 
 

@@ -47,8 +47,8 @@ def test_every_kind_of_column_is_expanded_in_place():
 def test_a_split_agrees_with_scikit_learn(seed, standardize):
     rng = np.random.default_rng(seed)
     frame = pd.DataFrame({"a": rng.normal(size=25), "b": rng.choice(list("uvwxyzst"), 25)})
-    frame.loc[rng.choice(25, 5), "a"] = np.nan
-    pool = rng.permutation(25)[:10]
+    frame.loc[rng.choice(25, 4), "a"] = np.nan
+    pool = rng.permutation(25)[:9]  # too few rows to learn more than a mean from
     full = pd.get_dummies(frame).to_numpy(float)
     full = SimpleImputer().fit(full[pool]).transform(full)
     full *= full[pool].any(axis=0)

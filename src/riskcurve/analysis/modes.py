@@ -79,11 +79,13 @@ def decompose(
     _check_combination(y, test, test_covariance, beta, noise, intercept, standardize)
     X_test, y_test = test if isinstance(test, tuple) and len(test) == 2 else (test, None)
     columns = Columns.of(X)
-    encoder = columns.learn(standardize=standardize)
-    rows = encoder.matrix(columns)
-    points = None if X_test is None else encoder.matrix(columns.like(X_test))
+    others = None if X_test is None else columns.like(X_test)
+    encoder = columns.learn(
+        standardize=standardize, expects_gaps=bool(others and others.has_missing)
+    )
+    rows, points = encoder.matrix(columns), None if others is None else encoder.matrix(others)
     targets = None if y is None else one_target(y, len(rows), "y")
-    tested = None if y_test is None else one_target(y_test, len(X_test), "y_test")
+    tested = None if y_test is None or points is None else one_target(y_test, len(points), "y_test")
     if beta is not None:
         truth = Truth(_checked_beta(beta, columns.width), checked_level("noise", noise) ** 2)
     else:

@@ -59,7 +59,8 @@ def fit_table(data: Dataset[Floats], options: FitOptions) -> tuple[RidgeFit, Dup
     copies = equal_rows(np.column_stack([same_features, data.y]))
     originals = np.unique(copies, return_index=True)[1][copies]
     later = np.flatnonzero(originals != np.arange(len(data)))
-    # Where equal features often come with different targets, the other rows agree by chance.
+    # If rows with equal features often differ in their targets, then rows that are equal in both
+    # are coincidences and not copies.
     are_chance = copies.max() - same_features.max() >= (same_features.max() + 1) / 4
     if not later.size or are_chance:
         return fit, None

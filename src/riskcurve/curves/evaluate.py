@@ -49,7 +49,8 @@ def evaluate(learner: Learner, task: Task, n: Ints, d: Ints, seed: int = 0) -> S
         test=_corner(task.test, len(task.test), d[-1]),
         noise_gains=task.noise_gains and learner.is_spectral and not learner.is_tuned,
     )
-    # Rates and ranks jump, and a step set from outside may overshoot, so those are not smooth.
+    # Scores can be interpolated between values of the parameter only if they are smooth in it. An
+    # error rate or an AUC moves in jumps, and descent with a given step size may oscillate.
     is_smooth = task.is_squared and not task.has_error_rate and task.step_size is None
     values = Interpolation.of(learner.values, is_smooth=is_smooth and learner.is_smooth)
     penalties = learner.penalties(values.fitted)

@@ -25,6 +25,7 @@ from riskcurve.runner.summary import quantiles
 from riskcurve.selection.metrics import MSE, Metric
 from riskcurve.selection.splits import Splits, given_test, held_out, rows_to_hold
 from riskcurve.tables.dataset import Dataset
+from riskcurve.tables.encoding import Encoder
 
 # Tracked predictions may take this many numbers, or a quarter of the table's if that is more.
 _TRACKING_ROOM = 2**20
@@ -82,6 +83,17 @@ class Holdout:
     def seeded(self, seed: int) -> Self:
         """The same, with the rows shuffled by `seed`."""
         return replace(self, splits=self.splits.seeded(seed))
+
+    def fixed_rows(self) -> tuple[Rows, Rows] | None:
+        """The training pool and the test rows, if they are the same in every repeat."""
+        if self.has_test_set:
+            return slice(None), slice(None)
+        return self.splits.draw(0, stream(0)) if self.data.ordered else None
+
+    def encoder(self, pool: Rows, standardize: bool) -> Encoder:
+        """The encoding that these training rows teach, for them and for the test rows."""
+        expects_gaps = self.test_data.X.has_missing
+        return self.data.X.learn(pool, standardize=standardize, expects_gaps=expects_gaps)
 
     def record(self) -> dict[str, Any]:
         """What a curve records of its table."""
@@ -201,7 +213,7 @@ class EncodingExperiment(Experiment):
 
     def tasks(self, pool: Rows, test: Rows, rng: np.random.Generator) -> Iterator[Task]:
         data, (n, d), block = self.holdout.data, self.shape, self.block_width
-        encoder, first = data.X.learn(pool, standardize=self.standardize), _first(pool, n)
+        encoder, first = self.holdout.encoder(pool, self.standardize), _first(pool, n)
         # A map that makes new features may learn from the whole pool.
         X = encoder.matrix(data.X, first if self.features.selects else pool)
         train, tested = (

@@ -38,7 +38,8 @@ def peak(dataset: xr.Dataset) -> tuple[int, ...] | None:
     left = np.fmin.accumulate(height, axis)
     right = np.flip(np.fmin.accumulate(np.flip(height, axis), axis), axis)
     rise = np.nan_to_num(height - np.maximum(left, right))
-    # Only the top of each line may count, or a noisy top would hand the title to its shoulder.
+    # Only the highest point of each line counts. If it is too noisy to be called a peak, a lower
+    # point beside it must not be named in its place.
     tops = (rise == rise.max(axis, keepdims=True)) & (rise > _least_rise(dataset))
     if not tops.any():
         return None

@@ -22,11 +22,13 @@ from riskcurve.learners.filters import MinNorm
 from riskcurve.problems.features import FeatureMap, FirstFeatures
 from riskcurve.runner.cache import Cache, Folder
 from riskcurve.runner.workers import on_cluster, worker_count
-from riskcurve.selection.metrics import MSE, Metric, as_metric
+from riskcurve.selection.function_metric import as_metric
+from riskcurve.selection.metrics import MSE, Metric
 from riskcurve.tables.chunks import ChunkedColumns, Chunks
 from riskcurve.tables.dataset import Dataset
 from riskcurve.tables.encoding import Columns
 from riskcurve.tables.frames import UnencodedFrame, collected, is_frame
+from riskcurve.tables.targets import Target, could_be_classes
 
 # The default repeats test this many rows in all, within these bounds.
 _TESTED_ROWS, _FEWEST_REPEATS, _MOST_REPEATS = 4000, 10, 200
@@ -59,7 +61,7 @@ def measure(
     ----------
     X : array or DataFrame of shape (rows, columns)
         An array must be finite. In a DataFrame (pandas, Polars or Arrow), text becomes a 0/1 column
-        for each level, missing numbers are filled with the mean of the training pool, and text that
+        for each level, a missing number is filled from the row's other cells, and text that
         only names rows is left out. The chunks of `read_tall` are measured without being held.
     y : array, Series or DataFrame of shape (rows,) or (rows, targets)
         Numbers, or class labels, whose splits are stratified. Text and categoricals are labels. So
@@ -120,13 +122,14 @@ def measure(
     _check_pair(learner, metric)
     dataset = partial(
         Dataset.around, y=y, sample_weight=sample_weight, groups=groups,
-        needs_classes=learner.is_classifier or metric.needs_classes,
+        needs_classes=_needs_classes(y, learner, metric),
     )  # fmt: skip
     keeps_columns = d is None and features == FirstFeatures() and not standardize
     kind, data, notes = _prepared(X, dataset, learner, test, n, keeps_columns=keeps_columns)
     if kind is StreamedExperiment and (worker_count(n_jobs, 2) > 1 or on_cluster()):
         raise ValueError("A table read in chunks is measured by one process: ask for no workers.")
     metric = metric.for_data(data)
+    _check_grades(data, learner, metric)
     holdout, rows = Holdout.of(data, test, n, shuffle=shuffle)
     columns = _feature_counts(d, data.n_features, features)
     experiment = kind(
@@ -134,9 +137,9 @@ def measure(
         norm, features, standardize,
     )  # fmt: skip
     count = _repeat_count(experiment, repeats, shuffle)
-    kept = Cache.of(cache, rng, *experiment.content(), count > 1)
+    store = Cache.of(cache, rng, *experiment.content(), count > 1)
     try:
-        fields, n_scored = run_experiment(experiment, count, kept, n_jobs)
+        fields, n_scored = run_experiment(experiment, count, store, n_jobs)
     except Exception as error:
         # An estimator that fails on the encoded table is best understood with why it got that.
         for note in notes:
@@ -149,11 +152,11 @@ def measure(
         metric=metric,
         n=rows,
         d=columns,
-        seed=kept.seed,
+        seed=store.seed,
         repeats=n_scored,
         notes=[*notes, *_notes(experiment, repeats, count, n_scored)],
         **holdout.record(),
-        baseline=_baseline(data, metric),
+        baseline=_baseline(holdout, metric),
         weighted=data.weights is not None,
         features=features,
         shuffle=shuffle,
@@ -167,6 +170,24 @@ def _check_pair(learner: Learner, metric: Metric) -> None:
         raise ValueError(
             f"The metric {metric.name!r} needs probabilities, which {learner.label} does not give. "
             "Use BoostedTrees() or a classifier with predict_proba, or the metric 'auc'."
+        )
+
+
+def _needs_classes(y: Any, learner: Learner, metric: Metric) -> bool:
+    if learner.is_classifier or metric.needs_classes:
+        return True
+    return metric.prefers_classes and could_be_classes(Target.of(y).encode(y))
+
+
+def _check_grades(data: Dataset[Any], learner: Learner, metric: Metric) -> None:
+    """Refuse a metric of numbers on classes such as 1 to 5, where it would seem to be in grades."""
+    classes = data.target.classes
+    are_grades = classes is not None and len(classes) > 2 and classes.dtype.kind in "iuf"
+    if are_grades and learner.is_classifier and metric.response == "values" and metric != MSE:
+        raise ValueError(
+            f"The metric {metric.name!r} compares numbers, and {learner.label} predicts classes. "
+            "Use a regressor, the metric 'error_rate', or a function of the labels such as "
+            "scikit-learn's mean_absolute_error."
         )
 
 
@@ -189,7 +210,7 @@ def _prepared(
             raise ValueError(
                 "A table read in chunks takes no weights: measure a sample of its rows."
             )
-        return StreamedExperiment, data, []
+        return StreamedExperiment, data, data.X.layout.notes
     X, notes = collected(X), []
     X_test = collected(test[0]) if isinstance(test, tuple | list) and len(test) == 2 else None
     if learner.may_take_frames and is_frame(X):
@@ -237,14 +258,17 @@ def _repeat_count(experiment: Experiment, asked: int | None, shuffle: bool) -> i
     return count if splits.cycle > count else math.ceil(count / splits.cycle) * splits.cycle
 
 
-def _baseline(data: Dataset[Any], metric: Metric) -> float | None:
-    """The score of always predicting the mean or, for classes, their shares."""
-    if metric == MSE:  # that is the target's variance, which is recorded anyway
+def _baseline(holdout: Holdout, metric: Metric) -> float | None:
+    """The score of always predicting the training rows' mean or, for classes, their shares."""
+    if metric == MSE:  # the target's variance is recorded in its place
         return None
-    score = float(
-        metric.score(data.y, np.broadcast_to(data.target_mean, data.y.shape), data.weights)
-    )
-    return score if math.isfinite(score) else None
+    pool, test = holdout.fixed_rows() or (slice(None), slice(None))
+    mean = holdout.data.with_features(None, pool).target_mean
+    tested = holdout.test_data.with_features(None, test)
+    score = float(metric.score(tested.y, np.broadcast_to(mean, tested.y.shape), tested.weights))
+    if not math.isfinite(score):
+        return None
+    return 0.0 if metric.perfect and abs(score) < 1e-12 else score  # an R^2 of 0, to rounding
 
 
 def _notes(experiment: Experiment, asked: int | None, repeats: int, n_scored: int) -> Iterator[str]:
@@ -257,6 +281,14 @@ def _notes(experiment: Experiment, asked: int | None, repeats: int, n_scored: in
             f"The metric is undefined on the test rows of {repeats - n_scored} of the {repeats} "
             "repeats, which are left out."
         )
+    if data.has_classes and experiment.metric.response == "values" and experiment.metric != MSE:
+        yield "The metric is that of a 0/1 column for each class, averaged over the classes."
+    if data.has_classes and (rows := holdout.fixed_rows()):
+        is_trained, y_test = data.y[rows[0]].any(axis=0), holdout.test_data.y[rows[1]]
+        if n_new := np.count_nonzero(y_test @ is_trained == 0):
+            yield f"Test rows whose class is not among the training rows: {n_new} of {len(y_test)}."
+    if data.groups is not None and experiment.learner.has_ungrouped_folds:
+        yield "The estimator's own folds split the groups. Give it cv=GroupKFold() to keep them."
     if (data.y == data.y[0]).all():
         yield "The target is the same in every row, so there is nothing to predict."
     if isinstance(experiment, StreamedExperiment) and data.has_classes:

@@ -126,10 +126,11 @@ class StreamedExperiment(Experiment):
             chunks = ((columns, np.flatnonzero(in_pool[rows])) for rows, columns in data.X)
             return (columns.expand(inside) for columns, inside in chunks if inside.size)
 
-        encoder = data.X.layout.learn_from(designs, standardize=self.standardize)
+        fills = data.X.has_missing or self.holdout.test_data.X.has_missing
+        encoder = data.X.layout.learn_from(designs, standardize=self.standardize, fills=fills)
         spread = np.ones(data.n_features)
         if not self.features.selects and not self.standardize:
-            encoder_with_scale = data.X.layout.learn_from(designs, standardize=True)
+            encoder_with_scale = data.X.layout.learn_from(designs, standardize=True, fills=fills)
             spread = cast(Floats, encoder_with_scale.scale)
             spread[encoder_with_scale.zeroed] = 0
         spread[encoder.zeroed] = 0

@@ -1,7 +1,9 @@
 """`EarlyStoppingRegressor`: gradient descent, stopped where the held-out error is least."""
 
+import warnings
 from typing import Any, Self, cast
 
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
 from riskcurve._checks import checked_count
@@ -15,6 +17,11 @@ from riskcurve.estimators.inputs import (
 )
 from riskcurve.learners.filters import GradientDescent
 from riskcurve.selection.tuning import tune
+
+_NEVER_CONVERGES = (
+    "Gradient descent never converged: even 1e19 steps leave some directions of X unfitted, as "
+    "when its columns are on very different scales. Standardise them, or use TunedRidge."
+)
 
 
 class EarlyStoppingRegressor(LinearRegressor):
@@ -75,6 +82,8 @@ class EarlyStoppingRegressor(LinearRegressor):
         descent = GradientDescent("auto", step_size=self.step_size)
         path = descent.fit(data.without_zero_weights(), fit_options(self))
         tuned = tune(path, folds_of(self.cv, data, groups), at_most=latest)
+        if latest is None and path.degrees_of_freedom(tuned.curve.values[-1:]) < path.rank - 0.5:
+            warnings.warn(_NEVER_CONVERGES, ConvergenceWarning, stacklevel=2)
         self._keep(*path.coefficients(tuned.value), is_vector=y.ndim == 1)
         self.steps_ = int(tuned.value.item())
         self.step_size_ = cast(GradientDescent, path.learner).step_size

@@ -16,9 +16,9 @@ from riskcurve.tables.frames import as_pandas
 class TableEncoder(TransformerMixin, BaseEstimator):
     """Encode a DataFrame as `measure`, `forecast` and `diagnose` do.
 
-    Text becomes a 0/1 column for each level, times become days, and a missing number becomes its
-    column's mean. Text that only names rows is left out. Later tables are matched by column name,
-    and a new level is all zeros.
+    Text becomes a 0/1 column for each level, a date becomes its trend and its cycles, and a
+    missing number is filled from the row's other cells. Text that hardly ever repeats is left out.
+    Later tables are matched by column name, and a new level is all zeros.
 
     Parameters
     ----------
@@ -30,11 +30,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.standardize = standardize
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn the levels, fill values and scales."""
+        """Learn the levels, the scales, and how the columns predict each other."""
         require_flags(standardize=self.standardize)
-        columns = Columns.of(self._checked(X, reset=True))
-        self.encoder_ = columns.learn(standardize=self.standardize)
-        # Only the layout is kept, so that a saved model holds none of the rows.
+        columns = Columns.of(self._checked(X, reset=True), is_sample=True)
+        self.encoder_ = columns.learn(standardize=self.standardize, expects_gaps=True)
         self.layout_ = columns.layout()
         return self
 

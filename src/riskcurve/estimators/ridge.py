@@ -102,7 +102,7 @@ class TunedRidge(_PenaltySearch, StreamingRegressor):
     alphas : float or sequence of float, optional
         The penalties to try, which may include zero. By default the range comes from the spectrum
         of X and the minimum is refined, so the overall scale of X makes no difference. That
-        search also passes over a lucky minimum that rests on fewer than ten residual modes.
+        search takes a far weaker penalty only on clear evidence.
     cv : "loo", "gcv", int, splitter or iterable of splits, optional
         By default exact leave-one-out, or five folds of whole groups if `fit` is given `groups`.
         A number k means k consecutive blocks of the rows, as in scikit-learn, or of the groups.

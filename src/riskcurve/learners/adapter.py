@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import sklearn
 from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.compose import ColumnTransformer
 from sklearn.dummy import DummyClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
@@ -30,12 +31,13 @@ _METHODS: dict[Response, tuple[str, ...]] = {
     "values": ("predict_proba", "predict"),
     "labels": ("predict",),
     "scores": ("predict_proba", "decision_function", "predict"),
+    "margins": ("decision_function", "predict_proba", "predict"),
     "probabilities": ("predict_proba",),
 }
 # The trial fit takes up to this many rows at random, and this many to show a column's levels.
 _TRIAL_ROWS, _TRIAL_LEVELS = 200, 300
 # The cells of X from which boosting is faster on two threads than on one.
-_THREADS_PAY_FROM = 300_000
+_CELLS_FOR_THREADS = 300_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +75,11 @@ class SklearnLearner(Learner):
     def label(self) -> str:
         return " ".join(repr(self.estimator).split())
 
+    @property
+    def has_ungrouped_folds(self) -> bool:
+        has_folds = any("cv" in getattr(part, "__dict__", ()) for part in _parts(self.estimator))
+        return has_folds and _groups_name(self.estimator) is None
+
     def fits_intercept(self, asked: bool) -> bool:
         own = all(getattr(part, "fit_intercept", True) for part in _parts(self.estimator))
         if own and not asked:
@@ -93,19 +100,26 @@ class SklearnLearner(Learner):
             return data.X
         rows = _trial_rows(frame, data, min(n, _TRIAL_ROWS))
         sample = frame.iloc[rows]
-        disguised = _with_levels_as_words(sample)
-        attempts = [(UnencodedFrame(frame), disguised)]
-        if frame is not data.X.native and disguised is sample:
+        as_words = _with_levels_as_words(sample)
+        attempts = [(UnencodedFrame(frame), as_words)]
+        if frame is not data.X.native and as_words is sample:
             attempts.insert(0, (data.X, data.X[rows].native))
         for whole, trial in attempts:
             try:
                 with warnings.catch_warnings(action="ignore"):
                     path = self.fit(data.with_features(UnencodedFrame(trial), rows), FitOptions())
-                    if test_frame is not None:  # it may have gaps where the training rows have none
-                        path.predictor(UnencodedFrame(_with_gaps_of(disguised, test_frame)))
+                    # A test set may have gaps where the training rows have none.
+                    tested = trial if test_frame is None else _with_gaps_of(as_words, test_frame)
+                    path.predictor(UnencodedFrame(tested))
                 return whole
             except Exception as error:  # estimators refuse a frame with errors of any type
                 reason = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+        picks_columns = any(isinstance(part, ColumnTransformer) for part in _parts(self.estimator))
+        if picks_columns and any(parsing.holds_levels(column) for _, column in frame.items()):
+            raise ValueError(
+                f"The estimator refused the DataFrame ({reason}). It picks columns, which encoding "
+                "would move, so it needs steps of its own that deal with that."
+            )
         return reason
 
 
@@ -127,16 +141,23 @@ class SklearnPath(FittedPath):
             together = y.shape[1] > 1 and get_tags(estimator).target_tags.multi_output
             targets = [y.copy()] if together else list(y.T.copy())
         with sklearn.config_context(**learner.config), _threads_for(data.X):
-            weights = {} if data.weights is None else {_weight_name(estimator): data.weights.copy()}
+            extras: dict[str, Any] = {}
+            if data.weights is not None:
+                extras[_weight_name(estimator)] = data.weights.copy()
+            if data.groups is not None and (name := _groups_name(estimator)):
+                extras[name] = data.groups.copy()
             self.models = [
-                _seeded_clone(estimator, options.seed).fit(_copy_of(data.X), target, **weights)
+                _seeded_clone(estimator, options.seed).fit(_copy_of(data.X), target, **extras)
                 for target in targets
             ]
 
     @property
     def has_threshold(self) -> bool:
         is_numbers = isinstance(self.data.X, np.ndarray) or _is_plain(as_pandas(self.data.X.native))
-        return is_numbers and not self.learner.is_classifier and hasattr(self.models[0], "coef_")
+        model = self.models[0]
+        last = model[-1] if isinstance(model, Pipeline) else model
+        is_linear = np.shape(getattr(last, "coef_", ()))[-1:] == (self.data.n_features,)
+        return is_numbers and is_linear and not self.learner.is_classifier
 
     def predictor(self, X: Any, n_fits: int = 1, response: Response = "values") -> Predictor:
         with sklearn.config_context(**self.learner.config), _threads_for(X):
@@ -168,7 +189,7 @@ class SklearnPath(FittedPath):
 
 def _threads_for(X: Any) -> AbstractContextManager[object]:
     """Hold OpenMP to one thread on small data, where more would only wait for each other."""
-    is_small = X.shape[0] * X.shape[1] < _THREADS_PAY_FROM
+    is_small = X.shape[0] * X.shape[1] < _CELLS_FOR_THREADS
     return _openmp().limit(limits=1) if is_small else nullcontext()
 
 
@@ -224,6 +245,16 @@ def _weight_name(estimator: Any) -> str:
         f"{type(estimator).__name__} takes no sample weights. Leave sample_weight out, or choose "
         "another learner."
     )
+
+
+def _groups_name(estimator: Any) -> str | None:
+    """The argument of ``fit`` that takes groups to a search, if its splitter asks for them."""
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        inner, is_routed = _groups_name(last), sklearn.get_config()["enable_metadata_routing"]
+        return f"{name}__{inner}" if inner and not is_routed else inner
+    routing = getattr(getattr(estimator, "cv", None), "get_metadata_routing", None)
+    return "groups" if routing and routing().consumes("split", ["groups"]) else None
 
 
 def _is_plain(frame: pd.DataFrame) -> bool:

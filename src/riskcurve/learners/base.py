@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from numbers import Real
-from typing import Any, ClassVar, Literal, Self, TypeAlias
+from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from riskcurve.tables.dataset import Dataset
 from riskcurve.tables.frames import UnencodedFrame
 
 Setting: TypeAlias = float | Iterable[float] | Literal["auto", "best"]
-Response: TypeAlias = Literal["values", "labels", "scores", "probabilities"]
+Response: TypeAlias = Literal["values", "labels", "scores", "margins", "probabilities"]
 """What a metric wants of a classifier. Each comes as a column for each class."""
 Predictor: TypeAlias = Callable[[Floats], Floats]
 """The map from values of the parameter to predictions, by value, row and target."""
@@ -171,6 +171,11 @@ class Learner(ABC):
         """Whether each value gives plain least squares on designs of these ranks (a last axis)."""
         return np.zeros((*rank.shape, len(self.values)), bool)
 
+    @property
+    def has_ungrouped_folds(self) -> bool:
+        """Whether it tunes itself on folds of its own, which would split a group."""
+        return False
+
     def fits_intercept(self, asked: bool) -> bool:
         """Whether the fits have an intercept when the user has `asked` for one or for none."""
         return asked
@@ -207,6 +212,22 @@ class Learner(ABC):
         return tuple(np.unique(values).tolist()) if values.ndim else values.item()
 
 
+class Sensitivity(NamedTuple):
+    """What tuning needs to tell a real gain from a lucky one, in the shape of the values.
+
+    Attributes
+    ----------
+    inflation
+        The variance of the coefficients, as a multiple of that at the penalty of greatest marginal
+        likelihood, and at least 1.
+    degrees_of_freedom
+        The effective number of independent squares that the held-out error is made of.
+    """
+
+    inflation: Floats
+    degrees_of_freedom: Floats
+
+
 class FittedPath(ABC):
     """The fits of one learner to one dataset, at any values of its parameter.
 
@@ -229,8 +250,8 @@ class FittedPath(ABC):
         """The rising values among which tuning chooses."""
         return self.learner.candidates(1.0, *self.data.X.shape)
 
-    def admissible(self, values: Floats, chosen: Floats) -> Bools | None:
-        """Which of `values` tuning may take in place of `chosen`; None if that can be trusted."""
+    def sensitivity(self, values: Floats) -> Sensitivity | None:
+        """How far noise could sway the fit and its held-out error at each value, if known."""
         return None
 
     def leave_one_out(self, *, generalized: bool) -> RidgeLeaveOneOut:

@@ -9,12 +9,16 @@ import numpy as np
 from riskcurve._types import Bools, Floats, Ints
 from riskcurve.learners.base import MAX_COUNT, FitOptions, GradientMethod, Setting, log_grid
 from riskcurve.learners.linear import Filter, FilterPath, penalty_grid
+from riskcurve.linalg.blas import column_squares
+from riskcurve.linalg.design import Design
 from riskcurve.linalg.leave_one_out import RidgeLeaveOneOut
+from riskcurve.linalg.svd import thin_svd
 from riskcurve.tables.dataset import Dataset
 
 # Candidate values reach the modes whose eigenvalue is this many times below the largest. The
 # second ratio is for columns in very different units.
 _USUAL_RATIO, _LARGEST_RATIO = 1e10, 1e26
+_FEW_SPARE_ROWS, _CENTRED = 10, 1e-3
 # A Gaussian matrix has a singular value this far past its bulk less than once in 1e13 draws.
 EDGE_MARGIN = 8.0
 
@@ -82,7 +86,25 @@ class RidgePath(FilterPath):
         return penalty_grid(self.svd)
 
     def leave_one_out(self, *, generalized: bool) -> RidgeLeaveOneOut:
-        return RidgeLeaveOneOut(self.svd, self.data.y, generalized=generalized)
+        data, svd = self.data, self.svd
+        if self._hides_an_intercept():
+            svd = thin_svd(Design.of(data.X, True, data.weights, data.n_represented))
+        return RidgeLeaveOneOut(svd, data.y, generalized=generalized)
+
+    def _hides_an_intercept(self) -> bool:
+        """Whether X and y were centred beforehand, on a table with few rows to spare.
+
+        Each row is then minus the sum of the others, so a fit to those predicts it perfectly. To be
+        honest, validation must estimate the means again without the row.
+        """
+        centering = self.design.centering
+        if centering.intercept or not 2 < centering.count < self.rank + _FEW_SPARE_ROWS:
+            return False
+        roots = centering.roots[:, None] / np.sqrt(centering.total)
+        sums = np.append(self.design.transposed_times(roots), roots.T @ self.y_reduced)
+        squares = np.append(self.design.squares, column_squares(self.y_reduced))
+        # By chance alone, a column's mean would hold about 1 / n of its sum of squares.
+        return bool(np.all(np.square(sums) <= _CENTRED * squares / centering.count))
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,18 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from riskcurve._types import Bools, Floats, Ints
-from riskcurve.learners.base import FitOptions, FittedPath, Learner, Predictor, Response, log_grid
+from riskcurve._types import Floats, Ints
+from riskcurve.learners.base import (
+    FitOptions,
+    FittedPath,
+    Learner,
+    Predictor,
+    Response,
+    Sensitivity,
+    log_grid,
+)
 from riskcurve.linalg.blas import column_squares, matmul
-from riskcurve.linalg.design import Design
+from riskcurve.linalg.design import Design, chunks
 from riskcurve.linalg.solve import by_cholesky, min_norm
 from riskcurve.linalg.svd import Svd, thin_svd
 from riskcurve.tables.dataset import Dataset
@@ -24,8 +32,6 @@ from riskcurve.tables.dataset import Dataset
 # From this many cells on, a copy of the design is worth some time to avoid under `low_memory`.
 LARGE_DESIGN = 2**21
 _MAX_PENALTIES = 40
-# A held-out error that rests on fewer residual modes than this can be small by luck.
-_FEW_RESIDUAL_MODES = 10
 
 
 class LinearPath(FittedPath):
@@ -228,37 +234,53 @@ class FilterPath(LinearPath):
             return np.zeros(len(self.y_mean))
         return column_squares(self.svd.remainder(self.y_reduced, self.y_along_modes))
 
-    def admissible(self, values: Floats, chosen: Floats) -> Bools | None:
-        """Rule out a minimum of the held-out error that may be the luck of a few numbers.
-
-        With about as many modes as rows, a barely regularised fit leaves its residual in a few
-        weak modes. Its held-out error is then the square of a few numbers, which is sometimes
-        small by chance while the true error is that of the peak. So where fewer than ten modes
-        carry the residual, the fit may have no more degrees of freedom than ridge has at the
-        penalty of greatest marginal likelihood.
-        """
-        centering, eigenvalues = self.design.centering, np.square(self.svd.s)
+    def sensitivity(self, values: Floats) -> Sensitivity | None:
+        if not self.rank:
+            return None
+        distinct, places = np.unique(values, return_inverse=True)
+        eigenvalues, centering = np.square(self.svd.s), self.design.centering
         n_rows = (centering.n_represented or centering.count) - centering.intercept
-        n_null, few = n_rows - self.rank, min(_FEW_RESIDUAL_MODES, n_rows / 3)
-        if n_null >= few or not self.rank:
-            return None
-        # The count only rises with the penalty, so it is enough to look at no penalty.
-        if not n_null and _residual_modes(eigenvalues[-1] / eigenvalues, 0) >= few:
-            return None
-        tiny = eigenvalues[-1] * 0.001 ** np.arange(10, 1, -1)
+        gains, unfitted = self.learner.gains_at(distinct[:, None], eigenvalues, self.n)
+        # A fit that leaves no residual is validated as the limit of ridge is, by 1 / s^2.
+        shares = np.square(unfitted + gains * (1e-3 * eigenvalues[-1] / eigenvalues))
+        n_null = n_rows - self.rank
+        n_modes = (shares.sum(axis=1) + n_null) ** 2 / (np.square(shares).sum(axis=1) + n_null)
+
+        # Ridge's marginal likelihood, with the variance of the noise profiled out.
+        tiny = eigenvalues[-1] * 1e-3 ** np.arange(8, 1, -2)
         alphas = np.append(tiny, penalty_grid(self.svd)[1:])[:, None]
-        unfitted = alphas / (eigenvalues + alphas)
-        ridge_freedom, freedom = (1 - unfitted).sum(axis=1), self.degrees_of_freedom(chosen)[0]
-        n_modes = np.interp(freedom, ridge_freedom[::-1], _residual_modes(unfitted, n_null)[::-1])
-        if not np.any(n_modes < few):
-            return None
-        penalised = unfitted @ np.square(self.y_along_modes) + self.least_squares_error
-        if chosen.shape[1] == 1:
-            penalised = penalised.sum(axis=1, keepdims=True)
-        deviance = n_rows * np.log(penalised + 1e-300) - np.log(unfitted).sum(axis=1, keepdims=True)
-        limit = ridge_freedom[deviance.argmin(axis=0)] * (1 + 1e-12)
-        is_lucky = (n_modes < few) & (freedom > limit)
-        return np.where(is_lucky, self.degrees_of_freedom(values) <= limit, values == chosen)
+        ridge_unfitted = alphas / (eigenvalues + alphas)
+        squares = matmul(ridge_unfitted, np.square(self.y_along_modes)) + self.least_squares_error
+        if values.shape[1] == 1:
+            squares = squares.sum(axis=1, keepdims=True)
+        deviance = n_rows * np.log(squares + 1e-300) - np.log(ridge_unfitted).sum(axis=1)[:, None]
+        likeliest_gains = 1 - ridge_unfitted[deviance.argmin(axis=0)]
+
+        of_each_mode = self._mode_inflations()
+        inflation, likeliest = (
+            1 + np.einsum("vr,vr,r->v", each, each, of_each_mode)
+            for each in (gains, likeliest_gains)
+        )
+        places = places.reshape(values.shape)
+        return Sensitivity(np.maximum(inflation[places] / likeliest, 1), n_modes[places])
+
+    def _mode_inflations(self) -> Floats:
+        """What each mode, if fitted whole, adds to the sum of the variance inflation factors.
+
+        That is the variance of the coefficients with each column in units of its own spread.
+        """
+        svd, squares = self.svd, self.design.squares
+        varying = squares[squares > 0]
+        # A wide design's V is dear, and not needed if its columns are on about one scale.
+        if svd.known_V is None and varying.max() < 100 * varying.min():
+            return varying.mean() / np.square(svd.s)
+        modes = np.eye(self.rank)
+        blocks = (
+            svd.combine(modes[:, part]) if svd.known_V is None else svd.V[:, part]
+            for part in chunks(self.rank, len(squares), cells=2**21, least=16)
+        )
+        spread = np.concatenate([np.einsum("jr,jr,j->r", V, V, squares) for V in blocks])
+        return spread / np.square(svd.s)
 
     def _mode_weights(self) -> Predictor:
         """The map from values to each mode's weight, with a column for each fit and target."""
@@ -286,9 +308,3 @@ def _gains(learner: Filter, values: Floats, s: Floats, n: float) -> Floats:
 def _by_fit(centred: Floats, y_mean: Floats) -> Floats:
     """Predictions by fit, row and target, from centred ones with a column for each pair."""
     return centred.T.reshape(-1, len(y_mean), len(centred)).swapaxes(1, 2) + y_mean
-
-
-def _residual_modes(unfitted: Floats, n_null: int) -> Floats:
-    """The effective number of modes in a residual that holds these shares, and `n_null` whole."""
-    squares = np.square(unfitted)
-    return (squares.sum(axis=-1) + n_null) ** 2 / (np.square(squares).sum(axis=-1) + n_null)

@@ -77,7 +77,7 @@ class NetworkExperiment(Job):
         plan, holdout = self.plan, self.plan.holdout
         pool, test_rows = holdout.splits.draw(index, rng)
         rows = np.arange(len(holdout.data))[pool][: plan.n]
-        encoder = holdout.data.X.learn(pool, standardize=plan.standardize)
+        encoder = holdout.encoder(pool, plan.standardize)
         fitted, test = (
             holdout.data.encoded(encoder, rows),
             holdout.test_data.encoded(encoder, test_rows),

@@ -65,6 +65,9 @@ def recipe(found: Diagnosis, source: Source) -> str:
             f"model = make_pipeline({encoder}, rc.{name}(alphas={found.alpha:.6g}))\n"
             f"model.fit(X, y{groups})"
         )
+        if found.id_columns:
+            kept = f"[name for name in X.columns if str(name) not in {_literal(found.id_columns)}]"
+            fitting = f"X = X[{kept}]\n{fitting}"
     return "\n".join(["import riskcurve as rc", *imports, "", source.code, fitting])
 
 

@@ -12,6 +12,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, Self, TypeAlias
@@ -134,8 +135,14 @@ class _ContentPickler(pickle.Pickler):
             return _identity(obj)
         if inspect.isgenerator(obj):
             return _hashes(obj)
-        if dataclasses.is_dataclass(obj):  # without its cached properties
-            return type(obj), [getattr(obj, field.name) for field in dataclasses.fields(obj)]
+        if dataclasses.is_dataclass(obj):
+            # A user's subclass may have attributes that are not fields. Cached properties go.
+            names = {field.name for field in dataclasses.fields(obj)} | {
+                name
+                for name in getattr(obj, "__dict__", ())
+                if not isinstance(getattr(type(obj), name, None), cached_property)
+            }
+            return type(obj), [(name, getattr(obj, name)) for name in sorted(names)]
         return None
 
 

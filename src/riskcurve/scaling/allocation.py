@@ -5,52 +5,16 @@ of that product. `log_cap` is the log of the most data allowed, or infinity.
 """
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from riskcurve._types import Floats
-from riskcurve.scaling.bootstrap import Interval
 from riskcurve.scaling.laws import LawForm
 
 # Logs are clipped to this, so that amounts stay finite when a term of the law is negligible.
 _MAX_LOG = 300.0
 _GRID = np.linspace(-1, 1, 17)
 _N_REFINEMENTS = 10
-
-
-@dataclass(frozen=True)
-class Allocation:
-    """The best use of a budget.
-
-    Attributes
-    ----------
-    compute, size, data, loss, data_per_size
-        The budget, its best split, the loss there, and data over size (tokens per parameter).
-    epochs
-        Data over unique data. It exceeds 1 only for the repeated-data law under a cap.
-    extrapolation
-        As in a `Prediction`.
-    intervals
-        95% intervals for size, data, data_per_size and one run's loss; empty with no bootstrap.
-        Only that of the loss allows for misfit.
-    alternatives
-        The data per size under other reasonable fits, by their description.
-    fragile
-        Whether an alternative moves the data per size by a factor of 2, its interval spans a
-        factor of 10, or the runs leave a parameter unidentified.
-    """
-
-    compute: float
-    size: float
-    data: float
-    loss: float
-    data_per_size: float
-    epochs: float
-    extrapolation: float
-    intervals: dict[str, Interval]
-    alternatives: dict[str, float]
-    fragile: bool
 
 
 def best_split(form: LawForm, theta: Floats, log_budget: float, log_cap: float) -> Floats:

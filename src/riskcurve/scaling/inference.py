@@ -9,7 +9,8 @@ import numpy as np
 
 from riskcurve._types import Floats
 from riskcurve.scaling import diagnostics
-from riskcurve.scaling.allocation import Allocation, best_split
+from riskcurve.scaling.allocation import best_split
+from riskcurve.scaling.answers import Allocation
 from riskcurve.scaling.bootstrap import MAX_ELEMENTS, NORMAL_95, BootstrapSample, Interval
 from riskcurve.scaling.inputs import Runs
 from riskcurve.scaling.regression import LawRegression

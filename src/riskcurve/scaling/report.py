@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from riskcurve.scaling.allocation import Allocation
+from riskcurve.scaling.answers import Allocation
 from riskcurve.scaling.bootstrap import Interval
 from riskcurve.scaling.diagnostics import HoldOut, Outlier, find_outliers
 from riskcurve.scaling.inference import Estimate

@@ -2,49 +2,21 @@
 
 import math
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from riskcurve._types import Floats
 from riskcurve.scaling import allocation, diagnostics, report
-from riskcurve.scaling.allocation import Allocation
+from riskcurve.scaling.answers import Allocation, Prediction, Values
 from riskcurve.scaling.bootstrap import Interval
 from riskcurve.scaling.inference import Estimate
 from riskcurve.scaling.inputs import Amounts, check_positive, check_scalar
 
 if TYPE_CHECKING:
     import pandas as pd
-
-Values: TypeAlias = float | Floats
-
-
-@dataclass(frozen=True)
-class Prediction:
-    """A predicted loss and its 95% intervals, each a number or an array like the inputs.
-
-    Attributes
-    ----------
-    loss
-        The law's value.
-    low, high
-        The interval for the loss of one new run. It allows for the uncertainty of the fit, for
-        misfit that grows with `extrapolation`, and for the scatter of runs. It is 0 to infinity
-        where the runs do not determine the loss.
-    mean_low, mean_high
-        The same without the scatter: the interval for the typical loss of such runs.
-    extrapolation
-        The greatest factor by which an input, or compute, lies outside the runs'; 1 within them.
-    """
-
-    loss: Values
-    low: Values
-    high: Values
-    mean_low: Values
-    mean_high: Values
-    extrapolation: Values
 
 
 class ScalingLaw:

@@ -4,9 +4,7 @@ Throughout, `y` has a row for each sample and a column for each target or, one-h
 `predictions` has any number of leading axes, such as one over fits, before those two.
 """
 
-import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -55,6 +53,11 @@ class Metric(ABC):
     def notes(self) -> list[str]:
         """What a reader must know to interpret the score."""
         return []
+
+    @property
+    def prefers_classes(self) -> bool:
+        """Whether numbers that could be class labels should be taken as such."""
+        return self.needs_classes
 
     def for_data(self, data: Dataset[Any]) -> "Metric":
         """The metric with whatever it needs to know of this table's target."""
@@ -198,14 +201,14 @@ class Correlation(Metric):
     higher_is_better = True
 
     def score(self, y: Floats, predictions: Floats, weights: Floats | None = None) -> Floats:
-        truth, guess = _centred(y, weights), _centred(predictions, weights)
-        covariance, of_truth, of_guess = (
+        truth, predicted = _centred(y, weights), _centred(predictions, weights)
+        covariance, of_truth, of_predicted = (
             np.average(product, axis=-2, weights=weights)
-            for product in (truth * guess, truth**2, guess**2)
+            for product in (truth * predicted, truth**2, predicted**2)
         )
         truth_scale = np.sqrt(np.where(of_truth > 0, of_truth, np.nan))
-        guess_scale = np.sqrt(np.where(of_guess > 0, of_guess, np.inf))
-        return (covariance / guess_scale / truth_scale).mean(axis=-1)
+        predicted_scale = np.sqrt(np.where(of_predicted > 0, of_predicted, np.inf))
+        return (covariance / predicted_scale / truth_scale).mean(axis=-1)
 
 
 class LogLoss(MeanLoss):
@@ -235,7 +238,7 @@ class RankingMetric(Metric):
     response = "scores"
 
     @abstractmethod
-    def of_ranking(self, hits: Floats, misses: Floats) -> float:
+    def of_ranking(self, positives: Floats, negatives: Floats) -> float:
         """The score, given the weight of the class and of the rest at each score, highest first."""
 
     def scored_classes(self, n_classes: int) -> list[int]:
@@ -249,12 +252,12 @@ class RankingMetric(Metric):
             return np.full(predictions.shape[:-2], np.nan)
         scores = np.zeros(predictions.shape[:-2])
         for k in classes:
-            hits, misses = weights * y[:, k], weights * (1 - y[:, k])
+            positives, negatives = weights * y[:, k], weights * (1 - y[:, k])
             for fit in np.ndindex(scores.shape):
                 values = predictions[fit][:, k]
                 order = np.argsort(-values)
                 starts = np.flatnonzero(np.diff(values[order], prepend=np.inf))
-                at_each = (np.add.reduceat(part[order], starts) for part in (hits, misses))
+                at_each = (np.add.reduceat(part[order], starts) for part in (positives, negatives))
                 scores[fit] += self.of_ranking(*at_each)
         return scores / len(classes)
 
@@ -265,8 +268,10 @@ class AreaUnderRoc(RankingMetric):
     name = "auc"
     label = "AUC"
 
-    def of_ranking(self, hits: Floats, misses: Floats) -> float:
-        return float(misses @ (hits.cumsum() - hits / 2) / (hits.sum() * misses.sum()))
+    def of_ranking(self, positives: Floats, negatives: Floats) -> float:
+        return float(
+            negatives @ (positives.cumsum() - positives / 2) / (positives.sum() * negatives.sum())
+        )
 
 
 @dataclass(frozen=True)
@@ -298,81 +303,10 @@ class AveragePrecision(RankingMetric):
     def scored_classes(self, n_classes: int) -> list[int]:
         return [self.positive] if n_classes == 2 else list(range(n_classes))
 
-    def of_ranking(self, hits: Floats, misses: Floats) -> float:
-        return float(hits @ (hits.cumsum() / (hits + misses).cumsum()) / hits.sum())
-
-
-@dataclass(frozen=True, eq=False)
-class FunctionMetric(Metric):
-    """A user's ``function(y_true, y_pred)``, called as scikit-learn's metrics are.
-
-    For classes it is given labels or, if its second argument's name says so (``y_score``,
-    ``y_proba``), scores or probabilities. Which way is better is found by trying it.
-    """
-
-    function: Callable[..., float]
-    classes: np.ndarray | None = None
-    score_of_truth: float = 0.0
-    score_of_errors: float = 1.0
-
-    @property
-    def name(self) -> str:  # type: ignore[override]
-        inner = getattr(self.function, "func", self.function)  # that of a functools.partial
-        name = getattr(inner, "__name__", type(inner).__name__)
-        return "custom metric" if name == "<lambda>" or name in METRICS else name
-
-    @property
-    def higher_is_better(self) -> bool:  # type: ignore[override]
-        return self.score_of_truth > self.score_of_errors
-
-    @property
-    def perfect(self) -> float:
-        return self.score_of_truth
-
-    @property
-    def response(self) -> Response:  # type: ignore[override]
-        second = "".join(list(inspect.signature(self.function).parameters)[1:2])
-        if "prob" in second or self.name == "log_loss":
-            return "probabilities"
-        return "scores" if "score" in second else "values" if self.classes is None else "labels"
-
-    def for_data(self, data: Dataset[Any]) -> Self:
-        metric, y = replace(self, classes=data.target.classes), data.y
-        # Each row is given the target of the row half the sorted table away.
-        order, wrong = np.lexsort(y.T), np.empty_like(y)
-        wrong[order] = y[np.roll(order, len(y) // 2)]
-        try:
-            of_truth, of_errors = metric.score(y, np.stack([y, wrong]), data.weights)
-        except TypeError as error:
-            weighted = "" if data.weights is None else ", sample_weight=..."
-            raise ValueError(
-                f"metric must be a function (y_true, y_pred{weighted}) that returns one number. "
-                f"Calling {self.name} gave: {error}"
-            ) from error
-        if not (np.isfinite(of_truth) and (of_truth < of_errors or of_truth > of_errors)):
-            raise ValueError(
-                f"{self.name} scores perfect predictions {of_truth:g} and wrong ones "
-                f"{of_errors:g}, so it is unclear which way is better. Subclass Metric to say so."
-            )
-        return replace(metric, score_of_truth=float(of_truth), score_of_errors=float(of_errors))
-
-    def score(self, y: Floats, predictions: Floats, weights: Floats | None = None) -> Floats:
-        options = {} if weights is None else {"sample_weight": weights}
-        truth, response = self._as_given(y, "labels"), self.response
-        scores = np.empty(predictions.shape[:-2])
-        for fit in np.ndindex(scores.shape):
-            guess = self._as_given(predictions[fit], response)
-            scores[fit] = float(self.function(truth.copy(), guess, **options))
-        return scores
-
-    def _as_given(self, columns: Floats, response: Response) -> np.ndarray:
-        """A matrix in the form that scikit-learn's metrics take."""
-        if self.classes is None:
-            return np.array(columns[:, 0] if columns.shape[1] == 1 else columns)
-        if response == "labels":
-            return self.classes[columns.argmax(axis=1)]
-        in_sorted_order = columns[:, np.argsort(self.classes)]
-        return in_sorted_order[:, 1] if len(self.classes) == 2 else in_sorted_order
+    def of_ranking(self, positives: Floats, negatives: Floats) -> float:
+        return float(
+            positives @ (positives.cumsum() / (positives + negatives).cumsum()) / positives.sum()
+        )
 
 
 MSE, ERROR_RATE = MeanSquaredError(), ErrorRate()
@@ -383,20 +317,6 @@ METRICS: dict[str, Metric] = {
         *(LogLoss(), ERROR_RATE, AreaUnderRoc(), AveragePrecision()),
     )
 }
-
-
-def as_metric(given: object) -> Metric:
-    """The metric that a name or a function stands for."""
-    if isinstance(given, Metric):
-        return given
-    if isinstance(given, str) and given in METRICS:
-        return METRICS[given]
-    if callable(given) and not isinstance(given, type):
-        return FunctionMetric(given)
-    raise ValueError(
-        f"metric must be one of {', '.join(map(repr, METRICS))}, or a function of truth and "
-        f"prediction, not {given!r}."
-    )
 
 
 def standard_error_of_mean(

@@ -6,8 +6,8 @@ from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
-from riskcurve._types import Floats
-from riskcurve.learners.base import FittedPath
+from riskcurve._types import Bools, Floats
+from riskcurve.learners.base import FittedPath, Sensitivity
 from riskcurve.selection.metrics import MSE, MeanLoss
 from riskcurve.selection.splits import Fold, default_folds
 from riskcurve.selection.validation import (
@@ -21,6 +21,10 @@ Scheme: TypeAlias = Literal["loo", "gcv"] | list[Fold]
 Rule: TypeAlias = Literal["min", "one_se"]
 Fitted = TypeVar("Fitted", bound=FittedPath)
 
+# Twice the variance needs no evidence, and a chi-square of 16, which luck gives once in 15,000
+# times, is enough for any. The slope between was chosen on synthetic tables and five public ones;
+# benchmarks/estimators.py scores it on six others.
+_FREE_INFLATION, _EVIDENCE_PER_LOG, _CLEAR_EVIDENCE = 2.0, 3.0, 16.0
 # The error is analytic in the log of a penalty, so a polynomial through the seven grid points round
 # its minimum places that well. The matrix takes their errors to those at 600 points among them.
 _WINDOW = np.arange(-3, 4)
@@ -82,9 +86,9 @@ def tune(
     Parameters
     ----------
     path
-        If its learner's parameter is ``"auto"``, the path proposes the values to try, and may rule
-        out a lucky minimum. Otherwise the learner's own values are tried, and the rule alone
-        chooses.
+        If its learner's parameter is ``"auto"``, the path proposes the values to try, and a far
+        weaker penalty is taken only on clear evidence. Otherwise the learner's own values are
+        tried, and the rule alone chooses.
     cv
         By default leave-one-out, if the learner has it and rows are independent. Otherwise five
         folds that respect the data's groups and order.
@@ -114,17 +118,36 @@ def tune(
 
 
 def choose(path: FittedPath, curve: ValidationCurve, rule: Rule = "min") -> ValidationCurve:
-    """The point of a path's validation curve that the rule takes."""
-    rows = curve.error.argmin(axis=0)
-    if rule == "one_se":
-        least = curve.at(rows)
-        is_close = curve.error <= least.error + np.nan_to_num(least.stderr)
-        rows = np.where(is_close, curve.values, -np.inf).argmax(axis=0)
-    chosen = curve.at(rows)
-    admissible = path.admissible(curve.values, chosen.values) if path.learner.is_tuned else None
-    if admissible is None:
-        return chosen
-    return curve.at(np.where(admissible, curve.error, np.inf).argmin(axis=0))
+    """The point of a path's validation curve that the rule takes, among those with evidence."""
+    errors = curve.error
+    if path.learner.is_tuned:
+        sensitivity = path.sensitivity(np.broadcast_to(curve.values, errors.shape))
+        if sensitivity is not None:
+            errors = np.where(_has_evidence(errors, sensitivity), errors, np.inf)
+    least = curve.at(errors.argmin(axis=0))
+    if rule == "min":
+        return least
+    is_close = errors <= least.error + np.nan_to_num(least.stderr)
+    return curve.at(np.where(is_close, curve.values, -np.inf).argmax(axis=0))
+
+
+def _has_evidence(errors: Floats, sensitivity: Sensitivity) -> Bools:
+    """Whether each fit beats every much steadier one by more than luck would.
+
+    The least held-out error can be a fluke in two ways. A direction that is only rounding noise
+    lowers it in one table out of five, with enormous coefficients. And a fit that nearly
+    interpolates is judged on two or three numbers, which are now and then all small.
+
+    Both fits are far more sensitive to noise than their rivals. So a fit must show a gain that
+    grows with the log of that ratio. The gain is on the scale of a chi-square: the log of the ratio
+    of the errors, times the degrees of freedom of the fit's own.
+    """
+    log_error, log_inflation = np.log(errors + 1e-300), np.log(sensitivity.inflation)
+    # The first axis is the fit that is judged, and the second is its rival.
+    excess = log_inflation[:, None] - log_inflation - np.log(_FREE_INFLATION)
+    needed = np.minimum(_EVIDENCE_PER_LOG * excess, _CLEAR_EVIDENCE)
+    shown = sensitivity.degrees_of_freedom[:, None] * (log_error - log_error[:, None])
+    return ((needed <= 0) | (shown >= needed)).all(axis=1)
 
 
 def _validator(path: FittedPath, cv: Any, loss: MeanLoss) -> Validator | None:

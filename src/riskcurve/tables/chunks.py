@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import pandas as pd
@@ -36,9 +37,13 @@ class ChunkedColumns:
 
     @classmethod
     def of(cls, chunks: Chunks) -> Self:
-        """Fix the layout from the levels of all the rows."""
+        """Fix the layout from all the rows, as it would be in memory."""
         first = next(iter(chunks))[:1]
-        return cls(chunks, replace(Columns.of(first), levels=chunks.levels).like(first))
+        unplanned = cls(
+            chunks, replace(Columns.of(first), levels=chunks.levels, derived=()).like(first)
+        )
+        planned = unplanned.layout.planned((columns for _, columns in unplanned), first)
+        return cls(chunks, planned.like(first))
 
     def like(self, X: Chunks | pd.DataFrame) -> Self:
         """Take other rows in this layout."""
@@ -62,6 +67,11 @@ class ChunkedColumns:
     def shape(self) -> tuple[int, int]:
         """The rows and columns of the design."""
         return len(self), self.layout.width
+
+    @cached_property
+    def has_missing(self) -> bool:
+        """Whether a numeric cell is missing."""
+        return any(columns.has_missing for _, columns in self)
 
     def content(self) -> Iterator[Floats | Ints]:
         """Yield all the cells, to tell one table from another."""

@@ -5,9 +5,10 @@
 >>> train, test = encoder.matrix(columns, pool), encoder.matrix(columns, held)  # doctest: +SKIP
 """
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Container, Hashable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -18,11 +19,16 @@ from riskcurve._checks import require_finite
 from riskcurve._types import Bools, Floats, Ints, Rows
 from riskcurve.linalg.design import chunks
 from riskcurve.tables import parsing
+from riskcurve.tables.derived import Derived, DerivedPlanner
 from riskcurve.tables.frames import as_pandas, require_same_columns
+from riskcurve.tables.imputation import Imputer, rows_to_learn_from
 
 _ALL = slice(None)
 # A column whose spread is within this share of its size differs only by rounding.
 _ROUNDING = 4 * np.finfo(np.float64).eps
+# A text column with more levels than the first keeps at most the second, and pools the rest.
+_MOST_LEVELS, _MOST_KEPT_LEVELS = 1000, 500
+_POOLED = "(other)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +37,7 @@ class Columns:
 
     A column of numbers, flags or times (in days) is one column of the design. A column of text
     or categories is a 0/1 column for each level, in its place; a missing cell is all zeros.
+    The `derived` features come last.
 
     Attributes
     ----------
@@ -44,6 +51,11 @@ class Columns:
         The levels of each text column, by its position in the table, in order.
     ids
         The names of the columns that were left out because they only name rows.
+    pooled
+        For each text column whose last level stands for all rare and new ones, by its position,
+        how many of the table's levels that took in.
+    derived
+        The cycles of dates, and the indicators of gaps.
     """
 
     numbers: Floats
@@ -51,13 +63,16 @@ class Columns:
     labels: tuple[Hashable, ...] | None
     levels: dict[int, tuple[str, ...]]
     ids: tuple[Hashable, ...] = ()
+    pooled: tuple[tuple[int, int], ...] = ()
+    derived: tuple[Derived, ...] = ()
 
     @classmethod
-    def of(cls, X: Any, name: str = "X") -> Self:
+    def of(cls, X: Any, name: str = "X", *, is_sample: bool = False) -> Self:
         """Parse a DataFrame, or a finite array, and fix the layout. Errors call it `name`.
 
         A text column of ids is left out, unless ``X.attrs["keep"]`` lists it. New rows bring new
-        levels of such a column, so what it seems to explain never carries over.
+        levels of such a column, so what it seems to explain never carries over. If X
+        `is_sample` of a larger table, a real category can look the same, and more is asked.
         """
         X = as_pandas(X)
         if not isinstance(X, pd.DataFrame):
@@ -67,7 +82,8 @@ class Columns:
         others = (X.iloc[:, j] for j in np.flatnonzero(~parsing.plain_columns(X)))
         text = {column.name: column for column in others if parsing.holds_levels(column)}
         kept = X.attrs.get("keep", ())
-        ids = [label for label in text if label not in kept and parsing.names_rows(text[label])]
+        names_rows = parsing.never_repeats if is_sample else parsing.names_rows
+        ids = [label for label in text if label not in kept and names_rows(text[label])]
         if len(ids) == X.shape[1]:
             raise ValueError(f"{name} has only columns that name its rows, {ids}. Add features.")
         X = X.drop(columns=ids) if ids else X
@@ -76,7 +92,34 @@ class Columns:
             for label, column in text.items()
             if label not in ids
         }
-        return cls(*_parse(X, levels, name), tuple(X.columns), levels, tuple(ids))
+        columns = cls(*_parse(X, levels, name), tuple(X.columns), levels, tuple(ids))
+        planned = columns.planned([columns], X)
+        return planned.like(X, name) if planned.pooled else planned
+
+    def planned(self, parts: Iterable["Columns"], frame: pd.DataFrame) -> Self:
+        """This layout with its rare levels pooled and its derived features chosen.
+
+        `parts` are all the rows, parsed in this layout, and `frame` has the columns' types.
+        """
+        is_plain, positions = parsing.plain_columns(frame), self._numeric_positions
+        others = {int(k): frame.iloc[:, positions[k]] for k in np.flatnonzero(~is_plain[positions])}
+        dates = {
+            k: getattr(c.dtype, "tz", None) for k, c in others.items() if parsing.holds_dates(c)
+        }
+        planner = DerivedPlanner(self.numbers.shape[1], dates)
+        counts = [np.zeros(len(names) + 1, np.intp) for names in self.levels.values()]
+        for part in parts:
+            planner.add(part.numbers)
+            for count, codes in zip(counts, part.codes.T, strict=True):
+                count += np.bincount(codes + 1, minlength=len(count))
+        levels, pooled = dict(self.levels), []
+        for (j, names), count in zip(self.levels.items(), counts, strict=True):
+            if len(names) > _MOST_LEVELS:
+                # Levels that tie at the cut all go, so that their spelling plays no part.
+                is_common = count[1:] > np.sort(count[1:])[-_MOST_KEPT_LEVELS - 1]
+                levels[j] = (*compress(names, is_common), _POOLED)
+                pooled.append((j, int(np.sum(~is_common))))
+        return replace(self, levels=levels, pooled=tuple(pooled), derived=planner.features())
 
     def like(self, X: Any, name: str = "X_test") -> Self:
         """Parse other rows in this layout. Columns match by name; unknown levels are zeros."""
@@ -84,14 +127,14 @@ class Columns:
         if self.labels is not None and isinstance(X, pd.DataFrame):
             _check_frame(X, name)
             require_same_columns(self.labels, X.columns, name, ignored=self.ids)
-            numbers, codes = _parse(X[list(self.labels)], self.levels, name)
+            numbers, codes = _parse(X[list(self.labels)], self.levels, name, dict(self.pooled))
             return replace(self, numbers=numbers, codes=codes)
         if self.levels:
             raise ValueError(f"{name} must be a DataFrame, since X has columns of text")
         matrix = _matrix(X, name)
-        if matrix.shape[1] != self.width:
+        if matrix.shape[1] != self.numbers.shape[1]:
             raise ValueError(
-                f"{name} has {matrix.shape[1]} columns and X has {self.width}; they must agree"
+                f"{name} has {matrix.shape[1]} columns and X has {self.numbers.shape[1]}"
             )
         return replace(self, numbers=matrix, codes=np.empty((len(matrix), 0), np.intp))
 
@@ -112,8 +155,12 @@ class Columns:
 
     @property
     def notes(self) -> list[str]:
-        """A sentence for each column that was left out."""
-        return [f"Column {label!r} only names rows, and was left out." for label in self.ids]
+        """A sentence for each column that was left out, and then for each that was pooled."""
+        return [f"Column {label!r} only names rows, and was left out." for label in self.ids] + [
+            f"Column {self._label(j)!r} has {count + len(self.levels[j]) - 1:,} levels, of which "
+            f"the {count:,} rarest were pooled as one."
+            for j, count in self.pooled
+        ]
 
     @property
     def width(self) -> int:
@@ -123,9 +170,10 @@ class Columns:
     @cached_property
     def sources(self) -> Ints:
         """For each column of the design, the position of the table's column that it came from."""
-        widths = np.ones(self.numbers.shape[1] + len(self.levels), np.intp)
-        widths[list(self.levels)] = [len(names) for names in self.levels.values()]
-        return np.repeat(np.arange(len(widths)), widths)
+        derived = [
+            self._numeric_positions[each.column] for each in self.derived for _ in each.suffixes
+        ]
+        return np.append(self._plain_sources, derived).astype(np.intp)
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -135,6 +183,9 @@ class Columns:
         names: list[str] = []
         for j, label in enumerate(self.labels):
             names += [f"{label}={v}" for v in self.levels[j]] if j in self.levels else [str(label)]
+        for each in self.derived:
+            label = self._label(self._numeric_positions[each.column])
+            names += [f"{label}:{suffix}" for suffix in each.suffixes]
         return tuple(names)
 
     @cached_property
@@ -143,55 +194,98 @@ class Columns:
         return bool(self.numbers.size and np.isnan(self.numbers.min()))
 
     @cached_property
-    def _indicators(self) -> Bools:
-        return np.isin(self.sources, list(self.levels))
+    def _numeric_positions(self) -> Ints:
+        return np.delete(np.arange(self.numbers.shape[1] + len(self.levels)), list(self.levels))
+
+    @cached_property
+    def _plain_sources(self) -> Ints:
+        """`sources`, without the derived features."""
+        widths = np.ones(self.numbers.shape[1] + len(self.levels), np.intp)
+        widths[list(self.levels)] = [len(names) for names in self.levels.values()]
+        return np.repeat(np.arange(len(widths)), widths)
+
+    @cached_property
+    def _is_number(self) -> Bools:
+        """Which columns of the design are the table's own numbers, and so may have gaps."""
+        is_number = ~np.isin(self._plain_sources, list(self.levels))
+        return np.pad(is_number, (0, self.width - len(is_number)))
+
+    @cached_property
+    def _is_binary(self) -> Bools:
+        derived = [each.is_binary for each in self.derived for _ in each.suffixes]
+        return np.append(~self._is_number[: len(self._plain_sources)], derived).astype(bool)
+
+    def _label(self, position: int) -> Hashable:
+        assert self.labels is not None
+        return self.labels[position]
 
     def expand(self, rows: Rows = _ALL) -> Floats:
         """Return the design of `rows` with nothing learnt: NaN stays. It may be a view."""
         numbers = self.numbers[rows]
-        if not self.levels:
+        if not (self.levels or self.derived):
             return numbers
         design = np.zeros((len(numbers), self.width))
-        design[:, ~self._indicators] = numbers
-        codes = self.codes[rows]
+        design[:, self._is_number] = numbers
+        codes, starts = self.codes[rows], np.searchsorted(self._plain_sources, list(self.levels))
         row, k = np.nonzero(codes >= 0)
-        design[row, np.searchsorted(self.sources, list(self.levels))[k] + codes[row, k]] = 1.0
+        design[row, starts[k] + codes[row, k]] = 1.0
+        if self.derived:
+            features = [each(numbers[:, each.column]) for each in self.derived]
+            design[:, len(self._plain_sources) :] = np.hstack(features)
         return design
 
-    def learn(self, pool: Rows = _ALL, *, standardize: bool = False) -> "Encoder":
-        """Learn fill values, the levels seen and, if asked, scales from the `pool` rows alone."""
+    def learn(
+        self, pool: Rows = _ALL, *, standardize: bool = False, expects_gaps: bool = False
+    ) -> "Encoder":
+        """Learn how to fill gaps, the levels seen and, if asked, scales from the `pool` rows alone.
+
+        Without gaps in these columns, it learns to fill them only if it `expects_gaps` in others.
+        """
         if self.labels is None and not standardize:
             return Encoder(np.zeros(self.width), np.empty(0, np.intp), None)
-        rows = np.arange(len(self))[pool]
-        # A block at a time, so that the passes over it stay in the cache and no copy is held.
-        parts = [rows[part] for part in chunks(len(rows), self.width, cells=2**16, least=16)]
-        return self.learn_from(lambda: map(self.expand, parts), standardize=standardize)
+        rows = np.sort(np.arange(len(self))[pool])
+        fills = self.labels is not None and (expects_gaps or self.has_missing)
+        # A block at a time, so that no copy is held. Small ones stay in the cache, and large ones
+        # are faster to fill.
+        cells = 2**21 if self.has_missing else 2**16
+        parts = [rows[part] for part in chunks(len(rows), self.width, cells=cells, least=16)]
+        return self.learn_from(
+            lambda: map(self.expand, parts), standardize=standardize, fills=fills
+        )
 
     def learn_from(
-        self, designs: Callable[[], Iterable[Floats]], *, standardize: bool
+        self, designs: Callable[[], Iterable[Floats]], *, standardize: bool, fills: bool
     ) -> "Encoder":
-        """The same, from a pool's expanded rows in parts, which are run through once or twice."""
+        """The same, from a pool's expanded rows in parts, which are run through a few times."""
         low, high = np.full((2, self.width), np.nan)
-        total, count, rows = np.zeros(self.width), np.zeros(self.width), 0
+        total, count, n_rows = np.zeros(self.width), np.zeros(self.width), 0
         for design in designs():
             low, high = np.fmin(low, np.fmin.reduce(design)), np.fmax(high, np.fmax.reduce(design))
             sums, present = _sums(design)
-            total, count, rows = total + sums, count + present, rows + len(design)
-        unseen = np.isnan(high) | (self._indicators & (high == 0))
+            total, count, n_rows = total + sums, count + present, n_rows + len(design)
+        unseen = np.isnan(high) | (self._is_binary & (high == 0))
         mean = total / np.maximum(count, 1)
         # The computed mean of equal numbers can differ from them in the last digit.
         mean = np.where(unseen, 0.0, np.clip(mean, low, high))
-        if not standardize:
-            return Encoder(mean, np.flatnonzero(unseen), None)
         flat = unseen | (high - low <= _ROUNDING * np.abs(mean))
         spread = np.where(flat, 1.0, high - low)
-        squares = np.zeros(self.width)
+
+        imputer = None
+        if fills:
+            sample = _every(-(-n_rows // rows_to_learn_from(self.width)), designs())
+            imputer = Imputer.fit(sample, mean, self._is_number)
+        encoder = Encoder(mean, np.flatnonzero(unseen), None, imputer)
+        if not standardize:
+            return encoder
+
+        shift, squares = np.zeros((2, self.width))
         for design in designs():
-            deviations = design - mean
+            deviations = (encoder.filled(design.copy()) if fills else design) - mean
             deviations /= spread  # so that squares neither overflow nor underflow
-            squares += _sums(np.square(deviations, out=deviations))[0]
-        scale = spread * np.sqrt(squares / rows)
-        return Encoder(mean, np.flatnonzero(flat), np.where(flat, 1.0, scale))
+            shift += deviations.sum(axis=0) / n_rows if fills else 0
+            squares += np.square(deviations, out=deviations).sum(axis=0)
+        scale = np.where(flat, 1.0, spread * np.sqrt(np.maximum(squares / n_rows - shift**2, 0)))
+        return Encoder(mean + spread * shift, np.flatnonzero(flat), scale, imputer)
 
 
 @dataclass(frozen=True, eq=False)
@@ -201,17 +295,20 @@ class Encoder:
     Attributes
     ----------
     mean
-        The value that fills a missing cell, and the centre when standardising.
+        The centre when standardising, and what fills a gap if there is no `imputer`.
     zeroed
         The columns that are zero in every row, since the pool says nothing of them: levels that
         it lacks, columns that it has no value for and, when standardising, its constant columns.
     scale
         The pool's standard deviations after filling; None unless standardising.
+    imputer
+        What fills a gap from the row's other cells; None if they say nothing of it.
     """
 
     mean: Floats
     zeroed: Ints
     scale: Floats | None
+    imputer: Imputer | None = None
 
     def matrix(self, columns: Columns, rows: Rows = _ALL) -> Floats:
         """Return the finite design of `rows`. For a slice it may be a view: do not write to it."""
@@ -221,12 +318,29 @@ class Encoder:
         if np.may_share_memory(design, columns.numbers):
             design = design.copy()
         if columns.has_missing:
-            np.copyto(design, self.mean, where=np.isnan(design))
+            self.filled(design)
         if self.scale is not None:
             design -= self.mean
             design /= self.scale
         design[:, self.zeroed] = 0.0
         return design
+
+    def filled(self, design: Floats) -> Floats:
+        """Fill the gaps of an expanded design, in place."""
+        if self.imputer is None:
+            np.copyto(design, self.mean, where=np.isnan(design))
+        else:
+            self.imputer.fill(design, np.isnan(design))
+        return design
+
+
+def _every(step: int, designs: Iterable[Floats]) -> Floats:
+    """A copy of every `step`-th row of all the designs together."""
+    rows, n_before = [], 0
+    for design in designs:
+        rows.append(design[-n_before % step :: step].copy() if step > 1 else design)
+        n_before += len(design)
+    return np.vstack(rows)
 
 
 def _sums(design: Floats) -> tuple[Floats, Ints | int]:
@@ -254,11 +368,13 @@ def _check_frame(frame: pd.DataFrame, name: str) -> None:
 
 
 def _parse(
-    frame: pd.DataFrame, levels: dict[int, tuple[str, ...]], name: str
+    frame: pd.DataFrame, levels: dict[int, tuple[str, ...]], name: str, pooled: Container[int] = ()
 ) -> tuple[Floats, Ints]:
     codes = np.empty((len(frame), len(levels)), np.intp)
     for k, (j, names) in enumerate(levels.items()):
-        codes[:, k] = parsing.codes_of(frame.iloc[:, j], names)
+        codes[:, k] = parsing.codes_of(
+            frame.iloc[:, j], names, len(names) - 1 if j in pooled else -1
+        )
     numeric = np.delete(np.arange(frame.shape[1]), list(levels))
     plain = parsing.plain_columns(frame)[numeric]
     if plain.all() and not levels:

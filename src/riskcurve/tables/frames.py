@@ -64,7 +64,9 @@ def _series(column: Any) -> pd.Series:
 
     if column.dtype not in (nw.Categorical, nw.Enum):
         cells = column.to_list() if column.dtype.is_nested() else column.to_numpy()
-        return pd.Series(cells, name=column.name or None)
+        series = pd.Series(cells, name=column.name or None)
+        zone = getattr(column.dtype, "time_zone", None)  # NumPy's times are all in UTC
+        return series.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else series
     levels = column.dtype.categories if column.dtype == nw.Enum else None
     return pd.Series(pd.Categorical(column.to_list(), levels), name=column.name or None)
 

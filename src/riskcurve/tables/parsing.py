@@ -21,6 +21,8 @@ def as_floats(data: ArrayLike, name: str) -> Floats:
         array = np.asarray(data)
         if array.dtype.kind == "c":
             raise TypeError("it is complex")
+        if array.dtype.kind in "mM":  # as a number, NaT would be -9.2e18
+            array = np.where(np.isnat(array), np.nan, array.astype(np.int64))
         array = array.astype(np.float64, copy=False)
     except (TypeError, ValueError) as error:
         raise ValueError(
@@ -74,6 +76,20 @@ def names_rows(column: pd.Series) -> bool:
     )
 
 
+def never_repeats(column: pd.Series) -> bool:
+    """Say whether a text column has so few repeats that a new row's level is all but surely new.
+
+    The share of rows whose level occurs once is the Good-Turing estimate of that chance.
+    """
+    counts = column.value_counts()
+    return bool(np.sum(counts == 1) > max(_MANY_LEVELS, 0.95 * counts.sum()))
+
+
+def holds_dates(column: pd.Series) -> bool:
+    """Say whether a column holds points in time, as against durations or anything else."""
+    return isinstance(column.dtype, pd.PeriodDtype) or types.infer_dtype(column) in _DATES
+
+
 def levels_of(column: pd.Series) -> tuple[str, ...]:
     """List the levels that occur: in a categorical's own order, or else sorted."""
     if isinstance(column.dtype, pd.CategoricalDtype):
@@ -91,15 +107,16 @@ def levels_among(cells: list[str]) -> tuple[str, ...]:
     return tuple(sorted({cell for cell in cells if cell.lower() not in MISSING}))
 
 
-def codes_of(column: pd.Series, levels: tuple[str, ...]) -> Ints:
-    """Return each row's index into `levels`, or -1 for a missing or unknown one."""
-    return recoded(*distinct_cells(column), levels)
+def codes_of(column: pd.Series, levels: tuple[str, ...], unknown: int = -1) -> Ints:
+    """Return each row's index into `levels`: -1 if it is missing, `unknown` if it is new."""
+    return recoded(*distinct_cells(column), levels, unknown)
 
 
-def recoded(codes: Ints, cells: list[str], levels: tuple[str, ...]) -> Ints:
+def recoded(codes: Ints, cells: list[str], levels: tuple[str, ...], unknown: int = -1) -> Ints:
     """Turn indices into `cells` into indices into `levels`."""
     index = {level: code for code, level in enumerate(levels)}
-    return np.array([index.get(cell, -1) for cell in cells], np.intp)[codes]
+    places = [index.get(cell, -1 if cell.lower() in MISSING else unknown) for cell in cells]
+    return np.array(places, np.intp)[codes]
 
 
 def numbers_of(column: pd.Series, name: str) -> Floats:

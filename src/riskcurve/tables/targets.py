@@ -91,14 +91,19 @@ def _holds_labels(column: pd.Series) -> bool:
     return 2 * len(cells) <= len(column) and all(cell.lstrip("-").isdigit() for cell in cells)
 
 
+def could_be_classes(values: Floats) -> bool:
+    """Whether a matrix of targets is one column with two values, or a few whole numbers."""
+    distinct = np.unique(values)
+    are_few = len(distinct) <= max(_FEW_CLASSES, len(values) / _ROWS_PER_CLASS)
+    are_codes = are_few and np.array_equal(distinct, distinct.round())
+    return values.shape[1] == 1 and (are_codes or len(distinct) <= 2)
+
+
 def _require_few_values(values: Floats, name: str) -> None:
     """Refuse numbers that are measurements, where classes are needed."""
-    distinct = np.unique(values)
-    are_codes = np.array_equal(distinct, distinct.round()) and len(distinct) <= max(
-        _FEW_CLASSES, len(values) / _ROWS_PER_CLASS
-    )
-    if values.shape[1] > 1 or not (are_codes or len(distinct) <= 2):
-        found = f"{values.shape[1]} columns" if values.shape[1] > 1 else f"{len(distinct):,} values"
+    if not could_be_classes(values):
+        n_columns, n_distinct = values.shape[1], len(np.unique(values))
+        found = f"{n_columns} columns" if n_columns > 1 else f"{n_distinct:,} values"
         raise ValueError(
             f"This learner or metric needs one column of class labels, and {name} holds numbers "
             f"in {found}. Use a regressor with a metric such as 'rmse' or, if these are classes, "

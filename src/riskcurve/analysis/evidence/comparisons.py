@@ -14,7 +14,7 @@ from riskcurve.linalg.design import chunks
 from riskcurve.linalg.svd import Svd
 from riskcurve.selection.metrics import standard_error_of_mean
 
-# One-sided, and each comparison gets two tries.
+# The level of a one-sided test. It is strict since both squared and absolute errors are tested.
 _CONFIDENCE = 0.985
 WORTHWHILE = 0.97**2
 """The ratio of squared errors for a fall of 3% in RMSE, the least that is worth acting on."""

@@ -49,6 +49,7 @@ def _with_levels_of(columns: Columns, frame: pd.DataFrame) -> Columns:
     levels = dict(columns.levels)
     for position, known in columns.levels.items():
         label = columns.labels[position]
-        if list(frame.columns).count(label) == 1:  # else parsing the frame names the fault
+        is_there = list(frame.columns).count(label) == 1  # else parsing the frame names the fault
+        if is_there and position not in dict(columns.pooled):
             levels[position] = tuple(dict.fromkeys([*known, *parsing.levels_of(frame[label])]))
     return replace(columns, levels=levels)

@@ -1,0 +1,157 @@
+"""Features made from a numeric column: the cycles of a date, and whether a cell is missing.
+
+They are chosen from the table's features alone, never from its targets.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from riskcurve._types import Floats, Ints
+
+_DAYS_IN_A_YEAR = 365.2425
+# For each cycle with levels, the days that the rows must span and the rows that a level must have.
+_CYCLES = {"month": (360, 10), "weekday": (13, 4), "hour": (1.9, 4)}
+_ROWS_FOR_SEASON = 20
+_WORDS = {
+    "month": ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"),
+    "weekday": ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"),
+}
+# Gaps are marked from 5 of them and 2% of the rows, or from 50 in any table.
+_FEWEST_GAPS, _GAP_SHARE, _PLENTY_OF_GAPS = 5, 0.02, 50
+# A useless feature costs a linear model about 1/n of its error, so this bounds that cost at 4%.
+_ROWS_PER_INDICATOR = 25
+_MANY_COLUMNS = 10
+
+
+@dataclass(frozen=True)
+class Derived(ABC):
+    """Some features made from the numeric column at this place among the numeric ones."""
+
+    column: int
+    is_binary: ClassVar[bool] = True
+
+    @property
+    @abstractmethod
+    def suffixes(self) -> list[str]:
+        """What each feature adds to the column's name."""
+
+    @abstractmethod
+    def __call__(self, values: Floats) -> np.ndarray:
+        """The features of these values, a column each. They are never missing."""
+
+
+class GapIndicator(Derived):
+    """1 where the cell is missing. That can say more than any fill, as of a test never ordered."""
+
+    @property
+    def suffixes(self) -> list[str]:
+        return ["missing"]
+
+    def __call__(self, values: Floats) -> np.ndarray:
+        return np.isnan(values)[:, None]
+
+
+class Season(Derived):
+    """The sine and cosine of the time of year."""
+
+    is_binary = False
+
+    @property
+    def suffixes(self) -> list[str]:
+        return ["season_sin", "season_cos"]
+
+    def __call__(self, values: Floats) -> np.ndarray:
+        angles = values * (2 * np.pi / _DAYS_IN_A_YEAR)
+        return np.nan_to_num(np.column_stack([np.sin(angles), np.cos(angles)]))
+
+
+@dataclass(frozen=True)
+class Cycle(Derived):
+    """A 0/1 feature for each month, weekday or hour among `levels`, on the clock of `zone`."""
+
+    name: str
+    levels: tuple[int, ...]
+    zone: Any
+
+    @property
+    def suffixes(self) -> list[str]:
+        words = _WORDS.get(self.name)
+        return [f"{self.name}={words[level] if words else level}" for level in self.levels]
+
+    def __call__(self, values: Floats) -> np.ndarray:
+        return _positions(values, self.zone)[self.name][:, None] == self.levels
+
+
+class DerivedPlanner:
+    """Takes in the numeric columns a chunk of rows at a time, and says which features to derive.
+
+    `dates` gives the time zone, or None, of each column that holds days since 1970.
+    """
+
+    def __init__(self, n_columns: int, dates: dict[int, Any]) -> None:
+        self._dates, self._n_rows = dates, 0
+        self._gaps = np.zeros(n_columns, np.intp)
+        self._patterns = np.zeros(n_columns, np.uint64)
+        self._spans = dict.fromkeys(dates, (np.inf, -np.inf))
+        self._seen = {(k, name): np.zeros(31, bool) for k in dates for name in (*_CYCLES, "day")}
+
+    def add(self, numbers: Floats) -> None:
+        """Take in the next rows."""
+        if numbers.size and np.isnan(numbers.min()):
+            rows, columns = np.nonzero(np.isnan(numbers))
+            self._gaps += np.bincount(columns, minlength=len(self._gaps))
+            # Columns with their gaps in the same rows get the same sum of the rows' hashes.
+            np.add.at(self._patterns, columns, pd.util.hash_array(self._n_rows + 1 + rows))
+        self._n_rows += len(numbers)
+        for k, zone in self._dates.items():
+            days = numbers[~np.isnan(numbers[:, k]), k]
+            first, last = self._spans[k]
+            self._spans[k] = days.min(initial=first), days.max(initial=last)
+            for name, positions in _positions(days, zone).items():
+                self._seen[k, name][positions] = True
+
+    def features(self) -> tuple[Derived, ...]:
+        """The cycles that the dates span, and the indicators of gaps."""
+        return *self._cycles(), *map(GapIndicator, self._marked_columns().tolist())
+
+    def _cycles(self) -> Iterator[Derived]:
+        for k, zone in self._dates.items():
+            (first, last), n_dates = self._spans[k], self._n_rows - self._gaps[k]
+            spans_seasons = last - first >= _CYCLES["month"][0] and self._seen[k, "month"].sum() > 3
+            if spans_seasons and n_dates >= _ROWS_FOR_SEASON:
+                yield Season(k)
+            for name, (span, rows_per_level) in _CYCLES.items():
+                levels = np.flatnonzero(self._seen[k, name]).tolist()
+                # Monthly rows have one day of the month, or its four last, and any weekday.
+                if name == "weekday" and self._seen[k, "day"].sum() <= 4:
+                    continue
+                if last - first >= span and 1 < len(levels) <= n_dates / rows_per_level:
+                    yield Cycle(k, name, tuple(levels), zone)
+
+    def _marked_columns(self) -> Ints:
+        """The first column of each pattern of gaps that is common enough to learn from."""
+        n, gaps = self._n_rows, self._gaps
+        fewest = max(_FEWEST_GAPS, min(_GAP_SHARE * n, _PLENTY_OF_GAPS))
+        columns = np.sort(np.unique(self._patterns, return_index=True)[1])
+        with_gaps = columns[(gaps[columns] > 0) & (gaps[columns] < n)]
+        columns, room = with_gaps[gaps[with_gaps] >= fewest], n // _ROWS_PER_INDICATOR
+        if len(with_gaps) > min(room, _MANY_COLUMNS):
+            # Gaps that are as common in nearly all of many columns are taken for accidents.
+            usual = np.quantile(gaps, 0.25)
+            columns = columns[gaps[columns] > usual + 6 * np.sqrt(usual + 3)]
+        return np.sort(columns[np.argsort(-gaps[columns], kind="stable")[:room]])
+
+
+def _positions(days: Floats, zone: Any) -> dict[str, Ints]:
+    """Each time's month, day, weekday from Monday and hour, from 0; -1 if it is missing."""
+    is_known = ~np.isnan(days)
+    seconds = np.rint(np.where(is_known, days, 0) * 86_400).astype("datetime64[s]")
+    times = pd.DatetimeIndex(seconds, tz="UTC").tz_convert(zone)
+    found = {"month": times.month - 1, "day": times.day - 1}
+    found |= {"weekday": times.day_of_week, "hour": times.hour}
+    return {name: np.where(is_known, values, -1) for name, values in found.items()}
