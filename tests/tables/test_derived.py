@@ -80,3 +80,12 @@ def test_an_encoder_keeps_a_real_category_in_a_small_training_set():
     y, job = rng.normal(size=40)[stores], {"n": [20, 40, 50, 60, 70], "repeats": 3, "rng": 0}
     pipeline = make_pipeline(rc.TableEncoder(standardize=False), Ridge(0.1))
     assert_allclose(*(rc.measure(frame, y, model, **job).test for model in (pipeline, Ridge(0.1))))
+
+
+def test_an_encoder_leaves_out_the_columns_that_it_is_told_to():
+    frame = pd.DataFrame({"name": list("aabc"), "x": [1.0, 2, 3, 4]})
+    encoder = rc.TableEncoder(standardize=False, drop=["name"]).fit(frame)
+    for table in frame, frame[["x"]]:
+        assert_array_equal(encoder.transform(table), frame[["x"]])
+    with pytest.raises(ValueError, match="no such columns"):
+        rc.TableEncoder(drop="nam").fit(frame)

@@ -1,5 +1,7 @@
 """`TableEncoder`: the library's encoding of a table, as a step of a pipeline."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -24,15 +26,23 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     ----------
     standardize : bool, default True
         Whether to give the encoded columns zero mean and unit variance.
+    drop : sequence of str, optional
+        The names of columns to leave out, which later tables may have or not.
     """
 
-    def __init__(self, *, standardize: bool = True) -> None:
+    drop: Sequence[str] = ()  # on the class too, since a saved encoder may not hold it
+
+    def __init__(self, *, standardize: bool = True, drop: Sequence[str] = ()) -> None:
         self.standardize = standardize
+        self.drop = drop
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the levels, the scales, and how the columns predict each other."""
         require_flags(standardize=self.standardize)
-        columns = Columns.of(self._checked(X, reset=True), is_sample=True)
+        X = self._checked(X, reset=True)
+        dropped = self._dropped(X)
+        columns = Columns.of(X.drop(columns=dropped) if dropped else X, is_sample=True)
+        columns = replace(columns, ids=(*columns.ids, *dropped))
         self.encoder_ = columns.learn(standardize=self.standardize, expects_gaps=True)
         self.layout_ = columns.layout()
         return self
@@ -46,6 +56,13 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         """The names of the encoded columns, such as ``"colour=red"``, as `fit` found them."""
         check_is_fitted(self)
         return np.array(self.layout_.names, dtype=object)
+
+    def _dropped(self, X: Any) -> list[Any]:
+        labels = {str(label): label for label in getattr(X, "columns", ())}
+        names = [self.drop] if isinstance(self.drop, str) else list(map(str, self.drop))
+        if unknown := [name for name in names if name not in labels]:
+            raise ValueError(f"drop names {unknown}, and X has no such columns.")
+        return [labels[name] for name in names]
 
     def _checked(self, X: Any, *, reset: bool) -> Any:
         """An array by scikit-learn's rules. A DataFrame passes, since `Columns` checks it."""

@@ -56,7 +56,9 @@ def recipe(found: Diagnosis, source: Source) -> str:
         imports, fitting = [f"from sklearn.dummy import {name}"], f"model = {name}().fit(X, y)"
     else:
         name = "TunedRidgeClassifier" if found.is_labels else "TunedRidge"
-        encoder = f"rc.TableEncoder({'' if found.standardize else 'standardize=False'})"
+        options = [] if found.standardize else ["standardize=False"]
+        options += [f"drop={_literal(found.id_columns)}"] if found.id_columns else []
+        encoder = f"rc.TableEncoder({', '.join(options)})"
         groups = f", {name.lower()}__groups=groups" if found.groups else ""
         imports = [
             "from sklearn.pipeline import make_pipeline",
@@ -65,9 +67,6 @@ def recipe(found: Diagnosis, source: Source) -> str:
             f"model = make_pipeline({encoder}, rc.{name}(alphas={found.alpha:.6g}))\n"
             f"model.fit(X, y{groups})"
         )
-        if found.id_columns:
-            kept = f"[name for name in X.columns if str(name) not in {_literal(found.id_columns)}]"
-            fitting = f"X = X[{kept}]\n{fitting}"
     return "\n".join(["import riskcurve as rc", *imports, "", source.code, fitting])
 
 
