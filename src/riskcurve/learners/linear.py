@@ -246,15 +246,13 @@ class FilterPath(LinearPath):
         n_null = n_rows - self.rank
         n_modes = (shares.sum(axis=1) + n_null) ** 2 / (np.square(shares).sum(axis=1) + n_null)
 
-        # Ridge's marginal likelihood, with the variance of the noise profiled out.
         tiny = eigenvalues[-1] * 1e-3 ** np.arange(8, 1, -2)
         alphas = np.append(tiny, penalty_grid(self.svd)[1:])[:, None]
-        ridge_unfitted = alphas / (eigenvalues + alphas)
-        squares = matmul(ridge_unfitted, np.square(self.y_along_modes)) + self.least_squares_error
+        along, outside = np.square(self.y_along_modes), self.least_squares_error
         if values.shape[1] == 1:
-            squares = squares.sum(axis=1, keepdims=True)
-        deviance = n_rows * np.log(squares + 1e-300) - np.log(ridge_unfitted).sum(axis=1)[:, None]
-        likeliest_gains = 1 - ridge_unfitted[deviance.argmin(axis=0)]
+            along, outside = along.sum(axis=1, keepdims=True), outside.sum(keepdims=True)
+        deviance = marginal_deviance(alphas, eigenvalues, along, outside, n_rows)
+        likeliest_gains = eigenvalues / (eigenvalues + alphas[deviance.argmin(axis=0)])
 
         of_each_mode = self._mode_inflations()
         inflation, likeliest = (
@@ -298,6 +296,19 @@ def penalty_grid(svd: Svd) -> Floats:
     """Zero, then ridge penalties from one that changes no mode to one that leaves none."""
     low, high = 1e-3 * svd.min_eigenvalue, 1e4 * svd.max_eigenvalue
     return log_grid(low, high, per_decade=min(3, _MAX_PENALTIES / np.log10(high / low)))
+
+
+def marginal_deviance(
+    alphas: Floats, eigenvalues: Floats, along: Floats, outside: Floats, n_rows: float
+) -> Floats:
+    """Minus twice the log of ridge's marginal likelihood, by alpha and target, up to a constant.
+
+    The variance of the noise is profiled out. `alphas` is a column. Each target's sum of squares
+    is given `along` each mode and `outside` them all.
+    """
+    unfitted = alphas / (eigenvalues + alphas)
+    squares = matmul(unfitted, along) + outside
+    return n_rows * np.log(squares + 1e-300) - np.log(unfitted).sum(axis=1, keepdims=True)
 
 
 def _gains(learner: Filter, values: Floats, s: Floats, n: float) -> Floats:

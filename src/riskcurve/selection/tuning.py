@@ -119,12 +119,13 @@ def tune(
 
 def choose(path: FittedPath, curve: ValidationCurve, rule: Rule = "min") -> ValidationCurve:
     """The point of a path's validation curve that the rule takes, among those with evidence."""
-    errors = curve.error
-    if path.learner.is_tuned:
-        sensitivity = path.sensitivity(np.broadcast_to(curve.values, errors.shape))
-        if sensitivity is not None:
-            errors = np.where(_has_evidence(errors, sensitivity), errors, np.inf)
-    least = curve.at(errors.argmin(axis=0))
+    errors, least = curve.error, curve.at(curve.error.argmin(axis=0))
+    of_least = path.sensitivity(least.values) if path.learner.is_tuned else None
+    if of_least is not None and of_least.inflation.max() > _FREE_INFLATION:
+        of_all = path.sensitivity(np.broadcast_to(curve.values, errors.shape))
+        assert of_all is not None
+        errors = np.where(_has_evidence(errors, of_all), errors, np.inf)
+        least = curve.at(errors.argmin(axis=0))
     if rule == "min":
         return least
     is_close = errors <= least.error + np.nan_to_num(least.stderr)

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import stdtrit
 
 from riskcurve._types import Floats, Ints
-from riskcurve.learners.linear import FilterPath, penalty_grid
-from riskcurve.linalg.blas import column_squares, matmul
+from riskcurve.learners.linear import FilterPath, marginal_deviance, penalty_grid
+from riskcurve.linalg.blas import column_squares
 from riskcurve.linalg.design import chunks
 from riskcurve.linalg.svd import Svd
 from riskcurve.selection.metrics import standard_error_of_mean
@@ -102,7 +102,6 @@ def _deviances(svd: Svd, y: Floats) -> Floats:
     reduced = svd.design.centering.reduce(y.reshape(count, -1))[0]
     along, total = np.square(svd.project(reduced)), column_squares(reduced)
     alphas = penalty_grid(svd)[1:, None]
-    rest = alphas / (svd.s**2 + alphas)
-    penalised = matmul(rest, along) + np.maximum(total - along.sum(axis=0), 1e-14 * total)
-    each = (count - 1) * np.log(penalised) - np.log(rest).sum(axis=1, keepdims=True)
+    outside = np.maximum(total - along.sum(axis=0), 1e-14 * total)
+    each = marginal_deviance(alphas, svd.s**2, along, outside, count - 1)
     return each.reshape(len(alphas), shuffles, targets).sum(axis=2).min(axis=0)
