@@ -100,7 +100,7 @@ class _Ablation(Job):
     intercept: bool
     cutoff: float
 
-    kept: ClassVar[tuple[str, ...]] = ("rank", *_SWITCHED_OFF)
+    per_repeat: ClassVar[tuple[str, ...]] = ("rank", *_SWITCHED_OFF)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -116,4 +116,4 @@ class _Ablation(Job):
             fit = split_error(train, test, self.truth, self.learner, self.intercept, self.cutoff)
             errors = [parts.observed_test for parts in (fit, *map(fit.without, CAUSES))]
             table.append([len(fit.singular_values), *errors])
-        return dict(zip(self.kept, np.array(table).T[..., None], strict=True))
+        return dict(zip(self.per_repeat, np.array(table).T[..., None], strict=True))

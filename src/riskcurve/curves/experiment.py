@@ -126,7 +126,7 @@ class Experiment(Job):
     tracked: Ints = field(default_factory=lambda: np.empty(0, np.intp))
     """The rows of the test data whose predictions are kept, whenever they are tested."""
 
-    kept: ClassVar[tuple[str, ...]] = ("test", "rank", "chosen")
+    per_repeat: ClassVar[tuple[str, ...]] = ("test", "rank", "chosen")
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -150,7 +150,7 @@ class Experiment(Job):
         return *self.grid, len(self.learner.values), self.holdout.data.y.shape[1]
 
     def summary(self, repeats: int) -> TrackingSummary:
-        return TrackingSummary(repeats, self.kept, self.tracked, self.prediction_shape)
+        return TrackingSummary(repeats, self.per_repeat, self.tracked, self.prediction_shape)
 
     def __call__(self, index: int, rng: np.random.Generator, share: Share = WHOLE) -> Arrays:
         pool, test = self.holdout.splits.draw(index, rng)

@@ -121,7 +121,7 @@ def measure(
     learner, metric = as_learner(learner), as_metric(metric)
     _check_pair(learner, metric)
     dataset = partial(
-        Dataset.around, y=y, sample_weight=sample_weight, groups=groups,
+        Dataset.of_features, y=y, sample_weight=sample_weight, groups=groups,
         needs_classes=_needs_classes(y, learner, metric),
     )  # fmt: skip
     keeps_columns = d is None and features == FirstFeatures() and not standardize

@@ -118,7 +118,7 @@ class Simulation(Job):
     tracked: Ints | None
     """The test rows from which the bias over whole training sets is found, if it is wanted."""
 
-    kept: ClassVar[tuple[str, ...]] = ("excess", "drawn", "rank", "chosen")
+    per_repeat: ClassVar[tuple[str, ...]] = ("excess", "drawn", "rank", "chosen")
 
     @classmethod
     def of(cls, population: Population, learner: Learner, n: Ints, d: Ints, repeats: int) -> Self:

@@ -140,7 +140,7 @@ class StreamedExperiment(Experiment):
 
     def _tuned_penalties(self, factor: RowFactor, d: Ints) -> Iterator[float]:
         """Ridge's penalty at each d by generalised cross-validation, which needs no single row."""
-        data = Dataset.equivalent_to([factor], self.shape[1])
+        data = Dataset.of_factors([factor], self.shape[1])
         for size in d.tolist():
             part = data.with_features(data.X[:, :size] * self.features.scale(size))
             yield tune(self.learner.fit(part, FitOptions(self.intercept)), "gcv").value.item()

@@ -93,7 +93,7 @@ class StreamingRegressor(LinearRegressor, ABC):
 
     def _fit_factors(self, factors: FoldFactors) -> Self:
         if sum(factor.count for factor in factors.filled) >= self._fewest_rows:
-            data = Dataset.equivalent_to(factors.filled, self.n_features_in_)
+            data = Dataset.of_factors(factors.filled, self.n_features_in_)
             self._fit_equivalent(data, is_vector=not factors.target_shape)
         self._factors = factors
         return self

@@ -40,7 +40,7 @@ class NetworkExperiment(Job):
     repeats: int
     device: torch.device
 
-    kept: ClassVar[tuple[str, ...]] = ("test", "epochs")
+    per_repeat: ClassVar[tuple[str, ...]] = ("test", "epochs")
     stays_in_process: ClassVar[bool] = True
 
     @property

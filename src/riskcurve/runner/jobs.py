@@ -40,7 +40,7 @@ _progress: ContextVar[Callable[[int, int], object] | None] = ContextVar("progres
 class Job(ABC):
     """All that a worker needs for any repeat. A new job needs `__call__` and `shape`."""
 
-    kept: ClassVar[tuple[str, ...]] = ("test",)
+    per_repeat: ClassVar[tuple[str, ...]] = ("test",)
     """The fields whose every draw is kept. Of the others, only the mean is."""
     stays_in_process: ClassVar[bool] = False
     """Whether it ignores any workers that joblib has been configured with."""
@@ -81,7 +81,7 @@ class Job(ABC):
 
     def summary(self, repeats: int) -> Summary:
         """An empty summary with room for this many repeats."""
-        return Summary(repeats, self.kept)
+        return Summary(repeats, self.per_repeat)
 
 
 def run(job: Job, repeats: int, cache: Cache, n_jobs: int | None = None) -> Summary:

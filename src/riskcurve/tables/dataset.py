@@ -61,13 +61,13 @@ class Dataset(Generic[Features]):
 
     @staticmethod
     def of(X: Any, y: Any, **details: Any) -> "Dataset[Columns]":
-        """Parse and check a user's table. The `details` are those of `around`."""
+        """Parse and check a user's table. The `details` are those of `of_features`."""
         if isinstance(X, Chunks):
             raise ValueError("Only measure takes a table in chunks. Use its sample() here.")
-        return Dataset.around(Columns.of(X), y, **details)
+        return Dataset.of_features(Columns.of(X), y, **details)
 
     @staticmethod
-    def around(
+    def of_features(
         features: Any,
         y: Any,
         *,
@@ -88,7 +88,7 @@ class Dataset(Generic[Features]):
         )
 
     @staticmethod
-    def equivalent_to(factors: Sequence[RowFactor], n_features: int) -> "Dataset[Floats]":
+    def of_factors(factors: Sequence[RowFactor], n_features: int) -> "Dataset[Floats]":
         """A few weighted rows for each factor, which give every linear fit that its own rows would.
 
         The rows of one factor make one group.
