@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 from sklearn.linear_model import RidgeCV
-from timing import TABLES, compare, peak_bytes, public_arrays, public_table, report
+from timing import TABLES, compare, peak_bytes, public_table, report
 
 import riskcurve as rc
 
@@ -22,7 +22,8 @@ def same_least_error(found, peer):
 
 def speed(names=TABLES):
     for name in names:
-        table, (X, y) = public_table(name), public_arrays(name)
+        table = public_table(name)
+        X, y = rc.TableEncoder().fit_transform(table.X), table.y.to_numpy(float)
         compare(
             f"diagnose, {name}",
             partial(rc.diagnose, table.X, table.y, standardize=True),

@@ -45,3 +45,15 @@ def test_descent_says_when_it_never_converged():
     X = np.random.default_rng(0).normal(size=(200, 2))
     with pytest.warns(ConvergenceWarning, match="never converged"):
         rc.EarlyStoppingRegressor().fit(X * [1e12, 1], X.sum(axis=1))
+
+
+def test_repeated_visits_and_uneven_weights_are_not_taken_for_more_evidence():
+    new, groups = pd.DataFrame({"cm": [180], "inches": 70.9, "kg": 70}), np.arange(200) // 10
+    for seed in range(40):
+        (frame, y), rng = people(seed), np.random.default_rng(seed + 1000)
+        visits = frame.iloc[groups], y[groups] + rng.normal(size=200)
+        for model in (
+            rc.TunedRidge().fit(*visits, groups=groups),
+            rc.TunedRidge().fit(frame, y, sample_weight=rng.lognormal(0, 1.5, 200)),
+        ):
+            assert model.predict(new) == pytest.approx(111, abs=10)

@@ -21,11 +21,13 @@ def cycles(times):
     ("periods", "step", "expected"),
     [
         (8, "D", set()),
-        (60, "D", {"weekday"}),
-        (800, "D", {"weekday", "season", "month"}),
+        (60, "D", {"weekend"}),
+        (100, "D", {"weekday"}),
+        (800, "D", {"weekday", "month"}),
         (60, "W", {"season"}),
         (30, "YS", set()),
-        (130, "ME", {"season", "month"}),
+        (130, "ME", {"season"}),
+        (300, "BME", {"month"}),
         (200, "h", {"hour"}),
         (500, "h", {"hour", "weekday"}),
         (500, "s", set()),
@@ -65,12 +67,12 @@ def test_thousands_of_levels_are_pooled_with_a_note():
     counts, columns = frame["shop"].value_counts(), Columns.of(frame)
     design = pd.DataFrame(columns.expand(), columns=columns.names)
     kept = [name.removeprefix("shop=") for name in columns.names[:-1]]
-    assert 300 < len(kept) <= 500
-    assert counts[kept].min() > counts.drop(kept).max()
+    assert len(kept) == 1000
+    assert counts[kept].min() >= counts.drop(kept).max()
     assert_array_equal(design["shop=(other)"], ~frame["shop"].isin(kept))
     assert_array_equal(columns.like(pd.DataFrame({"shop": ["new", None]})).expand()[:, -1], [1, 0])
     curve = rc.measure(frame, codes % 2, n=100, repeats=1)
-    assert f"{len(counts) - len(kept):,} rarest were pooled" in curve.summary()
+    assert f"{len(counts) - len(kept):,} rarest, in" in curve.summary()
 
 
 def test_an_encoder_keeps_a_real_category_in_a_small_training_set():
@@ -89,3 +91,21 @@ def test_an_encoder_leaves_out_the_columns_that_it_is_told_to():
         assert_array_equal(encoder.transform(table), frame[["x"]])
     with pytest.raises(ValueError, match="no such columns"):
         rc.TableEncoder(drop="nam").fit(frame)
+
+
+@pytest.mark.parametrize(("n_shops", "rows", "width"), [(1001, 4, 1001), (1500, 10, 1500)])
+def test_levels_that_tie_or_are_common_are_not_all_pooled(n_shops, rows, width):
+    frame = pd.DataFrame({"shop": [f"s{k}" for k in range(n_shops)] * rows})
+    assert Columns.of(frame).width == width
+
+
+def test_timestamps_cannot_swamp_a_small_table():
+    seconds = np.random.default_rng(0).integers(0, 10**8, (120, 3)).astype("datetime64[s]")
+    assert 3 < Columns.of(pd.DataFrame(seconds)).width <= 3 + 10
+
+
+def test_a_text_column_that_is_blank_in_training_may_be_filled_later():
+    frame = pd.DataFrame({"pool": pd.array([None] * 3 + ["good"], "string"), "x": [1.0, 2, 3, 4]})
+    assert_array_equal(
+        rc.TableEncoder(standardize=False).fit(frame[:3]).transform(frame[3:]), [[4]]
+    )

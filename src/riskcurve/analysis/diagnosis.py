@@ -222,8 +222,10 @@ def _notes(found: Evidence, standardize: bool) -> Iterator[str]:
             "Subsets of columns and of rows, early stopping and text columns were tried on a "
             f"random {found.compared_on:,} of the {found.rows:,} rows."
         )
-    # The forecast's first notes are on the columns of ids, which a finding names.
-    for note in found.forecast.attrs["notes"][len(found.id_columns) :]:
+    yield from found.derived_notes
+    # The forecast's first notes are on the columns, and have been given.
+    n_given = len(found.id_columns) + len(found.pooling_notes) + len(found.derived_notes)
+    for note in found.forecast.attrs["notes"][n_given:]:
         yield f"Forecast: {note}"
 
 

@@ -253,6 +253,11 @@ def _cautions(found: Evidence, names: RowNames) -> Iterator[Finding]:
             "New rows will bring new levels, so such a column predicts nothing. It is left out of "
             "every number here: drop it before you fit.", True,
         )  # fmt: skip
+    if found.pooling_notes:
+        yield Finding(
+            "levels", "Rare levels were pooled.",
+            f"{' '.join(found.pooling_notes)} What those levels say is in no number here.", True,
+        )  # fmt: skip
     if (name := found.dominant_target) is not None:
         yield Finding(
             "targets", f"Target {name!r} drowns out the others.",

@@ -14,6 +14,7 @@ from riskcurve.estimators.inputs import (
     dataset_of,
     fit_options,
     folds_of,
+    grouped,
 )
 from riskcurve.learners.filters import GradientDescent
 from riskcurve.selection.tuning import tune
@@ -80,7 +81,7 @@ class EarlyStoppingRegressor(LinearRegressor):
         X, y = checked_features(self, X, reset=True), checked_targets(y)
         data = dataset_of(X, y, sample_weight)
         descent = GradientDescent("auto", step_size=self.step_size)
-        path = descent.fit(data.without_zero_weights(), fit_options(self))
+        path = descent.fit(grouped(data, groups).without_zero_weights(), fit_options(self))
         tuned = tune(path, folds_of(self.cv, data, groups), at_most=latest)
         if latest is None and path.degrees_of_freedom(tuned.curve.values[-1:]) < path.rank - 0.5:
             warnings.warn(_NEVER_CONVERGES, ConvergenceWarning, stacklevel=2)

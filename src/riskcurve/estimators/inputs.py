@@ -56,6 +56,12 @@ def fit_options(estimator: Any) -> FitOptions:
     return FitOptions(bool(estimator.fit_intercept))
 
 
+def grouped(data: Dataset[Any], groups: Any) -> Dataset[Any]:
+    """The data with the `groups` that `fit` was given, if any."""
+    check_consistent_length(data.y, groups)
+    return data if groups is None else replace(data, groups=group_codes(groups, len(data)))
+
+
 def folds_of(cv: Any, data: Dataset[Any], groups: Any, labels: Any = None) -> list[Fold]:
     """The folds that `cv` makes, as positions among the rows of positive weight.
 
@@ -67,8 +73,7 @@ def folds_of(cv: Any, data: Dataset[Any], groups: Any, labels: Any = None) -> li
     if isinstance(cv, Integral) and int(cv) < 2:
         raise ValueError(f"cv must be 2 folds or more, not {cv!r}.")
     if cv is None:
-        grouped = replace(data, groups=group_codes(groups, len(data)))
-        folds = default_folds(grouped, np.random.default_rng(0))
+        folds = default_folds(grouped(data, groups), np.random.default_rng(0))
     elif isinstance(cv, Integral) and (codes := group_codes(groups, len(data))) is not None:
         n_groups = int(codes.max()) + 1
         blocks = check_cv(min(int(cv), n_groups)).split(np.arange(n_groups))

@@ -17,6 +17,7 @@ from riskcurve.estimators.inputs import (
     dataset_of,
     fit_options,
     folds_of,
+    grouped,
 )
 from riskcurve.estimators.streams import is_dask
 from riskcurve.learners.filters import Ridge, RidgePath
@@ -41,7 +42,7 @@ class _PenaltySearch(LinearModel):
         self, data: Dataset[Any], groups: Any, labels: Any, *, is_vector: bool, per_target: bool
     ) -> None:
         """Tune and fit on rows that are all in memory. A classifier has their `labels`."""
-        weighted = data.without_zero_weights()
+        weighted = grouped(data, groups).without_zero_weights()
         cv: Scheme
         if not self._takes_shortcut(groups):
             cv = folds_of(self.cv, data, groups, labels)
@@ -51,7 +52,7 @@ class _PenaltySearch(LinearModel):
             cv = "gcv" if self.cv == "gcv" else "loo"
         held_out = self._tune(weighted, cv, is_vector=is_vector, per_target=per_target).predictions
         self.cv_predictions_ = held_out[:, 0] if is_vector else held_out
-        if data.weights is not None and weighted is not data:
+        if data.weights is not None and len(weighted) < len(data):
             # No fit has seen the rows of weight zero, so the final one predicts them.
             predictions = data.X @ self.coef_.T + self.intercept_
             predictions[data.weights > 0] = self.cv_predictions_

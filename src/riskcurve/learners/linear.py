@@ -23,8 +23,9 @@ from riskcurve.learners.base import (
     Sensitivity,
     log_grid,
 )
+from riskcurve.learners.sensitivity import NoiseModel
 from riskcurve.linalg.blas import column_squares, matmul
-from riskcurve.linalg.design import Design, chunks
+from riskcurve.linalg.design import Design
 from riskcurve.linalg.solve import by_cholesky, min_norm
 from riskcurve.linalg.svd import Svd, thin_svd
 from riskcurve.tables.dataset import Dataset
@@ -238,47 +239,19 @@ class FilterPath(LinearPath):
         if not self.rank:
             return None
         distinct, places = np.unique(values, return_inverse=True)
-        eigenvalues, centering = np.square(self.svd.s), self.design.centering
-        n_rows = (centering.n_represented or centering.count) - centering.intercept
-        gains, unfitted = self.learner.gains_at(distinct[:, None], eigenvalues, self.n)
-        # A fit that leaves no residual is validated as the limit of ridge is, by 1 / s^2.
-        shares = np.square(unfitted + gains * (1e-3 * eigenvalues[-1] / eigenvalues))
-        n_null = n_rows - self.rank
-        n_modes = (shares.sum(axis=1) + n_null) ** 2 / (np.square(shares).sum(axis=1) + n_null)
-
-        tiny = eigenvalues[-1] * 1e-3 ** np.arange(8, 1, -2)
-        alphas = np.append(tiny, penalty_grid(self.svd)[1:])[:, None]
-        along, outside = np.square(self.y_along_modes), self.least_squares_error
-        if values.shape[1] == 1:
-            along, outside = along.sum(axis=1, keepdims=True), outside.sum(keepdims=True)
-        deviance = marginal_deviance(alphas, eigenvalues, along, outside, n_rows)
-        likeliest_gains = eigenvalues / (eigenvalues + alphas[deviance.argmin(axis=0)])
-
-        of_each_mode = self._mode_inflations()
-        inflation, likeliest = (
-            1 + np.einsum("vr,vr,r->v", each, each, of_each_mode)
-            for each in (gains, likeliest_gains)
+        gains, unfitted = self.learner.gains_at(distinct[:, None], np.square(self.svd.s), self.n)
+        noise, is_pooled, places = self._noise, values.shape[1] == 1, places.reshape(values.shape)
+        least = noise.coefficient_variance(noise.likeliest_gains(is_pooled))
+        return Sensitivity(
+            np.maximum(noise.coefficient_variance(gains)[places] / least, 1),
+            noise.degrees_of_freedom(gains, unfitted, is_pooled)[places],
         )
-        places = places.reshape(values.shape)
-        return Sensitivity(np.maximum(inflation[places] / likeliest, 1), n_modes[places])
 
-    def _mode_inflations(self) -> Floats:
-        """What each mode, if fitted whole, adds to the sum of the variance inflation factors.
-
-        That is the variance of the coefficients with each column in units of its own spread.
-        """
-        svd, squares = self.svd, self.design.squares
-        varying = squares[squares > 0]
-        # A wide design's V is dear, and not needed if its columns are on about one scale.
-        if svd.known_V is None and varying.max() < 100 * varying.min():
-            return varying.mean() / np.square(svd.s)
-        modes = np.eye(self.rank)
-        blocks = (
-            svd.combine(modes[:, part]) if svd.known_V is None else svd.V[:, part]
-            for part in chunks(self.rank, len(squares), cells=2**21, least=16)
+    @cached_property
+    def _noise(self) -> NoiseModel:
+        return NoiseModel(
+            self.svd, self.data, self.y_reduced, self.y_along_modes, penalty_grid(self.svd)[1:]
         )
-        spread = np.concatenate([np.einsum("jr,jr,j->r", V, V, squares) for V in blocks])
-        return spread / np.square(svd.s)
 
     def _mode_weights(self) -> Predictor:
         """The map from values to each mode's weight, with a column for each fit and target."""
@@ -296,19 +269,6 @@ def penalty_grid(svd: Svd) -> Floats:
     """Zero, then ridge penalties from one that changes no mode to one that leaves none."""
     low, high = 1e-3 * svd.min_eigenvalue, 1e4 * svd.max_eigenvalue
     return log_grid(low, high, per_decade=min(3, _MAX_PENALTIES / np.log10(high / low)))
-
-
-def marginal_deviance(
-    alphas: Floats, eigenvalues: Floats, along: Floats, outside: Floats, n_rows: float
-) -> Floats:
-    """Minus twice the log of ridge's marginal likelihood, by alpha and target, up to a constant.
-
-    The variance of the noise is profiled out. `alphas` is a column. Each target's sum of squares
-    is given `along` each mode and `outside` them all.
-    """
-    unfitted = alphas / (eigenvalues + alphas)
-    squares = matmul(unfitted, along) + outside
-    return n_rows * np.log(squares + 1e-300) - np.log(unfitted).sum(axis=1, keepdims=True)
 
 
 def _gains(learner: Filter, values: Floats, s: Floats, n: float) -> Floats:

@@ -24,7 +24,9 @@ Fitted = TypeVar("Fitted", bound=FittedPath)
 # Twice the variance needs no evidence, and a chi-square of 16, which luck gives once in 15,000
 # times, is enough for any. The slope between was chosen on synthetic tables and five public ones;
 # benchmarks/estimators.py scores it on six others.
-_FREE_INFLATION, _EVIDENCE_PER_LOG, _CLEAR_EVIDENCE = 2.0, 3.0, 16.0
+_FREE_INFLATION = 2.0
+_EVIDENCE_PER_LOG = 3.0
+_CLEAR_EVIDENCE = 16.0
 # The error is analytic in the log of a penalty, so a polynomial through the seven grid points round
 # its minimum places that well. The matrix takes their errors to those at 600 points among them.
 _WINDOW = np.arange(-3, 4)

@@ -14,17 +14,16 @@ import pandas as pd
 from riskcurve._types import Floats, Ints
 
 _DAYS_IN_A_YEAR = 365.2425
-# For each cycle with levels, the days that the rows must span and the rows that a level must have.
-_CYCLES = {"month": (360, 10), "weekday": (13, 4), "hour": (1.9, 4)}
-_ROWS_FOR_SEASON = 20
+# The days that the rows must span for each cycle.
+_SPANS = {"month": 360, "weekday": 13, "hour": 1.9}
+# A useless feature costs a linear model about 1/n of its error, so these bound that cost.
+_ROWS_PER_CYCLE_FEATURE, _ROWS_PER_INDICATOR = 12, 25
 _WORDS = {
     "month": ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"),
     "weekday": ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"),
 }
 # Gaps are marked from 5 of them and 2% of the rows, or from 50 in any table.
 _FEWEST_GAPS, _GAP_SHARE, _PLENTY_OF_GAPS = 5, 0.02, 50
-# A useless feature costs a linear model about 1/n of its error, so this bounds that cost at 4%.
-_ROWS_PER_INDICATOR = 25
 _MANY_COLUMNS = 10
 
 
@@ -34,6 +33,11 @@ class Derived(ABC):
 
     column: int
     is_binary: ClassVar[bool] = True
+
+    @property
+    @abstractmethod
+    def meaning(self) -> str:
+        """What a note calls the features."""
 
     @property
     @abstractmethod
@@ -48,6 +52,8 @@ class Derived(ABC):
 class GapIndicator(Derived):
     """1 where the cell is missing. That can say more than any fill, as of a test never ordered."""
 
+    meaning = "whether a cell is missing"
+
     @property
     def suffixes(self) -> list[str]:
         return ["missing"]
@@ -60,14 +66,46 @@ class Season(Derived):
     """The sine and cosine of the time of year."""
 
     is_binary = False
+    meaning = "the season"
 
     @property
     def suffixes(self) -> list[str]:
         return ["season_sin", "season_cos"]
 
     def __call__(self, values: Floats) -> np.ndarray:
-        angles = values * (2 * np.pi / _DAYS_IN_A_YEAR)
-        return np.nan_to_num(np.column_stack([np.sin(angles), np.cos(angles)]))
+        return _wave(values / _DAYS_IN_A_YEAR)
+
+
+@dataclass(frozen=True)
+class TimeOfDay(Derived):
+    """The sine and cosine of the hour, on the clock of `zone`."""
+
+    zone: Any
+    is_binary = False
+    meaning = "the time of day"
+
+    @property
+    def suffixes(self) -> list[str]:
+        return ["hour_sin", "hour_cos"]
+
+    def __call__(self, values: Floats) -> np.ndarray:
+        hours = _positions(values, self.zone)["hour"]
+        return _wave(np.where(hours < 0, np.nan, hours / 24))
+
+
+@dataclass(frozen=True)
+class Weekend(Derived):
+    """1 on Saturdays and Sundays, on the clock of `zone`."""
+
+    zone: Any
+    meaning = "the weekend"
+
+    @property
+    def suffixes(self) -> list[str]:
+        return ["weekend"]
+
+    def __call__(self, values: Floats) -> np.ndarray:
+        return _positions(values, self.zone)["weekday"][:, None] >= 5
 
 
 @dataclass(frozen=True)
@@ -77,6 +115,10 @@ class Cycle(Derived):
     name: str
     levels: tuple[int, ...]
     zone: Any
+
+    @property
+    def meaning(self) -> str:
+        return f"the {self.name}"
 
     @property
     def suffixes(self) -> list[str]:
@@ -98,7 +140,7 @@ class DerivedPlanner:
         self._gaps = np.zeros(n_columns, np.intp)
         self._patterns = np.zeros(n_columns, np.uint64)
         self._spans = dict.fromkeys(dates, (np.inf, -np.inf))
-        self._seen = {(k, name): np.zeros(31, bool) for k in dates for name in (*_CYCLES, "day")}
+        self._seen = {(k, name): np.zeros(31, bool) for k in dates for name in (*_SPANS, "day")}
 
     def add(self, numbers: Floats) -> None:
         """Take in the next rows."""
@@ -119,19 +161,34 @@ class DerivedPlanner:
         """The cycles that the dates span, and the indicators of gaps."""
         return *self._cycles(), *map(GapIndicator, self._marked_columns().tolist())
 
-    def _cycles(self) -> Iterator[Derived]:
-        for k, zone in self._dates.items():
-            (first, last), n_dates = self._spans[k], self._n_rows - self._gaps[k]
-            spans_seasons = last - first >= _CYCLES["month"][0] and self._seen[k, "month"].sum() > 3
-            if spans_seasons and n_dates >= _ROWS_FOR_SEASON:
-                yield Season(k)
-            for name, (span, rows_per_level) in _CYCLES.items():
-                levels = np.flatnonzero(self._seen[k, name]).tolist()
-                # Monthly rows have one day of the month, or its four last, and any weekday.
-                if name == "weekday" and self._seen[k, "day"].sum() <= 4:
-                    continue
-                if last - first >= span and 1 < len(levels) <= n_dates / rows_per_level:
-                    yield Cycle(k, name, tuple(levels), zone)
+    def _cycles(self) -> list[Derived]:
+        """Each cycle in a short form and then, as far as the rows allow, by its levels."""
+        cycles = [forms for k in self._dates for forms in self._forms_of_cycles(k)]
+        cycles.sort(key=lambda forms: len(forms[-1].suffixes))
+        chosen: dict[int, Derived] = {}
+        for form in 0, -1:
+            for index, forms in enumerate(cycles):
+                tried = chosen | {index: forms[form]}
+                n_features = sum(len(each.suffixes) for each in tried.values())
+                if n_features * _ROWS_PER_CYCLE_FEATURE <= self._n_rows:
+                    chosen = tried
+        return sorted(chosen.values(), key=lambda each: each.column)
+
+    def _forms_of_cycles(self, k: int) -> Iterator[list[Derived]]:
+        """For each cycle that column k spans, its short form if it has one, and its levels."""
+        zone, (first, last) = self._dates[k], self._spans[k]
+        for name, span in _SPANS.items():
+            levels = tuple(np.flatnonzero(self._seen[k, name]).tolist())
+            # Monthly rows fall on a few days at the month's ends, and their weekday means nothing.
+            is_monthly = name == "weekday" and self._seen[k, "day"].sum() <= 7
+            if last - first < span or len(levels) < 2 or is_monthly:
+                continue
+            whole = Cycle(k, name, levels, zone)
+            if name == "weekday":
+                yield [Weekend(k, zone), whole] if levels[0] < 5 <= levels[-1] else [whole]
+            else:
+                wave = Season(k) if name == "month" else TimeOfDay(k, zone)
+                yield [wave, whole] if len(levels) > 3 else [whole]
 
     def _marked_columns(self) -> Ints:
         """The first column of each pattern of gaps that is common enough to learn from."""
@@ -142,9 +199,15 @@ class DerivedPlanner:
         columns, room = with_gaps[gaps[with_gaps] >= fewest], n // _ROWS_PER_INDICATOR
         if len(with_gaps) > min(room, _MANY_COLUMNS):
             # Gaps that are as common in nearly all of many columns are taken for accidents.
+            # A count of accidents is Poisson, and is not six standard deviations above the usual.
             usual = np.quantile(gaps, 0.25)
             columns = columns[gaps[columns] > usual + 6 * np.sqrt(usual + 3)]
         return np.sort(columns[np.argsort(-gaps[columns], kind="stable")[:room]])
+
+
+def _wave(turns: Floats) -> Floats:
+    """The sine and cosine of so many whole turns; zeros where that is missing."""
+    return np.nan_to_num(np.column_stack([np.sin(2 * np.pi * turns), np.cos(2 * np.pi * turns)]))
 
 
 def _positions(days: Floats, zone: Any) -> dict[str, Ints]:

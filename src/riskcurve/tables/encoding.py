@@ -9,7 +9,7 @@ from collections.abc import Callable, Container, Hashable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -26,9 +26,18 @@ from riskcurve.tables.imputation import Imputer, rows_to_learn_from
 _ALL = slice(None)
 # A column whose spread is within this share of its size differs only by rounding.
 _ROUNDING = 4 * np.finfo(np.float64).eps
-# A text column with more levels than the first keeps at most the second, and pools the rest.
-_MOST_LEVELS, _MOST_KEPT_LEVELS = 1000, 500
+# A text column with more than the first number of levels keeps that many of the commonest, if they
+# occur twice. It keeps up to the second number, if they have the third number of rows.
+_MANY_LEVELS, _MOST_LEVELS, _COMMON_LEVEL = 1000, 3000, 10
 _POOLED = "(other)"
+
+
+class Pooled(NamedTuple):
+    """A text column's position, how many of its levels were pooled, and their share of the rows."""
+
+    position: int
+    n_levels: int
+    share: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +61,7 @@ class Columns:
     ids
         The names of the columns that were left out because they only name rows.
     pooled
-        For each text column whose last level stands for all rare and new ones, by its position,
-        how many of the table's levels that took in.
+        The text columns whose last level stands for all rare and new ones.
     derived
         The cycles of dates, and the indicators of gaps.
     """
@@ -63,7 +71,7 @@ class Columns:
     labels: tuple[Hashable, ...] | None
     levels: dict[int, tuple[str, ...]]
     ids: tuple[Hashable, ...] = ()
-    pooled: tuple[tuple[int, int], ...] = ()
+    pooled: tuple[Pooled, ...] = ()
     derived: tuple[Derived, ...] = ()
 
     @classmethod
@@ -114,11 +122,14 @@ class Columns:
                 count += np.bincount(codes + 1, minlength=len(count))
         levels, pooled = dict(self.levels), []
         for (j, names), count in zip(self.levels.items(), counts, strict=True):
-            if len(names) > _MOST_LEVELS:
-                # Levels that tie at the cut all go, so that their spelling plays no part.
-                is_common = count[1:] > np.sort(count[1:])[-_MOST_KEPT_LEVELS - 1]
-                levels[j] = (*compress(names, is_common), _POOLED)
-                pooled.append((j, int(np.sum(~is_common))))
+            if len(names) > _MANY_LEVELS:
+                rows = count[1:]
+                place = np.argsort(np.argsort(-rows, kind="stable"))
+                room = np.where(rows >= _COMMON_LEVEL, _MOST_LEVELS, _MANY_LEVELS * (rows > 1))
+                if not (is_kept := place < room).all():
+                    levels[j] = (*compress(names, is_kept), _POOLED)
+                    share = float(rows[~is_kept].sum() / count.sum())
+                    pooled.append(Pooled(j, int(np.sum(~is_kept)), share))
         return replace(self, levels=levels, pooled=tuple(pooled), derived=planner.features())
 
     def like(self, X: Any, name: str = "X_test") -> Self:
@@ -127,7 +138,8 @@ class Columns:
         if self.labels is not None and isinstance(X, pd.DataFrame):
             _check_frame(X, name)
             require_same_columns(self.labels, X.columns, name, ignored=self.ids)
-            numbers, codes = _parse(X[list(self.labels)], self.levels, name, dict(self.pooled))
+            pooled = {each.position for each in self.pooled}
+            numbers, codes = _parse(X[list(self.labels)], self.levels, name, pooled)
             return replace(self, numbers=numbers, codes=codes)
         if self.levels:
             raise ValueError(f"{name} must be a DataFrame, since X has columns of text")
@@ -155,12 +167,25 @@ class Columns:
 
     @property
     def notes(self) -> list[str]:
-        """A sentence for each column that was left out, and then for each that was pooled."""
-        return [f"Column {label!r} only names rows, and was left out." for label in self.ids] + [
+        """A sentence for each column that was left out or pooled, and on the derived features."""
+        ids = [f"Column {label!r} only names rows, and was left out." for label in self.ids]
+        return ids + self.pooling_notes + self.derived_notes
+
+    @property
+    def pooling_notes(self) -> list[str]:
+        """A sentence for each column with pooled levels."""
+        return [
             f"Column {self._label(j)!r} has {count + len(self.levels[j]) - 1:,} levels, of which "
-            f"the {count:,} rarest were pooled as one."
-            for j, count in self.pooled
+            f"the {count:,} rarest, in {share:.0%} of the rows, were pooled as one."
+            for j, count, share in self.pooled
         ]
+
+    @property
+    def derived_notes(self) -> list[str]:
+        """A sentence on the features that were added, if there are any."""
+        kinds = ", ".join(dict.fromkeys(each.meaning for each in self.derived))
+        count = self.width - len(self._plain_sources)
+        return [f"Features added after the columns: {count}, for {kinds}."] if count else []
 
     @property
     def width(self) -> int:
@@ -273,14 +298,14 @@ class Columns:
         imputer = None
         if fills:
             sample = _every(-(-n_rows // rows_to_learn_from(self.width)), designs())
-            imputer = Imputer.fit(sample, mean, self._is_number)
+            imputer = Imputer.fit(sample, mean, np.where(flat, 0, spread), self._is_number)
         encoder = Encoder(mean, np.flatnonzero(unseen), None, imputer)
         if not standardize:
             return encoder
 
         shift, squares = np.zeros((2, self.width))
         for design in designs():
-            deviations = (encoder.filled(design.copy()) if fills else design) - mean
+            deviations = (encoder.fill(design.copy()) if fills else design) - mean
             deviations /= spread  # so that squares neither overflow nor underflow
             shift += deviations.sum(axis=0) / n_rows if fills else 0
             squares += np.square(deviations, out=deviations).sum(axis=0)
@@ -318,15 +343,15 @@ class Encoder:
         if np.may_share_memory(design, columns.numbers):
             design = design.copy()
         if columns.has_missing:
-            self.filled(design)
+            self.fill(design)
         if self.scale is not None:
             design -= self.mean
             design /= self.scale
         design[:, self.zeroed] = 0.0
         return design
 
-    def filled(self, design: Floats) -> Floats:
-        """Fill the gaps of an expanded design, in place."""
+    def fill(self, design: Floats) -> Floats:
+        """Fill the gaps of an expanded design, in place, and return it."""
         if self.imputer is None:
             np.copyto(design, self.mean, where=np.isnan(design))
         else:

@@ -14,8 +14,11 @@ every column and every pattern of gaps.
 The training rows have gaps too. They start at the means and are filled in rounds, each row from a
 model without that row, since with it a wide table would just confirm the fill that it has. By the
 Sherman-Morrison formula that only lengthens the row's step ``u``, by the factor
-``1 / (1 - h - u' (P z)_M)``, where h is its leverage. The same formula gives the leave-one-out
-error of cells that are not missing, which chooses alpha.
+``1 / (1 - h - u' (P z)_M)``, where h is its leverage.
+
+Alpha is chosen on known cells that are hidden and filled in the same way, together with their row's
+real gaps. Those must be filled afresh, or their earlier fills would give the hidden cell away. This
+is why the choice is made here and not by `tune`, which knows only targets.
 """
 
 from dataclasses import dataclass
@@ -32,16 +35,18 @@ from riskcurve.linalg.svd import Svd, thin_svd
 FEWEST_ROWS = 10
 """With fewer training rows than this, a gap gets its column's mean."""
 
-# Penalties to try, as shares of the largest eigenvalue. Below the least, I - W W' loses its digits.
-_PENALTIES = np.logspace(-12, 1, 27)
-# Alpha is chosen on the cells of up to this many rows and columns.
-_ROWS_SCORED, _COLUMNS_SCORED, _CLOSEST_SCORED = 200, 20, 4
-# A column whose error is below this share of its variance is an exact function of the others.
-_EXACT = 1e-18
-# The error, as such a share, that will do for it.
-_CLOSE_ENOUGH = 1e-7
-# Of penalties whose errors are within this share, the strongest is taken.
-_TIE = 1e-3
+# The least penalty, as a share of the largest eigenvalue. Below it, I - W W' loses its digits.
+_LEAST_PENALTY = 1e-12
+# Alpha is chosen on this many cells, in evenly spaced columns and in those best predicted.
+_TRIAL_CELLS, _SPACED_COLUMNS, _CLOSEST_COLUMNS = 1000, 20, 4
+# No fill needs a mean squared error below the first share of its column's variance. The second
+# will do for an exact function of other columns, on which no model needs large coefficients.
+_GOOD_ENOUGH, _GOOD_ENOUGH_IF_EXACT = 1e-14, 1e-6
+# A standardised fill is at most this many times the largest known cell of its column or its row.
+_REACH = 1.5
+# A weaker penalty must lower the typical column's error by the first share. It may not raise the
+# mean error by the second, as it would if it traded wild fills for a few exact ones.
+_LEAST_GAIN, _MOST_LOSS = 0.01, 0.4
 # Rounds end once the fills' squared steps are this share of their own uncertainty, on average.
 _SETTLED, _MOST_ROUNDS = 0.1, 12
 _TOLERANCE, _MOST_ITERATIONS = 1e-6, 60
@@ -64,50 +69,62 @@ class Imputer:
         What standardises each column. A column that does not vary has an infinite scale.
     loadings
         W, with a row for each column.
-    unit
-        ``alpha / n``: about the part of ``z' (I - W W') z`` that one cell's own noise makes.
+    noise
+        ``alpha / n``: the variance that the model adds to each standardised cell.
+    extremes
+        The largest size of a known standardised cell in each numeric column, and 0 for the others.
     """
 
     mean: Floats
     scale: Floats
     loadings: Floats
-    unit: float
+    noise: float
+    extremes: Floats
 
     @classmethod
-    def fit(cls, X: Floats, mean: Floats, is_numeric: Bools) -> Self | None:
-        """Learn from rows with NaN in their gaps, which are filled in place.
+    def fit(cls, X: Floats, mean: Floats, spread: Floats, is_numeric: Bools) -> Self | None:
+        """Learn from rows with NaN in their gaps; None if the columns say nothing of each other.
 
-        Only columns that are numeric can have gaps. Returns None, and fills in `mean`, if the
-        columns say nothing of each other.
+        `spread` is each column's range, and 0 if it does not vary. Only numeric ones have gaps.
         """
-        is_gap = np.isnan(X)
-        np.copyto(X, mean, where=is_gap)
-        spread = np.ptp(X, axis=0)
-        varies = spread > 4 * np.finfo(float).eps * np.abs(mean)
-        if len(X) < FEWEST_ROWS or varies.sum() < 2 or not (varies & is_numeric).any():
-            return None
+        varies = spread > 0
         Z = (X - mean) / np.where(varies, spread, np.inf)  # so that no square overflows
-        deviation = np.sqrt(column_squares(Z) / np.maximum(len(X) - is_gap.sum(axis=0), 1))
+        is_gap = np.isnan(Z)
+        Z[is_gap] = 0
+        if len(rows := _without_copies(Z)) < len(Z):
+            Z, is_gap = Z[rows], is_gap[rows]
+        n_known = len(Z) - is_gap.sum(axis=0)
+        deviation = np.sqrt(column_squares(Z) / np.maximum(n_known, 1))
+        varies &= deviation > 0
+        if len(Z) < FEWEST_ROWS or varies.sum() < 2 or not (varies & is_numeric).any():
+            return None
         Z /= np.where(varies, deviation, 1)
-        gaps, scored = _Gaps.of(is_gap & varies), None
+        is_gap &= varies
+        extremes = np.maximum(Z.max(axis=0), -Z.min(axis=0)) * is_numeric
+        scale = np.where(varies, spread * deviation, np.inf)
+
+        svd, gaps = thin_svd(Design.of(Z, intercept=True)), _Gaps.of(is_gap)
+        bounds = _bounds(Z, gaps, extremes)
+        trial = _Trial.of(svd, is_gap, np.flatnonzero(varies & is_numeric))
+        imputer, alpha, errors_to_beat = None, float(len(Z)), trial.errors_of_means(Z)
         for _ in range(_MOST_ROUNDS):
-            svd = thin_svd(Design.of(Z, intercept=True))
-            if scored is None:
-                scored = _columns_to_score(svd, np.flatnonzero(varies & is_numeric))
-            if (best := _best_penalty(svd, scored, is_gap)) is None:
-                return None
-            alpha = best
-            loadings = np.multiply(svd.V, svd.s / np.sqrt(svd.s**2 + alpha), order="C")
+            alpha, errors = trial.best_penalty(svd, alpha)
+            # The first round must beat the means. A later one is kept unless it does clear harm.
+            if not _is_better(errors, errors_to_beat, -0.05 if imputer else _LEAST_GAIN):
+                break
+            centre = mean + svd.design.mean * np.where(varies, scale, 0)
+            imputer, errors_to_beat = (
+                cls(centre, scale, _loadings(svd, alpha), alpha / len(Z), extremes),
+                errors,
+            )
             if not len(gaps.rows):
                 break
-            step, size = _leave_one_out_step(svd, alpha, loadings, gaps)
+            step, size = _leave_one_out_step(svd, alpha, np.arange(len(Z)), gaps)
             if size < _SETTLED:
                 break
-            Z[gaps.rows, gaps.columns] += step
-        scale = np.where(varies, spread * deviation, np.inf)
-        X[gaps.rows, gaps.columns] += Z[gaps.rows, gaps.columns] * scale[gaps.columns]
-        centre = mean + svd.design.mean * np.where(varies, scale, 0)
-        return cls(centre, scale, loadings, alpha / len(X))
+            Z[is_gap] = np.clip(Z[is_gap] + step, -bounds, bounds)
+            svd = thin_svd(Design.of(Z, intercept=True))
+        return imputer
 
     def fill(self, X: Floats, is_gap: Bools) -> None:
         """Write the conditional means into the gaps of X. Each row is filled on its own."""
@@ -117,8 +134,11 @@ class Imputer:
         for part in chunks(len(incomplete), X.shape[1], cells=2**21, least=64):
             rows = incomplete[part]
             gaps = _Gaps.of(is_gap[rows])
-            scores = matmul((X[rows] - self.mean) / self.scale, self.loadings)
-            fills = _solve(self.loadings, gaps, gaps.gather(scores, self.loadings), self.unit)
+            Z = (X[rows] - self.mean) / self.scale
+            scores = matmul(Z, self.loadings)
+            fills = _solve(self.loadings, gaps, gaps.gather(scores, self.loadings), self.noise)
+            bounds = _bounds(Z, gaps, self.extremes)
+            fills = np.clip(fills, -bounds, bounds)
             X[rows[gaps.rows], gaps.columns] += fills * self.scale[gaps.columns]
 
 
@@ -163,17 +183,17 @@ class _Gaps:
         return entries
 
 
-def _solve(W: Floats, gaps: _Gaps, target: Floats, unit: float) -> Floats:
+def _solve(W: Floats, gaps: _Gaps, target: Floats, noise: float) -> Floats:
     """Solve ``(I - W W')_MM x = target`` for each row's gaps M, by conjugate gradients.
 
     All rows go at once, each with its own step lengths, and leave when they are done. A row with m
     gaps takes at most about m iterations, and far fewer if they are a small share of its cells.
     """
-    diagonal = np.maximum(1 - column_squares(W.T), _PENALTIES[0] / 2)[gaps.columns]
+    diagonal = np.maximum(1 - column_squares(W.T), _LEAST_PENALTY / 2)[gaps.columns]
     solution, open_cells = np.zeros(len(target)), np.arange(len(target))
     residual, direction = target, target / diagonal
     size = gaps.row_sums(residual * direction)
-    goal = _TOLERANCE * np.minimum(size, unit)
+    goal = _TOLERANCE * np.minimum(size, noise)
     for _ in range(_MOST_ITERATIONS):
         is_open = size > goal
         if not is_open.any():
@@ -192,69 +212,119 @@ def _solve(W: Floats, gaps: _Gaps, target: Floats, unit: float) -> Floats:
     return solution
 
 
-def _leave_one_out_step(svd: Svd, alpha: float, W: Floats, gaps: _Gaps) -> tuple[Floats, float]:
-    """The step to each training row's fills by a model without it, and the steps' mean size.
+@dataclass(frozen=True)
+class _Trial:
+    """Some rows, maybe repeated, in each of which known cells are hidden beside the real gaps."""
+
+    rows: Ints
+    gaps: _Gaps
+    is_hidden: Bools
+    good_enough: Floats
+    """The error below which a column gains no more. It is added to every error."""
+
+    @classmethod
+    def of(cls, svd: Svd, is_gap: Bools, numeric: Ints) -> Self:
+        """Hide cells in some of the `numeric` columns. They are the same for the same table."""
+        kept = svd.s**2 / (svd.s**2 + 1e-6 * svd.max_eigenvalue)
+        precision = 1 - np.einsum("jk,jk,k->j", svd.V, svd.V, kept)[numeric]
+        # Rounded, so that the columns of one exact dependence tie on every machine.
+        closest = numeric[np.argsort(-precision.round(6), kind="stable")[:_CLOSEST_COLUMNS]]
+        spaced = np.linspace(0, len(numeric) - 1, _SPACED_COLUMNS).astype(int)
+        columns = np.union1d(numeric[spaced], closest)
+
+        # In a wide table, a few cells hidden at once do not hinder each other, and that is faster.
+        (n, d), rng = is_gap.shape, np.random.default_rng(0)
+        per_row = min(max(d // 150, 1), len(columns), 8)
+        n_rows = min(_TRIAL_CELLS, n * len(columns)) // per_row
+        if per_row == 1:
+            rows, places = np.divmod(
+                rng.choice(n * len(columns), n_rows, False)[:, None], len(columns)
+            )
+        else:
+            rows = np.resize(rng.permutation(n), (n_rows, 1))
+            places = rng.random((n_rows, len(columns))).argsort(axis=1)[:, :per_row]
+        is_real = is_gap[rows[:, 0]]
+        is_missing = is_real.copy()
+        np.put_along_axis(is_missing, columns[places], True, axis=1)
+        gaps = _Gaps.of(is_missing)
+        is_exact = (column_squares(svd.V.T) < 1 - 1e-6) & (len(svd.s) < n - 1)
+        good_enough = np.where(is_exact, _GOOD_ENOUGH_IF_EXACT, _GOOD_ENOUGH)
+        return cls(rows[:, 0], gaps, ~is_real[gaps.rows, gaps.columns], good_enough)
+
+    def errors_of_means(self, Z: Floats) -> Floats:
+        """Each column's mean squared error, if its hidden cells get the mean of the other rows."""
+        return self._by_column(Z[self.rows[self.gaps.rows], self.gaps.columns] / (1 - 1 / len(Z)))
+
+    def best_penalty(self, svd: Svd, alpha: float) -> tuple[float, Floats]:
+        """Move from `alpha` by factors of ten while that helps. Also give each column's error.
+
+        Starting from a strong penalty, this stops at the first minimum, which is the steadiest.
+        """
+
+        def errors_at(alpha: float) -> Floats:
+            return self._by_column(_leave_one_out_step(svd, alpha, self.rows, self.gaps)[0])
+
+        errors, start, top = errors_at(alpha), alpha, svd.max_eigenvalue
+        for factor in 0.1, 10:
+            while _LEAST_PENALTY * top <= alpha * factor <= 10 * top:
+                if not _is_better(others := errors_at(alpha * factor), errors, _LEAST_GAIN):
+                    break
+                alpha, errors = alpha * factor, others
+            if alpha != start:
+                break
+        return alpha, errors
+
+    def _by_column(self, errors: Floats) -> Floats:
+        columns, places = np.unique(self.gaps.columns[self.is_hidden], return_inverse=True)
+        mse = np.bincount(places, np.square(errors[self.is_hidden])) / np.bincount(places)
+        return mse + self.good_enough[columns]
+
+
+def _is_better(errors: Floats, others: Floats, gain: float) -> bool:
+    """Whether these errors by column are lower than the others, typically by the share `gain`.
+
+    On a log scale, a dependence that holds to six digits counts for more than a loose one.
+    """
+    if not len(errors) or errors.sum() > (1 + _MOST_LOSS) * others.sum():
+        return False
+    return bool(np.log(errors / others).mean() < -gain)
+
+
+def _bounds(Z: Floats, gaps: _Gaps, extremes: Floats) -> Floats:
+    """How large each fill may be. A row that breaks a dependence could else get an absurd one."""
+    of_rows = np.abs(Z).max(axis=1, where=extremes > 0, initial=0)
+    return _REACH * np.maximum(of_rows[gaps.rows], extremes[gaps.columns])
+
+
+def _loadings(svd: Svd, alpha: float) -> Floats:
+    return np.multiply(svd.V, svd.s / np.sqrt(svd.s**2 + alpha), order="C")
+
+
+def _leave_one_out_step(svd: Svd, alpha: float, rows: Ints, gaps: _Gaps) -> tuple[Floats, float]:
+    """The step to these training rows' fills by a model without each, and the steps' mean size.
 
     The size is a squared step over the variance of a fill.
     """
-    n, s = len(svd.U), svd.s
-    gradient = gaps.gather(svd.U * (alpha / np.sqrt(s**2 + alpha)), W)  # alpha (P z)_M
+    n, s, U, W = len(svd.U), svd.s, svd.U[rows], _loadings(svd, alpha)
+    gradient = gaps.gather(U * (alpha / np.sqrt(s**2 + alpha)), W)  # alpha (P z)_M
     step = -_solve(W, gaps, gradient, alpha / n)
-    fall = -gaps.row_sums(step * gradient) / alpha
-    unfitted = _one_less_leverage(svd, np.arange(n), np.array([alpha]))[:, 0]
+    decrease = -gaps.row_sums(step * gradient) / alpha  # in z' P z
+    # One less the leverage. What rounding leaves of 1 - 1 would seem large beside a tiny alpha.
+    outside = 1 - 1 / n - column_squares(U.T)
+    unfitted = np.where(outside > 1e-11, outside, 0) + np.square(U) @ (alpha / (s**2 + alpha))
     # In the metric of the model without the row, the step has the squared length below, and a whole
     # row h / (1 - h). A cell's share of that is the variance of its fill.
-    squared_steps = fall / (unfitted * (unfitted + fall))
-    typical = np.median((1 - unfitted) / unfitted) / len(W)
-    return step / (unfitted + fall)[gaps.rows], squared_steps.sum() / len(step) / typical
+    squared_steps = decrease / (unfitted * (unfitted + decrease))
+    fill_variance = np.median((1 - unfitted) / unfitted) / len(W)
+    size = squared_steps.sum() / max(len(step), 1) / fill_variance
+    return step / (unfitted + decrease)[gaps.rows], size
 
 
-def _best_penalty(svd: Svd, columns: Ints, is_gap: Bools) -> float | None:
-    """The alpha that best predicts known cells of these columns; None if their means do as well."""
-    rows, alphas = _spaced(np.arange(len(svd.U)), _ROWS_SCORED), _PENALTIES * svd.max_eigenvalue
-    U, V, s = svd.U[rows], svd.V[columns], svd.s
-    shrinkage = alphas[:, None] / (s**2 + alphas[:, None])
-    # These have the axes row, alpha and column. The first two carry a factor of alpha.
-    weighted = (V[None] * (s * shrinkage)[:, None]).reshape(-1, len(s))
-    gradient = matmul(U, weighted.T).reshape(len(rows), len(alphas), len(columns))
-    diagonal = matmul(shrinkage, np.square(V).T) + _beyond_rounding(1 - column_squares(V.T))
-    unfitted = _one_less_leverage(svd, rows, alphas)[:, :, None]
-    errors = gradient / (unfitted * diagonal + np.square(gradient) / alphas[:, None])
-    is_known = ~is_gap[np.ix_(rows, columns)]
-    counts = is_known.sum(axis=0)
-    mse = np.einsum("rac,rc->ac", np.square(errors), is_known)[:, counts > 0] / counts[counts > 0]
-    if not mse.size:
-        return None
-    # On a log scale, a dependence that holds to six digits counts for more than a loose one. An
-    # exact one would always ask for the least penalty, and no model leans on it, so it counts less.
-    is_exact = mse.min(axis=0) < _EXACT
-    logs = np.log(mse + _CLOSE_ENOUGH * is_exact)
-    scores = np.average(logs, axis=1, weights=np.where(is_exact, 0.2, 1))
-    best = np.flatnonzero(scores <= scores.min() + _TIE)[-1]
-    return None if best == len(alphas) - 1 else float(alphas[best])
+def _without_copies(Z: Floats) -> Ints:
+    """The first of each set of equal rows, since a row that is left out must not leave a twin.
 
-
-def _columns_to_score(svd: Svd, columns: Ints) -> Ints:
-    """Some of the columns evenly spaced, and those that the others predict best."""
-    kept = svd.s**2 / (svd.s**2 + 1e-6 * svd.max_eigenvalue)
-    precision = 1 - np.einsum("jk,jk,k->j", svd.V, svd.V, kept)[columns]
-    # Rounded, so that the columns of one exact dependence tie on every machine.
-    closest = columns[np.argsort(-precision.round(6), kind="stable")[:_CLOSEST_SCORED]]
-    return np.union1d(_spaced(columns, _COLUMNS_SCORED), closest)
-
-
-def _one_less_leverage(svd: Svd, rows: Ints, alphas: Floats) -> Floats:
-    """One less each of these rows' leverage in ridge with an intercept, by row and alpha."""
-    squares, n = np.square(svd.U[rows]), len(svd.U)
-    outside = _beyond_rounding(1 - 1 / n - squares.sum(axis=1)) * (len(svd.s) < n - 1)
-    return outside[:, None] + matmul(squares, alphas / (np.square(svd.s)[:, None] + alphas))
-
-
-def _beyond_rounding(shares: Floats) -> Floats:
-    """Zero for what rounding left of 1 - 1, which beside a tiny penalty would seem large."""
-    return np.where(shares > 1e-11, shares, 0)
-
-
-def _spaced(items: Ints, most: int) -> Ints:
-    """Up to `most` of the items, evenly spaced."""
-    return items[np.linspace(0, len(items) - 1, min(most, len(items))).astype(int)]
+    If the distinct rows are few, they repeat by nature and their counts matter, so all are kept.
+    """
+    keys = np.einsum("ij,j->i", Z, np.random.default_rng(0).normal(size=Z.shape[1]))
+    firsts = np.sort(np.unique(keys, return_index=True)[1])
+    return firsts if len(firsts) >= max(FEWEST_ROWS, len(Z) / 10) else np.arange(len(Z))

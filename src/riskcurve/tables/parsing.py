@@ -64,6 +64,8 @@ def holds_levels(column: pd.Series) -> bool:
     if typed_numbers(column) is not None:
         return False
     codes, cells = distinct_cells(column)
+    if isinstance(column.dtype, pd.StringDtype) and column.isna().all():
+        return True
     return not hold_numbers(cells, np.bincount(codes, minlength=len(cells)))
 
 

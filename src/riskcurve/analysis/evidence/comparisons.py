@@ -8,7 +8,8 @@ import numpy as np
 from scipy.special import stdtrit
 
 from riskcurve._types import Floats, Ints
-from riskcurve.learners.linear import FilterPath, marginal_deviance, penalty_grid
+from riskcurve.learners.linear import FilterPath, penalty_grid
+from riskcurve.learners.sensitivity import marginal_deviance
 from riskcurve.linalg.blas import column_squares
 from riskcurve.linalg.design import chunks
 from riskcurve.linalg.svd import Svd

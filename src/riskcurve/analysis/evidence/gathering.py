@@ -93,6 +93,8 @@ class Evidence:
     leaks: tuple[Leak, ...]
     wild_rows: WildRows | None
     id_columns: tuple[str, ...]
+    pooling_notes: tuple[str, ...]
+    derived_notes: tuple[str, ...]
     dominant_target: str | None
     nonlinear: NonlinearCheck | None
 
@@ -175,6 +177,8 @@ def gather(
         leaks=pitfalls.leaks(fit.path, names[layout.sources], text),
         wild_rows=pitfalls.wild_rows(tuned) if finds_wild_rows else None,
         id_columns=tuple(map(str, layout.ids)),
+        pooling_notes=tuple(layout.pooling_notes),
+        derived_notes=tuple(layout.derived_notes),
         dominant_target=pitfalls.dominant_target(data),
         nonlinear=None if is_exact else nonlinear_check(data, same_features, seed),
     )

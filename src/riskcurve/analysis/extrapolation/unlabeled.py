@@ -50,6 +50,6 @@ def _with_levels_of(columns: Columns, frame: pd.DataFrame) -> Columns:
     for position, known in columns.levels.items():
         label = columns.labels[position]
         is_there = list(frame.columns).count(label) == 1  # else parsing the frame names the fault
-        if is_there and position not in dict(columns.pooled):
+        if is_there and all(each.position != position for each in columns.pooled):
             levels[position] = tuple(dict.fromkeys([*known, *parsing.levels_of(frame[label])]))
     return replace(columns, levels=levels)
