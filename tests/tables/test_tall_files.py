@@ -106,21 +106,13 @@ def test_parquet_files(tmp_path, change):
     assert_same_reading(path, 5, target="y", missing=-999)
 
 
-def test_a_regular_file_takes_one_call_of_pandas(tmp_path, monkeypatch):
-    calls, read_csv = [], pd.read_csv
-    monkeypatch.setattr(pd, "read_csv", lambda *a, **k: calls.append(a) or read_csv(*a, **k))
-    mixed().drop(columns="flag").to_csv(path := tmp_path / "table.csv")
-    read_table(path, target="y")
-    assert len(calls) == 1
-
-
 def test_a_public_table(shared_data):
     assert_same_reading(shared_data / "ames" / "AmesHousing.csv", 1000, target="SalePrice")
 
 
 def test_a_sample_is_bounded_and_keeps_rows_together(tmp_path, monkeypatch):
     mixed(200).to_csv(path := tmp_path / "table.csv", index=False)
-    options = {"target": "y", "groups": "soil"}
+    options = {"target": "y", "groups": "soil", "missing": -999}
     whole = read_or_sample(path, **options)
     sample = read_tall(path, chunk_rows=9, **options).sample(30, rng=1)
     rows = np.searchsorted(whole.lines, sample.lines)
@@ -143,14 +135,14 @@ def test_what_cannot_come_in_chunks_is_refused(tmp_path):
         read_tall(path, target="y", chunk_rows=0)
     mixed().to_csv(path := tmp_path / "table.csv")
     with pytest.raises(ValueError, match="is too large; pass chunk_rows="):
-        read_tall(path, target="y", chunk_rows=10**12)
+        read_tall(path, target="y", missing=-999, chunk_rows=10**12)
 
 
 UNDER_A_CAP = """
 import zipfile
 import gzip, resource, numpy as np, psutil, pytest, riskcurve as rc
 from pyarrow import parquet, table
-from riskcurve.tables import body, plain, sheet
+from riskcurve.tables import body, sheet
 from riskcurve.curves import measure, simulate
 
 def packed(name, head, piece, times):
@@ -174,7 +166,7 @@ for name, member in [("big.npz", "X.npy"), ("big.xlsx", "xl/workbook.xml")]:
         archive.filelist[0].file_size = sheet.MAX_BYTES + 1  # as the directory will tell it
 model, *_ = rc.MinNormRegressor(), rc.read_table, rc.theory, rc.fit_scaling_law
 resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 3 * 10**8,) * 2)
-body._parse = plain._Text = None  # a refusal that comes only after parsing is not quick
+body._gather = None  # a refusal that comes only after parsing is not quick
 for name, message in [
     ("tall.gz", "GB of memory"), ("wide.gz", "2,000,000 columns"), ("long.gz", "64 MB"),
     ("heavy.csv", "over 6 GB"), ("tall.parquet", "GB of memory"),

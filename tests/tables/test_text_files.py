@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_array_equal
 
-from riskcurve.tables import body, sheet
+from riskcurve.tables import sheet
 from riskcurve.tables.reader import read_frame, read_table
 
 CLEAN = "a,größe,y\n0.5,1200,3.25\n-1.5,7,4.5\n2.25,35,-1\n4,2500,0.125\n1.75,9,8\n"
@@ -104,9 +104,10 @@ def test_an_option_settles_what_is_refused(write, content, message, option):
         (gzip.compress(CLEAN.encode())[:-12], "damaged"),
         ("a,a,y\n1,2,3\n4,5,6\n", "columns 1 and 2 are both named 'a'"),
         ("a,yy\n1,2\n3,4\n", "closest are 'yy'"),
-        ("a,y\n1 kg,2\n3 kg,4\n", "line 2, column 'a' has '1 kg'"),
-        ("a,y\n" + "".join(f"{i}kg,1\n" for i in range(9)), "'0kg'"),
-        ("a,y\n$1,2\n$3,4\n", r"'\$1'"),
+        ("a,y\n1 kg,2\n3 kg,4\n5 lb,1\n", "line 4, column 'a' has '5 lb'"),
+        ("a,y\n1,2\n2,1\n3 kg,4\n", "line 4, column 'a' has '3 kg'"),
+        ("a,y\n$1,2\n$3,4\n£2,1\n", "'£2'"),
+        ("a,y\n1,2\n2,4\n<5,1\n", "'<5'"),
         ("a,y\nlow,1\nlow,1\nlow,1\nlow,1\n0.1,2\n0.2,3\n0.3,3\n", "'low'"),
         ("a;y\n1.215;2\n950;4\n", "1215 or 1.215"),
         ("a;y\n1.5;2\n2,5;4\n3.5;1\n", "line 3, column 'a' has '2,5'"),
@@ -186,8 +187,7 @@ def test_labels_groups_flags_dates_and_odd_names(write):
     assert table.y.cat.categories.tolist() == ["cat", "dog"]
 
 
-def test_words_and_accents_that_come_late_are_found(write, monkeypatch):
-    monkeypatch.setattr(body, "_CHUNK_CELLS", 5000)
+def test_words_and_accents_that_come_late_are_found(write):
     text = "x,s,y\n" + f"0.{'1' * 100},,2\n" * 11_000 + "1,é,3\n"
     table = read_table(write(text.encode("cp1252")), target=["y", "x"])
     assert table.X["s"].dropna().to_dict() == {11_000: "é"}

@@ -1,5 +1,3 @@
-import sys
-
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -56,13 +54,10 @@ def test_numbers_typed_as_text_join_real_ones(tmp_path):
     assert_array_equal(frame.data, [[0.5, 1880], [1.215, 12], [2.5, 7]])
 
 
-def test_parquet(tmp_path, monkeypatch):
+def test_parquet(tmp_path):
     path = tmp_path / "table.parquet"
     pd.DataFrame(ROWS[1:], columns=ROWS[0], index=[5, 2, 9]).convert_dtypes().to_parquet(path)
     check(read_table(path, target="y"))
-    monkeypatch.setitem(sys.modules, "pyarrow", None)
-    with pytest.raises(ValueError, match="pip install pyarrow"):
-        read_table(path, target="y")
 
 
 def test_npz(tmp_path):

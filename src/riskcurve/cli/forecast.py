@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,7 +12,7 @@ import riskcurve as rc
 from riskcurve.cli import terminal
 from riskcurve.cli.output import OutputOptions
 from riskcurve.cli.sizes import parse_sizes
-from riskcurve.cli.table_options import FormatOptions, TableOptions, read
+from riskcurve.cli.table_options import File, FormatOptions, Lines, TableOptions, read, read_like
 
 if TYPE_CHECKING:
     from riskcurve.analysis.forecasting import RowsNeeded
@@ -37,6 +37,8 @@ class ForecastOptions:
         Also say how many rows this RMSE needs, in the target's units.
     unlabeled
         A table of further rows with the same features. A target in it is not used.
+    unlabeled_skip
+        Lines of --unlabeled to leave out, from 1.
     raw
         Do not standardise the features.
     seed
@@ -46,12 +48,13 @@ class ForecastOptions:
     n: str | None = None
     rmse: float | None = None
     unlabeled: Path | None = None
+    unlabeled_skip: Lines = ()
     raw: Annotated[bool, Parameter(show_default=False)] = False
     seed: int = 0
 
 
 def forecast(
-    file: Path,
+    file: File,
     /,
     *,
     columns: TableOptions,
@@ -66,7 +69,7 @@ def forecast(
     Parameters
     ----------
     file
-        Delimited text (gzipped or not), xlsx, Parquet or npz.
+        Delimited text, a workbook, Parquet or npz; - for standard input.
     """
     out.check([file, ask.unlabeled or file])
     if ask.rmse is not None and not 0 < ask.rmse * abs(ask.rmse) < math.inf:
@@ -74,7 +77,11 @@ def forecast(
     n, table = parse_sizes(ask.n, "--n"), read(file, columns, layout)
     inputs = {"groups": table.groups, "standardize": not ask.raw, "rng": ask.seed}
     if ask.unlabeled is not None:
-        inputs["unlabeled"] = _read_unlabeled(ask.unlabeled, table.X, layout)
+        from riskcurve.tables.reader import read_frame
+
+        layout = replace(layout, skip=ask.unlabeled_skip, sheet=None)
+        more = read_like(read_frame, ask.unlabeled, table, layout, "--unlabeled-skip")
+        inputs["unlabeled"] = more.data
     with terminal.progress("Forecasting"):
         curve, needed = _answer(table.X, table.y, n, ask.rmse, inputs)
     notes = [*([] if ask.raw else [_STANDARDISED]), *curve.attrs["notes"]]
@@ -87,18 +94,6 @@ def forecast(
     )  # fmt: skip
     title = f"Target {target}: tuned ridge, forecast from {len(table.X):,} rows"
     out.deliver(curve, "\n".join(_summary(curve, needed)), field="rmse", title=title)
-
-
-def _read_unlabeled(path: Path, X: Any, layout: FormatOptions) -> Any:
-    """The features of X in another file, which has its own sheets and lines to skip."""
-    from riskcurve.tables.reader import read_frame
-
-    options: dict[str, Any] = layout.arguments() | {"skip": (), "sheet": None}
-    levels = list(X.select_dtypes("category"))
-    frame = read_frame(path, columns=list(X), categorical=levels, **options)
-    for note in frame.notes:
-        terminal.note(f"{path.name}: {note}")
-    return frame.data.set_axis(X.columns, axis=1)
 
 
 def _answer(

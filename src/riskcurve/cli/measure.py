@@ -15,7 +15,15 @@ from riskcurve.cli.learner_options import LearnerOptions
 from riskcurve.cli.output import CurveOutput
 from riskcurve.cli.run_options import LONG_RUNS, RunOptions
 from riskcurve.cli.sweep_options import RepeatOptions, SizeOptions
-from riskcurve.cli.table_options import FormatOptions, TableOptions, read, read_in_chunks
+from riskcurve.cli.table_options import (
+    File,
+    FormatOptions,
+    Lines,
+    TableOptions,
+    read,
+    read_in_chunks,
+    read_like,
+)
 
 if TYPE_CHECKING:
     from riskcurve.curves.result import RiskCurve
@@ -42,7 +50,9 @@ class SplitOptions:
         The share of rows (below 1) or the number of rows to test on. By default, all that the
         largest --n leaves, or a fifth.
     test_file
-        A second table to test on, with the same columns.
+        A second table to test on. Its columns are read as those of the first are.
+    test_skip
+        Lines of --test-file to leave out, from 1.
     in_order
         Train on the first rows and test on the last, with no shuffling.
     raw
@@ -60,6 +70,7 @@ class SplitOptions:
     weights: str | None = None
     test: float | None = None
     test_file: Path | None = None
+    test_skip: Lines = ()
     in_order: Annotated[bool, Parameter(show_default=False)] = False
     raw: Annotated[bool, Parameter(show_default=False)] = False
     no_intercept: Annotated[bool, Parameter(show_default=False)] = False
@@ -67,7 +78,7 @@ class SplitOptions:
 
 
 def measure(
-    file: Path,
+    file: File,
     /,
     *,
     columns: TableOptions,
@@ -87,7 +98,7 @@ def measure(
     Parameters
     ----------
     file
-        Delimited text (gzipped or not), xlsx, Parquet or npz.
+        Delimited text, a workbook, Parquet or npz; - for standard input.
     chunk_rows
         Hold only this many rows of text or Parquet at once. A table too large for memory is read
         in chunks without it.
@@ -129,41 +140,41 @@ def _whole_or_in_chunks(
     split: SplitOptions,
     chunk_rows: int | None,
 ) -> tuple["RiskCurve", list[str]]:
+    kept = replace(columns, keep=[*columns.keep, *filter(None, [split.weights])])
     if chunk_rows is None:
         try:
-            return _measured(job, partial(read, layout=layout), file, columns, split)
+            return _measured(job, read(file, kept, layout), rc.read_table, layout, split)
         except TooLarge as error:
             if not error.in_chunks:
                 raise
         terminal.note("The table is too large to hold, so it is read in chunks.")
-    reader = partial(read_in_chunks, layout=layout, chunk_rows=chunk_rows)
-    return _measured(job, reader, file, columns, split)
+    table = read_in_chunks(file, kept, layout, chunk_rows)
+    return _measured(job, table, partial(rc.read_tall, chunk_rows=chunk_rows), layout, split)
 
 
 def _measured(
     job: "partial[RiskCurve]",
-    reader: Callable[[Path, TableOptions], Any],
-    file: Path,
-    columns: TableOptions,
+    table: Any,
+    test_reader: Callable[..., Any],
+    layout: FormatOptions,
     split: SplitOptions,
 ) -> tuple["RiskCurve", list[str]]:
     """The curve, and the notes that were told on the way."""
-    kept = replace(columns, keep=[*columns.keep, *filter(None, [split.weights])])
-    table = reader(file, kept)
     X, weights = _without_weights(table.X, split.weights)
     test: Any = int(split.test) if split.test and split.test.is_integer() else split.test
+    read_notes = table.notes
     if split.test_file is not None:
-        held = _read_like(X, reader, split.test_file, columns)
-        test = (
-            held.X if weights is None else held.X.drop(columns=weights.name, errors="ignore"),
-            held.y,
-        )
+        if weights is not None:
+            table = replace(table, schema=replace(table.schema, features=tuple(X)))
+        layout = replace(layout, skip=split.test_skip)
+        held = read_like(test_reader, split.test_file, table, layout, "--test-skip")
+        test, read_notes = (held.X, held.y), (*read_notes, *held.notes)
     notes = [_STANDARDISED] if job.keywords["standardize"] else []
     for note in notes:
         terminal.note(note)
     with terminal.progress("Measuring"):
         curve = job(X, table.y, test=test, groups=table.groups, sample_weight=weights)
-    return curve, [*table.notes, *notes]
+    return curve, [*read_notes, *notes]
 
 
 def _without_weights(X: Any, name: str | None) -> tuple[Any, Any]:
@@ -179,16 +190,3 @@ def _without_weights(X: Any, name: str | None) -> tuple[Any, Any]:
     if weights.dtype.kind != "f":
         raise ValueError(f"--weights must name a column of numbers, and {name!r} is not one.")
     return X.drop(columns=weights.name), weights
-
-
-def _read_like(
-    X: Any, reader: Callable[[Path, TableOptions], Any], file: Path, columns: TableOptions
-) -> Any:
-    """Read a test file with the columns of `X`, though there they may be empty or like ids."""
-    names = getattr(X, "columns", None)
-    names = next(iter(X)).columns if names is None else names
-    try:
-        return reader(file, replace(columns, keep=list(names)))
-    except ValueError as error:
-        error.args = (str(error).replace(": keep names ", ": the training table has ", 1),)
-        raise

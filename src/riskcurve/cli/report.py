@@ -1,6 +1,7 @@
 """``riskcurve report``."""
 
 import os
+import re
 import shutil
 import sys
 import textwrap
@@ -15,7 +16,7 @@ from cyclopts import Group, Parameter
 import riskcurve as rc
 from riskcurve.cli import terminal
 from riskcurve.cli.output import Outputs, check_writable
-from riskcurve.cli.table_options import FormatOptions, TableOptions, read, read_bounded
+from riskcurve.cli.table_options import File, FormatOptions, TableOptions, read, read_bounded
 
 if TYPE_CHECKING:
     from riskcurve.analysis.diagnosis import Diagnosis
@@ -64,7 +65,7 @@ class ReportOutput:
 
 
 def report(
-    file: Path,
+    file: File,
     /,
     *,
     columns: TableOptions,
@@ -80,7 +81,7 @@ def report(
     Parameters
     ----------
     file
-        Delimited text (gzipped or not), xlsx, Parquet or npz.
+        Delimited text, a workbook, Parquet or npz; - for standard input.
     raw
         Do not standardise the features.
     seed
@@ -88,7 +89,8 @@ def report(
     """
     from riskcurve._memory import TooLarge
 
-    out = out.settled(f"{Path(file.name.removesuffix('.gz')).stem}-report", [file])
+    name = re.sub(r"\.(gz|bz2|xz|zip)$", "", file.name).lstrip("-") or "table"
+    out = out.settled(f"{Path(name).stem}-report", [file])
     try:
         table, sampled = read(file, columns, layout), False
     except TooLarge:

@@ -18,8 +18,8 @@ Repeated: TypeAlias = Annotated[Sequence[str], Parameter(json_list=False, show_d
 
 _ROLES = ("size", "data", "compute", "unique_data", "loss")
 _MOST_GROUPS = 200
-_SEPARATED = re.compile(r"\d{1,3}([,'\s]\d{3})+([.,]\d+)?|\d{1,3}(\.\d{3}){2,}(,\d+)?")
-_DOT_THOUSANDS, _NUMERAL = re.compile(r"[1-9]\d{0,2}\.\d{3}"), re.compile(r"[\d.,eE+-]+")
+_NUMERAL = re.compile(r"[\d.,'\seE+-]+")
+_SEPARATED = re.compile(r".*[,'\s].*|[1-9]\d{0,2}(\.\d{3})+")
 # Columns are read as text so that a cell may say 70B. The reader's note about that is hidden.
 _ROUTINE_NOTE = "Read as categories"
 
@@ -120,7 +120,7 @@ def _read(path: Path, options: dict[str, str], layout: FormatOptions) -> "pd.Dat
     names = list(options)
     try:
         read = read_frame(path, columns=names, categorical=names, **layout.arguments())
-        # The table reader parses thousands separators (1,400,000) but not suffixes (70B). So read
+        # The table reader parses separators (1,400,000 and 2,5) but not suffixes (70B). So read
         # again, as numbers, only the columns that have separators.
         if separated := [name for name, cells in read.data.items() if _has_separators(cells)]:
             as_text = list(read.data.columns.difference(separated))
@@ -141,7 +141,5 @@ def _read(path: Path, options: dict[str, str], layout: FormatOptions) -> "pd.Dat
 def _has_separators(cells: "pd.Series") -> bool:
     texts = list(map(str, cells.cat.categories))
     # In a file with decimal commas, 2.000 means two thousand.
-    may_be_thousands = any(map(_DOT_THOUSANDS.fullmatch, texts)) and all(
-        map(_NUMERAL.fullmatch, texts)
-    )
-    return may_be_thousands or any(map(_SEPARATED.fullmatch, texts))
+    separated = [text for text in texts if _SEPARATED.fullmatch(text) and _NUMERAL.fullmatch(text)]
+    return bool(separated) and all(map(_NUMERAL.fullmatch, texts))

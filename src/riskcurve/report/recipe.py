@@ -73,5 +73,7 @@ def _literal(value: object) -> str:
     if isinstance(value, list | tuple):
         items = [_literal(item) for item in value]
         return f"[{', '.join(items)}]"
+    if isinstance(value, Mapping):
+        return f"{{{', '.join(f'{_literal(k)}: {_literal(v)}' for k, v in value.items())}}}"
     text = repr(value)
     return f'"{text[1:-1]}"' if isinstance(value, str) and not {*value} & {*"'\""} else text

@@ -1,4 +1,4 @@
-"""What a cell of text holds: nothing, a number, a damaged number, or a word."""
+"""What a cell of text holds: nothing, a number, a number with a unit, or a word."""
 
 import re
 from collections import Counter
@@ -10,13 +10,20 @@ from riskcurve._types import Bools, Floats, Ints
 
 MISSING = frozenset({"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "?"})
 # Among words these may be levels: "None" for a veneer, "-" for a strand.
-MISSING_AMONG_NUMBERS = MISSING | {"none", ".", "-", "--", "\u2013", "\u2014"}
+MISSING_AMONG_NUMBERS = MISSING | {"none", "nat", "\\n", ".", "-", "--", "\u2013", "\u2014"}
 
 NUMBER = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", re.I | re.A)
-_SIGNS = r"[-+\u2212(<>=~≤≥≈'\s$€£¥₹]*"
-_DIGITS = r"[.,]?\d(?:[\d.,'\u2019\s]*\d)?(?:[eEdD][+-]?\d+)?"
-_DRESSED = re.compile(rf"(?:[A-Z]{{3}}\s|R\$)?{_SIGNS}{_DIGITS}(?P<unit>[^\d\s]\S*|\s+[^\d\s]\S*|)")
+QUANTITY = re.compile(
+    r"(?P<sign>[-+\u2212('<>=~≤≥≈\s]*)(?P<currency>[A-Z]{0,3}[$€£¥₹₩₽]|[A-Z]{3}\s|)"
+    r"(?P<inner_sign>[-\u2212(\s]*)"
+    r"(?P<digits>[.,]?\d(?:[\d.,'\u2019\s]*\d)?(?:[eE][+-]?\d+)?\.?)"
+    r"(?P<unit>\D{0,24}?(?:[a-z]\^?-?[123])?)(?P<end>\)?)"
+)
+"""A number as people write it, such as ``-US$1,200.50``, ``(64.3)`` or ``64.3 sq ft``."""
+
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|#{3,}")
+_CODE = re.compile(r"\d+[A-Za-z]{1,2}")
+_PADDED = re.compile(r"0\d+")
 # "1Story" and "2Story" are levels; this many numbers before the same letters are measurements.
 _NUMBERS_THAT_MAKE_A_UNIT = 5
 
@@ -31,32 +38,49 @@ def parse_numbers(cells: Sequence[str]) -> tuple[Floats, Bools]:
     return values, stray
 
 
-def resemble_numbers(cells: Sequence[str]) -> Bools:
+def resemble_numbers(cells: Sequence[str]) -> list[bool]:
     """Mark numbers, also those with a unit, a currency or separators, and spreadsheet errors."""
-    found = np.array(
-        [cell.removeprefix("-").replace(".", "", 1).isdecimal() for cell in cells], bool
-    )
-    rest = np.flatnonzero(~found).tolist()
-    matches = {cells[i]: _DRESSED.fullmatch(cells[i]) for i in rest}
-    units = Counter(match["unit"] for i in rest if (match := matches[cells[i]]))
+    matches = [QUANTITY.fullmatch(cell) for cell in cells]
+    units = Counter(match["unit"] for match in matches if match and match["unit"])
+    are_magnitudes = {unit.lower() for unit in units} <= set("kmbt")
+    total = units.total()
 
-    def is_unit(unit: str) -> bool:
-        if unit[:1].isalpha() or any(char.isdigit() for char in unit[:2]):
-            return unit.isalpha() and units[unit] >= _NUMBERS_THAT_MAKE_A_UNIT
-        return unit[:1].isspace() or not any(char.isdigit() for char in unit)
+    def is_quantity(match: re.Match[str]) -> bool:
+        unit = match["unit"]
+        is_shared = units[unit] > 0.8 * total
+        if " " in unit.strip():  # "64 sq ft" has a unit, and "64 High St" has none
+            return is_shared and units[unit] > 1
+        if not unit[:1].isalpha():
+            return True
+        is_seat_or_rank = (len(unit) == 1 or unit.isupper() or unit == "th") and not are_magnitudes
+        if is_seat_or_rank and match["digits"].isdecimal() and (unit == "th" or not is_shared):
+            return False
+        return units[unit] >= _NUMBERS_THAT_MAKE_A_UNIT or units[unit] == len(cells) > 2
 
-    verdicts = {
-        cell: is_unit(match["unit"]) if match else bool(_SPREADSHEET_ERROR.fullmatch(cell))
-        for cell, match in matches.items()
-    }
-    found[rest] = [verdicts[cells[i]] for i in rest]
-    return found
+    return [
+        is_quantity(match) if match else bool(_SPREADSHEET_ERROR.fullmatch(cell))
+        for cell, match in zip(cells, matches, strict=True)
+    ]
 
 
 def hold_numbers(cells: Sequence[str], counts: Ints) -> bool:
     """Say whether a column is meant as numbers, given its distinct cells and their counts."""
     filled = [i for i, cell in enumerate(cells) if cell.lower() not in MISSING_AMONG_NUMBERS]
-    numeric = resemble_numbers([cells[i] for i in filled])
-    counts = counts[filled]
+    cells = [cells[i] for i in filled]
+    if not any(resembling := resemble_numbers(cells)):
+        return not cells
+    numeric, counts = np.array(resembling), counts[filled]
+    # Whole numbers are codes too if they stand among many such as "2A", or are padded as "01" is.
+    codes = sum(bool(_CODE.fullmatch(cells[i])) for i in np.flatnonzero(~numeric))
+    among_codes = codes >= max(3, len(cells) / 4) or (codes and any(map(_PADDED.fullmatch, cells)))
+    if among_codes and all(cells[i].isalnum() for i in np.flatnonzero(numeric)):
+        return False
     # The second test catches measurements that are mostly one word, such as "below limit".
     return bool(2 * counts[numeric].sum() >= counts.sum() or numeric.sum() > 2 * (~numeric).sum())
+
+
+class CellError(Exception):
+    """One of a column's distinct cells cannot be read. The caller knows where it stands."""
+
+    def __init__(self, cell: str, problem: str) -> None:
+        self.cell, self.problem = cell, problem

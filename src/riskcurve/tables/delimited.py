@@ -1,194 +1,223 @@
-"""Stream the rows of delimited text, plain or gzipped."""
+"""Split delimited text into rows of cells."""
 
-import csv
-import gzip
+import codecs
 import io
 import re
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from itertools import islice
-from pathlib import Path
+from typing import IO, Literal
 
-from riskcurve.tables.body import Body, read_rows
-from riskcurve.tables.header import Header
-from riskcurve.tables.plain import read_plain
-from riskcurve.tables.sheet import BREAK, Options, Row, Sheet, check_bytes, check_room, most_rows
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
 
-_BLOCK = 1 << 20
+from riskcurve.tables.body import read_rows
+from riskcurve.tables.cells import QUANTITY
+from riskcurve.tables.options import Options
+from riskcurve.tables.rows import END, RowBlock
+from riskcurve.tables.sheet import Sheet, check_bytes, check_room, check_size, most_rows
+
+_BLOCK = 1 << 19
 _MAX_LINE = 64 << 20
-_MOST_PACKING = 200
-_USUAL = ",;\t|"
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-_SEP_LINE = re.compile(r'"?sep=(.)"?[,;\s]*', re.I)
-_GAP = re.compile(r"\s{2,}")
+# In order of precedence: a comma is often a decimal mark or part of a name, and a tab never is.
+_DELIMITERS = "\t;|,"
 _ALIGNED = "  "  # as a delimiter: two or more spaces, so that one can be part of a name
+_SEP_LINE = re.compile(r'\A"?sep=(.)"?[,; \t]*$', re.I | re.M)
+_MARKS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF32_BE: "utf-32"}
+_MARKS |= {codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
+# Python decodes a byte that is not UTF-8 as a surrogate. Excel's CSV files are full of those.
+_SURROGATE = re.compile("[\udc80-\udcff]")
+_WINDOWS = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(128, 256)}
+_WINDOWS_NOTE = "Read as Windows-1252 text; if names look wrong, pass encoding=."
 
 
-def read_delimited(path: Path, options: Options) -> Sheet:
-    """Read a file of delimited text."""
+def read_delimited(opener: Callable[[], IO[bytes]], most_bytes: int, options: Options) -> Sheet:
+    """Read the text that `opener` gives, which is no longer than `most_bytes`."""
     options.refuse("a text file", "sheet")
-    is_whole = options.chunk_rows is None
-    check_bytes(path.stat().st_size * is_whole)
-    encoding = options.encoding or _encoding(path, is_whole)
-    try:
-        head = list(
-            islice((line[: 1 << 16] for line in _lines(path, encoding) if line.strip()), 100)
-        )
-    except LookupError as error:
-        raise ValueError(f"encoding={encoding!r} is not the name of a text encoding") from error
-    if not head:
-        raise ValueError("the file is empty")
-    delimiter, quote = _dialect(head, options.delimiter)
+    notes: set[str] = set()
+    head = next(_texts(opener, options, notes), "")
+    dialect = _dialect(head, options)
+    if options.chunk_rows is None and dialect.delimiter in _DELIMITERS:
+        _check_shape(opener, most_bytes, head, dialect.delimiter)
+    del head
 
-    def shortcut(header: Header, sample: list[Row], mark: str) -> Body | None:
-        _check_height(path, header, sample)
-        is_usual = delimiter in _USUAL and quote == '"' and encoding in ("utf_8", "cp1252")
-        if not is_usual or mark != "." or max(options.skip, default=0) >= header.start:
-            return None
-        return read_plain(partial(_open, path), header, delimiter, encoding)
+    def blocks() -> Iterator[RowBlock]:
+        line, texts = 1, _texts(opener, options, notes)
+        for text in texts:
+            text = _SEP_LINE.sub("", text[:20]) + text[20:] if line == 1 else text
+            block, n_lines = dialect.split(text, line)
+            while n_lines is None:  # the text ends inside a quoted cell
+                if len(text) > _MAX_LINE or not (more := "".join(islice(texts, 8))):
+                    raise _open_quote(block.lines[-1])
+                block, n_lines = dialect.split(text := text + more, line)
+            dialect.check_quotes(text, block, n_lines)
+            yield block
+            line += n_lines
 
-    rows = partial(_rows, path, encoding, delimiter, quote)
-    sheet = read_rows(rows, options, delimiter == ";", shortcut if is_whole else None)
-    if encoding == "cp1252" and not options.encoding:
-        sheet.notes.insert(0, "Read as Windows-1252 text; if names look wrong, pass encoding=.")
+    sheet = read_rows(blocks, options, semicolons=dialect.delimiter == ";")
+    sheet.notes[:0] = notes
     return sheet
 
 
-def _open(path: Path) -> gzip.GzipFile | io.BufferedReader:
-    with path.open("rb") as file:
-        zipped = file.read(2) == b"\x1f\x8b"
-    return gzip.GzipFile(path) if zipped else path.open("rb")
+def _texts(opener: Callable[[], IO[bytes]], options: Options, notes: set[str]) -> Iterator[str]:
+    """Yield the text in blocks of whole lines. The first has enough lines to find a header in."""
+    with opener() as file:
+        start = file.read(4)
+    encoding = options.encoding or next((e for m, e in _MARKS.items() if start.startswith(m)), None)
+    size, least = 0, 100 + (options.header or 0) + len(options.skip)
+    errors = "strict" if encoding else "surrogateescape"
+    try:
+        with opener() as raw, io.TextIOWrapper(raw, encoding or "utf-8", errors) as file:
+            while text := file.read(_BLOCK):
+                lines = [text, file.readline(_MAX_LINE)]
+                while not size and len(lines) < least and lines[-1].endswith("\n"):
+                    if len(lines) > 8 and sum(map(len, lines)) > 4 * _BLOCK:
+                        break
+                    lines.append(file.readline(_MAX_LINE))
+                if len(lines[-1]) == _MAX_LINE:
+                    raise ValueError(f"a line is longer than the limit of {_MAX_LINE >> 20} MB")
+                text = "".join(lines).replace("\ufeff", "").removesuffix("\x1a")
+                check_bytes((size := size + len(text)) * (options.chunk_rows is None))
+                if "\0" in text or END in text:
+                    raise ValueError(
+                        "the file is not delimited text, a workbook, Parquet or npz; if it is "
+                        'text, name its encoding, as in encoding="utf-16-le"'
+                    )
+                if not text.isascii() and _SURROGATE.search(text):
+                    text = text.translate(_WINDOWS)
+                    notes.add(_WINDOWS_NOTE)
+                yield text if text.endswith("\n") else text + "\n"
+    except UnicodeError as error:
+        raise ValueError(f"the file is not {encoding} text; pass another encoding=") from error
+    except LookupError as error:
+        raise ValueError(f"encoding={encoding!r} is not the name of a text encoding") from error
 
 
-def _check_height(path: Path, header: Header, sample: list[Row]) -> None:
+def _check_shape(
+    opener: Callable[[], IO[bytes]], most_bytes: int, head: str, delimiter: str
+) -> None:
     """Count the lines of a file that may be too large, which is far quicker than parsing them."""
-    with _open(path) as file:
-        size = path.stat().st_size * (_MOST_PACKING if isinstance(file, gzip.GzipFile) else 1)
-        shortest = min((len(row.text) for row in sample), default=size) + 1
-        if size < _BLOCK or 2 * size // shortest < (most := most_rows(header.width)):
-            return
-        rows = 1 - header.start
-        while rows <= most and (block := file.read(_BLOCK)):
-            rows += block.count(b"\n")
-    check_room(rows, header.width)
+    width = min(line.count(delimiter) for line in head.rsplit("\n", 3)[-3:-1] or [""]) + 1
+    check_size(1, width)
+    if most_bytes > _BLOCK and most_bytes // width > (most := most_rows(width)):
+        with opener() as file:
+            rows = -1
+            while rows <= most and (block := file.read(_BLOCK)):
+                rows += block.count(b"\n")
+        check_room(rows, width)
 
 
-def _encoding(path: Path, is_whole: bool) -> str:
-    """Name the encoding of the first block that tells encodings apart."""
-    with _open(path) as file:
-        while (block := file.read(_BLOCK)) and block.isascii():
-            check_bytes(file.tell() * is_whole)
-        while block[-1:] >= b"\x80" and len(block) < 2 * _BLOCK and (more := file.read(4)):
-            block += more  # end on a whole character
-    if not block:
-        return "utf_8"
-    import charset_normalizer
+@dataclass(frozen=True)
+class _Dialect:
+    delimiter: str
+    quote: str | Literal[False]
 
-    matches = charset_normalizer.from_bytes(block, cp_isolation=_ENCODINGS, threshold=10)
-    fitting = [name for name in _ENCODINGS for m in matches if name in m.could_be_from_charset]
-    if not fitting:
-        raise _not_text()
-    return fitting[0]
+    def split(self, text: str, line: int = 1) -> tuple[RowBlock, int | None]:
+        """Return the rows of a text, and its number of lines: None if a quote is left open.
+
+        Arrow parses the text as a file of one column, with a line for each cell and an `END`
+        after each row. So rows may have any width, and a wide table is as quick as a tall one.
+        """
+        text, delimiter = self._unpadded(text)
+        data = text.encode().replace(b"\n", f"\n{END}\n".encode())
+        data = data.replace(delimiter.encode(), b"\n")
+        cells = csv.read_csv(
+            pa.py_buffer(data),
+            csv.ReadOptions(column_names=["cell"], block_size=len(data) + 1, use_threads=False),
+            csv.ParseOptions(
+                delimiter="\x01", quote_char=self.quote, newlines_in_values=True,
+                ignore_empty_lines=False,
+            ),
+            csv.ConvertOptions(column_types={"cell": pa.string()}, check_utf8=False),
+        )["cell"]  # fmt: skip
+        cells = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
+        is_closed = cells[-1].as_py() == END
+        breaks = None
+        if self.quote and self.quote in text and b"\n" in cells.buffers()[2].to_pybytes():
+            # Quoted cells get their own delimiters and line breaks back.
+            breaks = pc.count_substring(cells, f"\n{END}\n").to_numpy()
+            cells = pc.replace_substring(cells, "\n", delimiter)
+            cells = pc.replace_substring(cells, f"{delimiter}{END}{delimiter}", "\n")
+        if not text.isascii():
+            cells = pc.utf8_trim(cells, " \t\n\xa0\u2009\u202f\u3000\u200b")
+        elif " " in text or "\t" in text or breaks is not None:
+            cells = pc.ascii_trim_whitespace(cells)
+        cells = cells if is_closed else pa.concat_arrays([cells, pa.array([END])])
+        block = RowBlock.closed_by_end(cells, line)
+        n_lines = len(block)
+        if breaks is not None:
+            block = replace(block, lines=block.lines + (breaks.cumsum() - breaks)[block.starts])
+            n_lines += int(breaks.sum())
+        return block, n_lines if is_closed else None
+
+    def _unpadded(self, text: str) -> tuple[str, str]:
+        """Take out the spaces that align columns or precede a quote; also return the delimiter."""
+        if self.delimiter == _ALIGNED:
+            return re.sub(r"  +", "\t", re.sub(r"(?m)^ +| +$", "", text)), "\t"
+        if self.delimiter == " ":
+            text = text.replace("\t", " ")
+            while "  " in text:
+                text = text.replace("  ", " ")
+            return text.replace("\n ", "\n").replace(" \n", "\n").removeprefix(" "), " "
+        if self.quote and self.quote in text and f" {self.quote}" in text:
+            padded = (
+                f"{re.escape(self.delimiter)} +{self.quote}(?=[^\\s{re.escape(self.delimiter)}])"
+            )
+            text = re.sub(padded, lambda _: f"{self.delimiter}{self.quote}", text)
+        return text, self.delimiter
+
+    def check_quotes(self, text: str, block: RowBlock, n_lines: int) -> None:
+        """Refuse a stray quote that the start of a later cell closes, which would swallow rows."""
+        if n_lines > len(block):
+            lines, firsts = text.split("\n"), block.lines - block.lines[0]
+            lasts = np.append(firsts[1:], n_lines) - 1
+            q, delimiter = self.quote, re.escape(self.delimiter[0])
+            closing = re.compile(f"(?:[^{q}]|{q}{q})*+{q} *(?:{delimiter}|$)")
+            for i in np.flatnonzero(lasts > firsts):
+                if not closing.match(lines[lasts[i]]):
+                    raise _open_quote(block.lines[i])
 
 
-def _not_text(reason: str = "") -> ValueError:
+def _open_quote(line: int) -> ValueError:
     return ValueError(
-        f"{reason}the file is not delimited text, xlsx, Parquet or npz; save it as one of those "
-        'or, if it is text, name its encoding, as in encoding="utf-16-le" or encoding="cp1251"'
+        f"line {line} opens a quote that is not closed; if it is part of the cell, pass quote=False"
     )
 
 
-def _lines(path: Path, encoding: str) -> Iterator[str]:
-    with _open(path) as raw, io.TextIOWrapper(raw, encoding) as file:
-        try:
-            for number, line in enumerate(iter(partial(file.readline, _MAX_LINE), ""), 1):
-                if "\0" in line or BREAK in line or "\x1e" in line:
-                    raise _not_text(f"line {number} has control characters, so ")
-                if len(line) == _MAX_LINE:
-                    raise ValueError(
-                        f"line {number} is longer than the limit of {_MAX_LINE >> 20} MB"
-                    )
-                yield line.lstrip("\ufeff").removesuffix("\x1a")
-        except UnicodeError as error:
-            raise ValueError(
-                f"the file is not {encoding} text throughout; pass encoding=, or save it as UTF-8"
-            ) from error
+def _dialect(head: str, options: Options) -> _Dialect:
+    """Choose the delimiter that gives the most of the first rows one width."""
+    declared = _SEP_LINE.match(head)
+    lines = [line for line in head.split("\n", 100)[:100] if line.strip() and line[0] != "#"]
+    sample = "\n".join(lines[(options.header or 1) - 1 :] or lines) + "\n"
+    quote = options.quote
+    if quote is None:
+        is_single = "'" in sample and re.search(
+            r"(?m)(^|[,;|\t])'[^'\n]*[^'\n,;|\t]'([,;|\t]|$)|^'.*' ", sample
+        )
+        quote = "'" if is_single and '"' not in sample else '"'
+    given = options.delimiter or (declared[1] if declared else None)
+    present = [given] if given else [mark for mark in f"{_DELIMITERS} " if mark in sample]
+    if present != [" "] and len(present) < 2:
+        return _Dialect(present[0] if present else ",", quote)
+
+    tries = {mark: _Dialect(mark, quote).split(sample)[0] for mark in present}
+    scores = {mark: _regularity(block) for mark, block in tries.items()}
+    best = max(scores, key=lambda mark: scores[mark] if mark != " " else -1)
+    if " " in tries and best != " ":
+        # Text is full of spaces. They win only where nothing else parts cells, as in "0,5 1,2".
+        last = [cell for cell in tries[" "].row(len(tries[" "]) - 1) if best in cell]
+        in_numbers = all(cell[-1].isdigit() and QUANTITY.fullmatch(cell) for cell in last)
+        is_rare = 2 * scores[best] < len(tries[best])
+        best = " " if scores[" "] > scores[best] and (is_rare or in_numbers) else best
+    if best == " " and '"' not in sample and not re.search(r"\d [-+]?\d", sample):
+        widths = _Dialect(_ALIGNED, quote).split(sample)[0].widths[-30:]
+        best = _ALIGNED if widths.min() == widths.max() > 1 else best
+    return _Dialect(best if given or scores[best[0]] else ",", quote)
 
 
-def _dialect(head: list[str], given: str | None) -> tuple[str, str]:
-    """Return the delimiter and the quote."""
-    if declared := _SEP_LINE.fullmatch(head[0]):
-        given = given or declared[1]
-    # The last lines are the least likely to be titles, and their starts are enough.
-    head = [line for line in head if not line.startswith("#")] or head
-    if not given and (evident := _evident_delimiter(head[-30:])):
-        return evident, '"'
-    import clevercsv
-
-    lines = [line[:600].strip(" \n") for line in head[-30:]]
-    sample = "".join(re.sub(" +", " ", line) + '"' * (line.count('"') % 2) + "\n" for line in lines)
-    found = clevercsv.Detector().detect(sample, delimiters=list(given or f"{_USUAL} "))
-    if found is None and not given:
-        raise ValueError('the delimiter is not clear; name it, as in delimiter=";"')
-    delimiter = given or (found and found.delimiter) or ","
-    if delimiter == " " and '"' not in sample:
-        widths = {len(_GAP.split(line.strip())) for line in head[-30:]}
-        if len(widths) == 1 and widths != {1}:
-            one_space_parts_numbers = any(re.search(r"\d [-+]?\d", line) for line in lines[1:])
-            delimiter = " " if one_space_parts_numbers else _ALIGNED
-    return delimiter, "'" if found and found.quotechar == "'" else '"'
-
-
-def _evident_delimiter(lines: list[str]) -> str | None:
-    """Return the only usual delimiter that occurs, if every line has as many and no rival."""
-    text = "".join(lines)
-    present = [mark for mark in _USUAL if mark in text]
-    if len(present) != 1 or "'" in text or (" " in text and re.search(r"\d +[-+]?\d", text)):
-        return None
-    return present[0] if len({line.count(present[0]) for line in lines}) == 1 else None
-
-
-def _rows(path: Path, encoding: str, delimiter: str, quote: str) -> Iterator[Row]:
-    lines, number = _lines(path, encoding), 0
-    for line in lines:
-        number += 1
-        if number == 1 and _SEP_LINE.fullmatch(line):
-            continue
-        if quote in line:
-            cells, span = _quoted(line, lines, number, delimiter[0], quote)
-            yield Row(number, BREAK.join(cells))
-            number += span - 1
-        elif delimiter == " ":
-            yield Row(number, BREAK.join(line.split()))
-        elif delimiter == _ALIGNED:
-            yield Row(number, _GAP.sub(BREAK, line.strip()))
-        else:
-            yield Row(number, line.rstrip("\n").replace(delimiter, BREAK))
-
-
-def _quoted(
-    line: str, rest: Iterator[str], number: int, delimiter: str, quote: str
-) -> tuple[list[str], int]:
-    """Split a row that has quotes, and count the lines that it takes."""
-    split = partial(csv.reader, delimiter=delimiter, quotechar=quote, skipinitialspace=True)
-    taken = [line.strip(" \n") + "\n" if delimiter == " " else line]
-
-    def lines() -> Iterator[str]:
-        yield taken[0]
-        for more in rest:
-            taken.append(more)
-            yield more
-
-    # Row names are often the only quoted cells, and the numbers after them need no csv reader.
-    cut = line.find(delimiter, line.rfind(quote))
-    try:
-        if cut > 0 and delimiter != " ":
-            cells = next(split([line[:cut] + delimiter]))
-            if len(cells) > 1 and not cells[-1]:
-                return [*cells[:-1], line[cut + 1 :].rstrip("\n").replace(delimiter, BREAK)], 1
-        cells = next(split(lines()))
-        if len(taken) > 1:
-            next(split(taken, strict=True))  # a stray quote would swallow rows
-    except csv.Error as error:
-        raise ValueError(f"line {number} opens a quote that is not closed; remove it") from error
-    return cells, len(taken)
+def _regularity(block: RowBlock) -> float:
+    """Count the rows of the usual width. One a cell off, as a header may be, counts half."""
+    off = np.abs(block.widths[block.widths > 1] - block.usual_width)
+    return float((off == 0).sum() + (off == 1).sum() / 2) * (block.usual_width > 1)

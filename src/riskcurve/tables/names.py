@@ -2,12 +2,10 @@
 
 import difflib
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 from typing import TypeAlias
-
-from riskcurve.tables.sheet import some
 
 Names: TypeAlias = str | int | Iterable[str | int]
 
@@ -23,8 +21,41 @@ def listed(names: str | float | Iterable[str | float] | None) -> list[str]:
     )
 
 
-def _loose(name: str) -> str:
+def some(items: list[str] | list[int], most: int = 6) -> str:
+    """List the first few items for a note or message."""
+    shown = ", ".join(repr(item[:60] if isinstance(item, str) else item) for item in items[:most])
+    return shown + (f" and {len(items) - most:,} more" if len(items) > most else "")
+
+
+def loose(name: str) -> str:
+    """Return what is left of a name without its letter case and its spare spaces."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def positions(wanted: Iterable[str], names: list[str]) -> set[int]:
+    """Return the positions of all the names that loosely match one that is wanted."""
+    keys = set(map(loose, wanted))
+    return {j for j, name in enumerate(names) if loose(name) in keys} if keys else set()
+
+
+def respelt(names: list[str], known: list[str]) -> list[str]:
+    """Give names the spelling that they have among the `known` ones."""
+    lacking = {loose(name): name for name in set(known) - set(names)}
+    return [lacking.pop(loose(name), name) for name in names] if lacking else names
+
+
+def number_repeats(names: list[str]) -> list[str]:
+    """Call a second "a" "a.1" and a third "a.2", as pandas does."""
+    taken, seen, result = set(names), Counter[str](), []
+    for name in names:
+        new = name
+        while name and seen[name] and new in taken:
+            new = f"{name}.{seen[name]}"
+            seen[name] += new in taken
+        seen[name] += 1
+        taken.add(new)
+        result.append(new)
+    return result
 
 
 class Finder:
@@ -36,15 +67,15 @@ class Finder:
         for j, name in enumerate(names):
             if name and self._exact.setdefault(name, j) != j:
                 raise ValueError(
-                    f"columns {self._exact[name] + 1} and {j + 1} are both named {name!r}; "
-                    "give each its own name or, if the first row is data, pass header=False"
+                    f"columns {self._exact[name] + 1} and {j + 1} are both named {name!r}; pass "
+                    "rename_repeats=True to number them or, if the first row is data, header=False"
                 )
 
     @cached_property
     def _alike(self) -> dict[str, list[int]]:
         alike = defaultdict(list)
         for name, j in self._exact.items():
-            alike[_loose(name)].append(j)
+            alike[loose(name)].append(j)
         return dict(alike)
 
     def find(self, wanted: Names | None, option: str) -> list[int]:
@@ -54,16 +85,17 @@ class Finder:
     def _one(self, name: str, option: str) -> list[int]:
         if name in self._exact:
             return [self._exact[name]]
-        alike = self._alike.get(_loose(name), [])
+        alike = self._alike.get(loose(name), [])
         if len(alike) == 1:
             return alike
         if f"{name}[0]" in self._exact:  # a whole matrix of an npz file
             return [j for label, j in self._exact.items() if label.startswith(f"{name}[")]
-        close = difflib.get_close_matches(_loose(name), self._alike, n=4, cutoff=0.5)
+        close = difflib.get_close_matches(loose(name), self._alike, n=4, cutoff=0.5)
         if close:
             hint = (
                 f"the closest are {some([self._names[j] for c in close for j in self._alike[c]])}"
             )
         else:
             hint = f"the columns are {some(list(self._exact), 12)}"
-        raise ValueError(f"{option} names {name!r}, and no column is called that; {hint}")
+        asker = "the training table has" if option == "like" else f"{option} names"
+        raise ValueError(f"{asker} {name!r}, and no column is called that; {hint}")

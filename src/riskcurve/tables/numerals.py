@@ -1,49 +1,74 @@
-"""Read numbers with decimal commas or thousands separators, and dates, or refuse to guess."""
+"""Read numbers: plain ones in bulk, and those with separators or units cell by cell."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from riskcurve._types import Floats
-from riskcurve.tables.cells import parse_numbers
-from riskcurve.tables.sheet import BREAK, Row
+from riskcurve._types import Bools, Floats
+from riskcurve.tables.cells import QUANTITY, CellError, parse_numbers
+from riskcurve.tables.rows import as_list
 
 # "1,215" and "1.215" are each two numbers.
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _DECIMAL = {m: re.compile(rf"[+-]?\d*[{m}]\d+(?:[eE][+-]?\d+)?") for m in ".,"}
 _GROUPED = {
-    mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(?:[{other}'\u2019\s]\d{{3}})+(?:[{mark}]\d*)?")
+    mark: re.compile(
+        rf"[+-]?[1-9]\d{{0,2}}(?:(?:[{other}'\u2019\s]\d{{3}})+|(?:,\d\d)+,\d{{3}})(?:[{mark}]\d*)?"
+    )
     for mark, other in (".,", ",.")
 }
-_DATE = re.compile(
-    r"(\d{4}-\d\d|\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?"
-    r"|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Za-z]{3,9} \d{1,2},? \d{4})([T ]\d.*)?"
-)
-_DAY_AND_MONTH = re.compile(r"(\d{1,2})[-/.](\d{1,2})[-/.]")
+_PLAIN = r"^-?(\d{1,40}\.?\d*|\.\d+)([eE][+-]?\d\d?)?$"
+_SWAP_MARKS = bytes.maketrans(b",.", b".,")
+_SIGNS = {"": "", "'": "", "+": "", "-": "-", "\u2212": "-", "()": "-"}
+STRAY = "pass it in missing=, skip= its line, or name the column in drop= or categorical="
 
 
-class CellError(Exception):
-    """One of a column's distinct cells cannot be read; the caller knows where it is."""
+def parse_plain(cells: Any, mark: str, wanted: Bools | None = None) -> tuple[Floats, Bools]:
+    """Do what `parse_numbers` does for Arrow text with no nulls, in the `wanted` cells."""
+    _, offsets, data = cells.buffers()
+    bounds = np.frombuffer(offsets, np.int32, len(cells) + 1, 4 * cells.offset)
+    if bounds[0] == bounds[-1]:
+        return np.full(len(cells), np.nan), np.zeros(len(cells), bool)
+    if mark == ",":
+        data = pa.py_buffer(data.to_pybytes().translate(_SWAP_MARKS))
 
-    def __init__(self, index: int, problem: str) -> None:
-        self.index, self.problem = index, problem
+    def only(valid: Bools) -> Any:
+        validity = pa.py_buffer(np.packbits(valid, bitorder="little"))
+        return pa.StringArray.from_buffers(len(cells), pa.py_buffer(bounds), data, validity)
+
+    # Arrow's cast is exact and quick, but it refuses all the cells if one is no number. The last
+    # character tells nearly all others apart, for a tenth of the cost of a regular expression.
+    filled = bounds[1:] > bounds[:-1] if wanted is None else wanted & (bounds[1:] > bounds[:-1])
+    last = np.frombuffer(data, np.uint8).take(bounds[1:] - 1, mode="clip")
+    plain = filled & (last - np.uint8(ord("0")) < 10)
+    try:
+        numbers = only(plain).cast(pa.float64())
+    except pa.ArrowInvalid:
+        matches = pc.match_substring_regex(only(plain), _PLAIN).fill_null(False)
+        plain = matches.to_numpy(zero_copy_only=False)
+        numbers = only(plain).cast(pa.float64())
+    values = numbers.to_numpy(zero_copy_only=False, writable=True)
+    stray = filled & ~plain
+    if len(rest := np.flatnonzero(stray)):
+        distinct = only(stray).take(rest).dictionary_encode()
+        parsed, codes = parse_numbers(as_list(distinct.dictionary)), distinct.indices.to_numpy()
+        values[rest], stray[rest] = parsed[0][codes], parsed[1][codes]
+    return values, stray
 
 
-def decimal_mark(rows: list[Row], semicolons: bool) -> str:
-    """Choose the mark for reading in bulk. Cells that do not fit it are judged by their column."""
-    if not semicolons and not any("," in row.text for row in rows):
-        return "."
-    cells = [(row.line, c.strip()) for row in rows for c in row.text.split(BREAK, 200)[:200]]
-    marked = {m: [(line, c) for line, c in cells if _DECIMAL[m].fullmatch(c)] for m in ".,"}
-    proofs = {m: sum(_proves(m, cell) for _, cell in cells) for m in ".,"}
-    if proofs[","] > proofs["."]:
-        return ","
-    if semicolons and marked["."] and not proofs["."]:
-        line, cell = marked["."][0]
-        raise ValueError(f"line {line} has {cell!r}, {_two_readings(cell)}")
-    return "."
+def decimal_mark(cells: Sequence[str], semicolons: bool) -> str:
+    """Choose a file's mark from some of its cells. Those that do not fit it are judged later."""
+    commas, points = (sum(_proves(mark, cell) for cell in cells) for mark in ",.")
+    # A file with semicolons is likely to come from a country where 1.215 is over a thousand.
+    if semicolons and not commas and not points:
+        for cell in filter(_DECIMAL["."].fullmatch, cells):
+            raise CellError(cell, _two_readings(cell))
+    return "," if commas > points else "."
 
 
 def _proves(mark: str, cell: str) -> bool:
@@ -58,55 +83,54 @@ def _two_readings(cell: str) -> str:
     return f'which could be {whole} or {fraction}; pass decimal="." or decimal=","'
 
 
-def read_numbers(cells: Sequence[str], decimal: str | None, usual: str) -> Floats:
-    """Read a column's distinct cells under one mark: the user's, its own, or the file's."""
-    cells = [cell.replace("\u2212", "-") for cell in cells]
-    commas, points = (sum(_proves(mark, cell) for cell in cells) for mark in ",.")
+def read_numbers(
+    cells: Sequence[str], decimal: str | None, usual: str, unit: str | None = None
+) -> tuple[Floats, str, str | None]:
+    """Read a column's distinct cells; return their values, their unit and the mark, if shown.
+
+    The mark is the user's `decimal`, or else the one that the cells prove, or else the `usual` one
+    of the file. All cells must have one unit: `unit`, if that is given.
+    """
+    numerals, units = zip(*map(_without_unit, cells), strict=True)
+    commas, points = (sum(_proves(mark, cell) for cell in numerals) for mark in ",.")
     mark = decimal or (usual if commas == points else "," if commas > points else ".")
-    values, stray = parse_numbers([_plain(cell, mark) for cell in cells])
+    values, stray = parse_numbers([_plain(cell, mark) for cell in numerals])
     if stray.any():
-        raise CellError(
-            int(stray.argmax()),
-            "in a column of numbers; correct the cell, pass it in missing=, skip= its line, or "
-            "name the column in drop= (or in categorical=, if it holds levels)",
-        )
-    if decimal is None:
-        other = "," if mark == "." else "."
-        doubtful = [i for i, cell in enumerate(cells) if other in cell and _EITHER.fullmatch(cell)]
-        if doubtful and not any(other in cell and _proves(mark, cell) for cell in cells):
-            raise CellError(doubtful[0], _two_readings(cells[doubtful[0]]))
-    return values
+        raise CellError(cells[stray.argmax()], f"in a column of numbers; {STRAY}")
+    # Zero needs no unit, and people often leave the currency out.
+    telling = np.flatnonzero(np.nan_to_num(values)).tolist()
+    if unit or any(re.search("[$€£¥₹₩₽]", found) for found in set(units)):
+        telling = [i for i in telling if units[i]]
+    if unit is None:
+        unit = Counter(units[i] for i in telling).most_common(1)[0][0] if telling else ""
+    singular = unit.lower().removesuffix("s") if len(unit) > 3 else unit
+    for i in telling:
+        if units[i] != unit and singular not in (units[i].lower(), units[i].lower()[:-1] or None):
+            others = f"in {unit!r}" if unit else "with no unit"
+            raise CellError(cells[i], f"among numbers {others}; {STRAY}")
+    other = "," if mark == "." else "."
+    if decimal is None and not any(other in cell and _proves(mark, cell) for cell in numerals):
+        # Money has two decimals at most, so "$1,215" is over a thousand.
+        for cell, numeral in zip(cells, numerals, strict=True):
+            if other in numeral and _EITHER.fullmatch(numeral) and (other, unit) != (",", "$"):
+                raise CellError(cell, _two_readings(numeral))
+    return values, unit, mark if commas or points else decimal
+
+
+def _without_unit(cell: str) -> tuple[str, str]:
+    """Split a cell into a signed numeral and its unit or currency. Any other is left whole."""
+    if not (match := QUANTITY.fullmatch(cell)):
+        return cell, ""
+    sign = _SIGNS.get("".join((match["sign"] + match["inner_sign"] + match["end"]).split()))
+    unit = " ".join(f"{match['currency']} {match['unit']}".split())
+    if sign is None or unit.startswith(("+", "-", "*")):  # a bound or a footnote is no unit
+        return cell, ""
+    return sign + match["digits"], unit
 
 
 def _plain(cell: str, mark: str) -> str:
     if _GROUPED[mark].fullmatch(cell):
         cell = re.sub(rf"[^\d{mark}+-]", "", cell)
-    return cell.translate(str.maketrans(",.", ".,")) if mark == "," else cell
-
-
-def hold_dates(cells: Sequence[str]) -> bool:
-    """Say whether most of a column's distinct cells are written as dates."""
-    dates = [cell for cell in cells if _DATE.fullmatch(cell) and not _GROUPED[","].fullmatch(cell)]
-    return 2 * len(dates) > sum(map(bool, cells))
-
-
-def read_dates(cells: Sequence[str]) -> pd.DatetimeIndex:
-    """Read a column's distinct cells as times in UTC; "" is a missing one."""
-    fix = "write dates as 2024-02-01, or name the column in drop= or categorical="
-    pairs = {i: m.groups() for i, cell in enumerate(cells) if (m := _DAY_AND_MONTH.match(cell))}
-    day_first = [i for i, (first, _) in pairs.items() if int(first) > 12 or cells[i].count(".") > 1]
-    month_first = [i for i, (_, second) in pairs.items() if int(second) > 12]
-    if pairs and bool(day_first) == bool(month_first):
-        raise CellError((month_first or list(pairs))[0], f"where day and month are unclear; {fix}")
-    # Year-first dates among day-first ones would have day and month swapped.
-    fitting = [
-        cell if _DATE.fullmatch(cell) and (i in pairs or not day_first) else ""
-        for i, cell in enumerate(cells)
-    ]
-    dates = pd.to_datetime(
-        fitting, format="mixed", dayfirst=bool(day_first), errors="coerce", utc=True
+    return (
+        cell.translate(_SWAP_MARKS) if mark == "," and len(cell) > 1 and cell[-1] != "." else cell
     )
-    stray = dates.isna() & np.array([bool(cell) for cell in cells])
-    if stray.any():
-        raise CellError(int(stray.argmax()), f"in a column of dates; correct the cell, {fix}")
-    return dates.tz_localize(None)

@@ -1,50 +1,120 @@
 """Choose targets, groups and features from a sheet, with a note for all that is left out."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from riskcurve._types import Ints
-from riskcurve.tables import cleaning, parsing
-from riskcurve.tables.names import Finder, Names
-from riskcurve.tables.sheet import Options, Sheet, counted, some
+from riskcurve.tables import ids, missing, parsing, totals
+from riskcurve.tables.cells import parse_numbers
+from riskcurve.tables.columns import ColumnReader, ColumnType
+from riskcurve.tables.names import Finder, Names, listed, number_repeats, positions, respelt, some
+from riskcurve.tables.options import Options
+from riskcurve.tables.rows import as_list
+from riskcurve.tables.sheet import Sheet, counted, rows_at_once
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What reading one file settled, so that another can be read like it.
+
+    `types` has the columns that were not plain numbers.
+    """
+
+    features: tuple[str, ...]
+    targets: tuple[str, ...]
+    types: dict[str, ColumnType]
+    options: Options
+
+    def applied_to(self, options: Options) -> Options:
+        """Add what concerns the cells to the options of another file, whose layout is its own."""
+        own = self.options
+        not_plain = (name for name, found in self.types.items() if found.kind != "numbers")
+        return replace(
+            options,
+            missing=(*own.missing, *options.missing),
+            not_missing=(*own.not_missing, *options.not_missing),
+            first_year=options.first_year or own.first_year,
+            rename_repeats=options.rename_repeats or own.rename_repeats,
+            as_text=(*options.as_text, *not_plain),
+        )
 
 
 class ColumnSelector:
     """A sheet whose columns are claimed by name, and judged only once they are wanted."""
 
-    def __init__(self, sheet: Sheet, options: Options, categorical: Names, keep: Names) -> None:
-        self._sheet, self._options = sheet, options
+    def __init__(self, sheet: Sheet, options: Options, like: Schema | None, target: Names) -> None:
+        self._sheet, self._options, self._like = sheet, options, like
         self._claimed: dict[int, str] = {}
-        self._empty = self._empty_columns()
+        self._types: dict[int, ColumnType] = {}
+        self._targets: list[int] = []
+        self._refuse_a_row(listed(target))
         self._index = self._name_columns()
+        if like:
+            sheet.names = respelt(sheet.names, [*like.features, *like.targets])
         self._finder = Finder(sheet.names)
-        self._levels = set(self._finder.find(categorical, "categorical"))
-        self._asked = set(self._finder.find(keep, "keep"))
+        self._levels = set(self._finder.find(options.categorical, "categorical"))
+        self._asked = set(self._finder.find(options.keep, "keep"))
         self._kept = self._levels | self._asked
-        cleaning.blank_missing(sheet, options.missing)
-        cleaning.drop_totals(sheet, self._levels)
+        self._missing, self._real = self._by_column("missing"), self._by_column("not_missing")
+        self._mark_missing()
+        if not options.keep_totals:
+            totals.drop_closing_rows(sheet, self._levels)
 
-    def _empty_columns(self) -> set[int]:
+    def _refuse_a_row(self, targets: list[str]) -> None:
         sheet = self._sheet
-        empty = [j for j in range(len(sheet.names)) if j not in sheet.others]
-        for rows in (slice(1), slice(None)):  # the first row clears most columns
-            blocks = sheet.numbers.blocks(empty, rows) if empty else ()
-            gaps = np.all([np.isnan(block).all(axis=0) for block in blocks], axis=0)
-            empty = np.array(empty)[gaps].tolist() if empty else []
-        return set(empty)
+        first = min(sheet.cells, default=None)
+        if first is None or not targets or targets[0] in sheet.names or self._options.transpose:
+            return
+        if pa.types.is_string(sheet.cells[first].type) and not positions(targets, sheet.names):
+            for row in positions(targets[:1], as_list(sheet.cells[first])):
+                raise ValueError(
+                    f"target names {targets[0]!r}, and no column is called that; it is a row, "
+                    f"on {sheet.unit} {sheet.lines[row]}. If each sample is a column, pass "
+                    f"transpose=True; if that line holds the names, header={sheet.lines[row]}"
+                )
 
     def _name_columns(self) -> int | None:
         """Number the columns that have cells and no name; return the first, if it leads."""
-        names = self._sheet.names
-        first = next((j for j in range(len(names)) if names[j] or j not in self._empty), 0)
-        index = None if names[first] else first
-        for j in [j for j, name in enumerate(names) if not name and j not in self._empty]:
+        sheet = self._sheet
+        names = sheet.names = (number_repeats if self._options.rename_repeats else list)(
+            sheet.names
+        )
+        unnamed = [j for j, name in enumerate(names) if not name] if "" in names else []
+        blocks = sheet.blocks(unnamed) if unnamed else ()
+        empty = np.all([np.isnan(block).all(axis=0) for block in blocks], axis=0)
+        filled = [j for k, j in enumerate(unnamed) if j in sheet.cells or not empty[k]]
+        index = filled[0] if filled and not any(names[: filled[0]]) else None
+        for j in filled:
             names[j] = f"column {j + 1}"
             if j != index:
-                self._sheet.notes.append(f"Column {j + 1} has no name, and is called {names[j]!r}.")
+                sheet.notes.append(f"Column {j + 1} has no name, and is called {names[j]!r}.")
         return index
+
+    def _by_column(self, option: str) -> dict[int | None, list[str]]:
+        """Sort the cells in `missing` or `not_missing` by column; None stands for all columns."""
+        cells: dict[int | None, list[str]] = {None: []}
+        for name, cell in getattr(self._options, option):
+            if name is None:
+                cells[None].append(cell)
+            elif not self._like or positions([name], self._sheet.names):
+                for j in self._finder.find(name, option):
+                    cells.setdefault(j, []).append(cell)
+        return cells
+
+    def _mark_missing(self) -> None:
+        for j, cells in self._missing.items():
+            for value in filter(lambda v: v == v, parse_numbers(cells)[0]):
+                applies = np.full(len(self._sheet.names), j is None)
+                applies[[] if j is None else j] = True
+                for k in self._real.keys() - {None}:
+                    applies[k] &= value not in parse_numbers(self._real[k])[0]
+                # In a column of single precision, -99.9 is another number.
+                with np.errstate(over="ignore"):
+                    self._sheet.markers += [(v, applies) for v in {value, float(np.float32(value))}]
 
     def claim(self, names: Names | None, option: str) -> list[int]:
         """Return the columns that an option names; they are then no features."""
@@ -56,30 +126,40 @@ class ColumnSelector:
 
     def divide(
         self, target: Names, drop: Names, groups: str | int | None
-    ) -> tuple[pd.Series | pd.DataFrame, list[int], int | None]:
-        """Return the targets, the columns that are features, and that of the groups."""
-        targets, group = self.claim(target, "target"), self.claim(groups, "groups")
+    ) -> tuple[pd.Series | pd.DataFrame, list[int], pd.Series | None]:
+        """Return the targets, the columns that are features, and each row's group."""
+        self._targets, group = self.claim(target, "target"), self.claim(groups, "groups")
         self.claim(drop, "drop")
-        if not targets or len(group) > 1:
+        if not self._targets or len(group) > 1:
             raise ValueError("target must name at least one column, and groups at most one")
-        return self.targets(targets), self.unclaimed(), group[0] if group else None
+        y = self._read_targets()
+        return y, self.features(), self._groups(group[0]) if group else None
 
-    def targets(self, columns: list[int]) -> pd.Series | pd.DataFrame:
-        """Return the targets, having left out the rows that lack one."""
-        sheet, y = self._sheet, self._assemble(columns)
+    def drop_totals(self) -> None:
+        """Leave out a row whose numbers show it to be a total."""
+        if not self._options.keep_totals:
+            totals.drop_totals(self._sheet, self._levels, self._targets)
+
+    def _read_targets(self) -> pd.Series | pd.DataFrame:
+        """Return the targets, having left out totals and the rows that lack a target."""
+        sheet, columns = self._sheet, self._targets
+        self._convert(columns)
+        self.drop_totals()
+        y = self.whole(columns)
         lacking = y.isna().any(axis=1).to_numpy()
         if lacking.all():
             raise ValueError(f"no row has a value for {some(list(y))}; choose another target")
         if lacking.any():
             lines = f"{sheet.unit} {some(sheet.lines[lacking].tolist())}"
             sheet.notes.append(f"Left out {counted(lacking.sum(), 'row')} with no target: {lines}.")
-            sheet.keep_rows(np.flatnonzero(~lacking))
+            sheet.leave_out(lacking)
             y = y[~lacking].reset_index(drop=True)
-        for j in filter(self._is_categorical, columns):
-            name, classes = sheet.names[j], sheet.others[j].nunique()
+        self._inspect(columns)
+        for j in filter(self._holds_levels, columns):
+            name, classes = sheet.names[j], y.iloc[:, 0].nunique()
             if len(columns) > 1:
                 raise ValueError(f"{name!r} holds class labels, which must be the only target")
-            if j not in self._kept and parsing.names_rows(sheet.others[j]):
+            if j not in self._kept and not self._like and self._names_rows(j):
                 raise ValueError(
                     f"the target {name!r} has {classes:,} different words in {len(y):,} rows; "
                     "choose another or, if they are classes, name it in categorical="
@@ -87,108 +167,167 @@ class ColumnSelector:
             sheet.notes.append(f"The target {name!r} holds labels of {classes:,} classes.")
         return y.iloc[:, 0] if len(columns) == 1 else y
 
-    def groups(self, j: int | None) -> pd.Series | None:
-        """Return a column, if there is one, as each row's group."""
-        if j is None:
-            return None
-        groups = cleaning.as_levels(self._sheet.column(j)).rename(self._sheet.names[j])
+    def _groups(self, j: int) -> pd.Series:
+        self._convert([j])
+        groups = pd.Series(self._sheet.converted[j], name=self._sheet.names[j])
         if groups.hasnans:
             place = self._sheet.place(int(groups.isna().argmax()), j)
-            raise ValueError(f"{place} has no group; give every row one")
+            raise ValueError(
+                f"{place} has no group; skip= its line, or pass its cell in not_missing="
+            )
         return groups
 
-    def unclaimed(self) -> list[int]:
+    def features(self, *, filled: bool = True) -> list[int]:
         """Return the columns that no option names, less the ids and the empty ones."""
         sheet = self._sheet
+        if self._like:
+            columns = self._finder.find(self._like.features, "like")
+            return self.described([j for j in columns if j not in self._claimed], filled=filled)
         free = [j for j, name in enumerate(sheet.names) if name and j not in self._claimed]
-        ids = {j for j in free if j == self._index or cleaning.is_id(sheet, j)} - self._kept
-        self._settle([j for j in free if j not in ids])
-        wordy = (j for j in sheet.others.keys() & set(free) if self._is_categorical(j))
-        ids |= {j for j in wordy if parsing.names_rows(sheet.others[j])} - self._kept
-        empty = self._empty_columns() | {j for j, c in sheet.others.items() if c.isna().all()}
-        empty = empty.intersection(free) - ids - self._asked
-        self._note(ids, "Left out as an index or row ids: {}. To use one, name it in keep=.")
+        suspects = ids.suspects(sheet, free)
+        left = {j for j in suspects if ids.is_id(sheet, j)} | ({self._index} & set(free))
+        left -= self._kept
+        self._convert([j for j in free if j not in left and j in sheet.cells])
+        wordy = filter(self._holds_levels, self._types.keys() & set(free) - self._kept)
+        left |= set(filter(self._names_rows, wordy))
+        free = [j for j in free if j not in left]
+        gaps = self._inspect(free)
+        empty = {free[k] for k in np.flatnonzero(gaps == len(sheet.lines))} - self._asked
+        self._note(left, "Left out as an index or row ids: {}. To use one, name it in keep=.")
         self._note(empty, "Left out as empty: {}.")
-        free = [j for j in free if j not in ids and j not in empty]
-        doubtful = {j for j in free if cleaning.may_be_id(sheet, j)} - self._kept
+        doubtful = {j for j in set(suspects) - left - empty - self._kept if ids.may_be_id(sheet, j)}
         self._note(doubtful, "Kept as numbers, though they may be ids to drop or group by: {}.")
-        return free
+        kept = [k for k, j in enumerate(free) if j not in empty]
+        return self.described([free[k] for k in kept], gaps[kept], filled=filled)
 
-    def frame(self, columns: list[int], *, filled: bool) -> pd.DataFrame:
-        """Return the columns, noting the missing cells and whether they will be `filled`."""
-        frame = self._assemble(columns)
-        self.describe(columns, [frame], filled=filled)
-        return frame
-
-    def levels(self, columns: list[int]) -> dict[int, tuple[str, ...]]:
-        """Return the levels of the categorical ones among `columns`, by their place there."""
-        wordy = {k: j for k, j in enumerate(columns) if self._is_categorical(j)}
-        return {k: parsing.levels_of(self._sheet.others[j]) for k, j in wordy.items()}
-
-    def describe(self, columns: list[int], frames: Iterable[pd.DataFrame], *, filled: bool) -> None:
-        """Note the kinds of the columns, and the missing cells in their `frames`."""
+    def described(self, columns: list[int], gaps: Ints | None = None, *, filled: bool) -> list[int]:
+        """Note the columns' kinds, their missing cells, and whether those will be `filled`."""
         if not columns:
             raise ValueError(" ".join(["no column is left to use.", *self._sheet.notes]))
-        gaps = np.sum([frame.isna().to_numpy().sum(axis=0) for frame in frames], axis=0)
-        others = self._sheet.others
-        wordy = {j for j in others.keys() & set(columns) if self._is_categorical(j)}
-        self._note(wordy, "Read as categories: {}.")
-        self._note(others.keys() & set(columns) - wordy, "Read as dates: {}.")
+        self._convert(columns)
+        gaps = self._inspect(columns) if gaps is None else gaps
+        types = {j: self._types[j] for j in self._types.keys() & set(columns)}
+        self._note({j for j, t in types.items() if t.kind == "levels"}, "Read as categories: {}.")
+        self._note({j for j, t in types.items() if t.kind == "dates"}, "Read as dates: {}.")
+        for j in sorted({*types, *self._targets} & self._types.keys()):
+            if unit := self._types[j].unit:
+                self._sheet.notes.append(f"Read {self._sheet.names[j]!r} as numbers, in {unit!r}.")
         if gaps.any():
             worst = [columns[k] for k in np.argsort(-gaps, kind="stable")[: (gaps > 0).sum()]]
             fate = "; a fit fills them in from its training rows" * filled
             names = some([self._sheet.names[j] for j in worst])
             self._sheet.notes.append(f"{counted(gaps.sum(), 'missing cell')}, in {names}{fate}.")
+        return columns
 
-    def record(self) -> tuple[tuple[str, ...], Ints]:
-        """Return the notes, and each row's line."""
-        self._sheet.lines.flags.writeable = False
-        return tuple(self._sheet.notes), self._sheet.lines
+    def _convert(self, columns: list[int]) -> None:
+        """Convert those of the columns that are still text."""
+        sheet = self._sheet
+        for j in filter(sheet.cells.__contains__, columns):
+            is_group = self._claimed.get(j) == "groups"
+            like = self._like.types.get(sheet.names[j], ColumnType()) if self._like else None
+            real = [*self._real[None], *self._real.get(j, ())]
+            markers = [
+                c for c in (*self._missing[None], *self._missing.get(j, ())) if c not in real
+            ]
+            sheet.converted[j], self._types[j] = ColumnReader(
+                sheet, j, self._options, markers, real, like=None if is_group else like,
+                as_levels=is_group or j in self._levels, as_written=j in self._levels,
+            ).read()  # fmt: skip
+            del sheet.cells[j]
+
+    def _inspect(self, columns: list[int]) -> Ints:
+        """Count each column's missing cells, and refuse infinities and codes such as -999."""
+        sheet = self._sheet
+        gaps = np.zeros(len(columns), np.intp)
+        is_number = np.ones(len(sheet.names), bool)
+        is_number[self._not_numbers()] = False
+        numeric = np.flatnonzero(is_number[columns])
+        low, high = np.full((2, len(numeric)), np.nan)
+        for block in sheet.blocks(np.array(columns, np.intp)[numeric].tolist()):
+            low, high = np.fmin(low, np.fmin.reduce(block)), np.fmax(high, np.fmax.reduce(block))
+            if (is_gap := np.isnan(block)).any():
+                gaps[numeric] += is_gap.sum(axis=0)
+        for k in np.flatnonzero(~is_number[columns]):
+            gaps[k] = np.count_nonzero(pd.isna(sheet.converted[columns[k]]))
+        # A column of -1, 0 and 1, as markers have, needs no closer look.
+        low[(low == -1) & (high <= 1)] = np.nan
+        for extremes in (np.where(low < 0, low, 0), np.where(high > 0, high, 0)):
+            for k in np.flatnonzero(np.isinf(extremes) | np.isin(extremes, missing.CODES)):
+                self._refuse_code(columns[numeric[k]], float(extremes[k]))
+        return gaps
+
+    def _refuse_code(self, j: int, code: float) -> None:
+        sheet, spelt = self._sheet, f"{code:.10g}" if code.is_integer() else f"{code:.6g}"
+        if float(spelt) in parse_numbers([*self._real[None], *self._real.get(j, ())])[0]:
+            return
+        column, name = sheet.column(j), sheet.names[j]
+        place = sheet.place(int(np.argmax(column == code)), j)
+        if np.isinf(code):
+            raise ValueError(f'{place} is infinite; skip= its line, or pass missing="{code}"')
+        if missing.stands_apart(code, column):
+            raise ValueError(
+                f"{place} has {spelt}, which stands apart from its other values as a code for a "
+                f"missing cell would; pass missing={spelt} (for this column alone, "
+                f"missing={{{name!r}: {spelt}}}) or, if it is a real value, not_missing={spelt}"
+            )
+
+    def _not_numbers(self) -> list[int]:
+        return [j for j, found in self._types.items() if found.kind in ("levels", "dates")]
+
+    def _holds_levels(self, j: int) -> bool:
+        return j in self._types and self._types[j].kind == "levels"
+
+    def _names_rows(self, j: int) -> bool:
+        values = self._sheet.converted[j]
+        return len(values.categories) > 3 and parsing.names_rows(pd.Series(values))
 
     def _note(self, columns: set[int], sentence: str) -> None:
         if columns:
             names = [self._sheet.names[j] for j in sorted(columns)]
             self._sheet.notes.append(sentence.format(some(names)))
 
-    def _is_categorical(self, j: int) -> bool:
-        others = self._sheet.others
-        return j in others and isinstance(others[j].dtype, pd.CategoricalDtype)
+    def levels(self, columns: list[int]) -> dict[int, tuple[str, ...]]:
+        """Return the levels that occur in the categorical ones among `columns`, by place there."""
+        wordy = {k: j for k, j in enumerate(columns) if self._holds_levels(j)}
+        return {k: parsing.levels_of(pd.Series(self._sheet.converted[j])) for k, j in wordy.items()}
 
-    def _settle(self, columns: list[int]) -> None:
-        sheet = self._sheet
-        for j in columns:
-            if j in self._levels:
-                sheet.others[j] = cleaning.as_levels(sheet.column(j))
-            elif j in sheet.others:
-                cleaning.settle(sheet, j, self._options)
+    def record(self) -> tuple[tuple[str, ...], Ints]:
+        """Return the notes, and each row's line."""
+        self._sheet.lines.flags.writeable = False
+        return tuple(self._sheet.notes), self._sheet.lines
 
-    def _assemble(self, columns: list[int]) -> pd.DataFrame:
-        first, *more = self.frames(columns)
-        return pd.concat([first, *more], ignore_index=True) if more else first
+    def schema(self, features: list[int]) -> Schema:
+        """Return what another file needs to be read like this one."""
+        names = self._sheet.names
+        types = {names[j]: self._types[j] for j in self._types.keys() & {*features, *self._targets}}
+        columns = (tuple(names[j] for j in part) for part in (features, self._targets))
+        return Schema(next(columns), next(columns), types, self._options)
 
-    def frames(self, columns: list[int]) -> Iterator[pd.DataFrame]:
-        """Yield the columns a block of rows at a time, indexed by row from 0."""
-        self._settle(columns)
-        sheet, done = self._sheet, 0
-        numeric = [j for j in columns if j not in sheet.others]
-        labels = pd.Index([sheet.names[j] for j in numeric])
-        for numbers in sheet.numbers.blocks(numeric):
-            if (infinite := np.isinf(numbers)).any():
-                row, k = np.argwhere(infinite)[0]
-                raise ValueError(
-                    f"{sheet.place(done + row, numeric[k])} is infinite; correct the cell, or pass "
-                    f'missing="{numbers[row, k]}"'
-                )
-            rows = pd.RangeIndex(done, done := done + len(numbers))
-            frame = pd.DataFrame(numbers, rows, labels, copy=False)
-            if others := {
-                sheet.names[j]: sheet.others[j].iloc[rows.start : rows.stop]
-                for j in columns
-                if j in sheet.others
-            }:
-                frame = pd.concat([frame, pd.DataFrame(others)], axis=1)
-                frame = frame[[sheet.names[j] for j in columns]]
-            if self._kept:
-                # This tells `Columns` not to leave these out as ids after all.
-                frame.attrs["keep"] = [sheet.names[j] for j in sorted(self._kept)]
-            yield frame
+    def whole(self, columns: list[int]) -> pd.DataFrame:
+        """Return all the rows of these columns."""
+        return self._frame(columns, 0, len(self._sheet.lines))
+
+    def chunks(self, columns: list[int]) -> Iterator[pd.DataFrame]:
+        """Yield the columns a chunk of rows at a time, indexed by row from 0."""
+        height = len(self._sheet.lines)
+        step = rows_at_once(len(self._sheet.names), self._options.chunk_rows)
+        for start in range(0, height, step):
+            yield self._frame(columns, start, min(start + step, height))
+
+    def _frame(self, columns: list[int], start: int, stop: int) -> pd.DataFrame:
+        sheet, rows, others = self._sheet, pd.RangeIndex(start, stop), set(self._not_numbers())
+        numeric = [j for j in columns if j not in others]
+        numbers = sheet.numbers(np.array(numeric, np.intp), start, stop)
+        frame = pd.DataFrame(numbers, rows, copy=False)
+        if rest := [j for j in columns if j in others]:
+            parts = pd.DataFrame(
+                {j: sheet.converted[j][start:stop] for j in rest}, rows, copy=False
+            )
+            frame = pd.concat([frame.set_axis(numeric, axis=1), parts], axis=1)[columns]
+        names = [sheet.names[j] for j in columns]
+        frame.columns = pd.Index(names)
+        if self._kept or self._like:
+            # This tells `Columns` not to leave these out as ids after all.
+            kept = [sheet.names[j] for j in sorted(self._kept)]
+            frame.attrs["keep"] = names if self._like else kept
+        return frame

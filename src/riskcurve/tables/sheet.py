@@ -1,15 +1,15 @@
-"""What every file format is read into, the options for reading, and the size limits."""
+"""What every file format is read into, and the limits on its size."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from riskcurve._memory import ALWAYS_FITS, TooLarge, available_bytes
-from riskcurve._types import Ints
-from riskcurve.tables.stores import InMemory, OnDisk, Store
+from riskcurve._types import Bools, Floats, Ints
+from riskcurve.tables.options import ChunkRows
+from riskcurve.tables.stores import InMemory, OnDisk
 
 MAX_CELLS = 250_000_000
 MAX_COLUMNS = 2_000_000
@@ -18,111 +18,108 @@ MAX_WORKBOOK_BYTES = 1_000_000_000
 MAX_WORKBOOK_CELLS = 25_000_000
 
 _CHUNK_CELLS = 2**21
-# Reading holds a cell's 8 bytes about three times over.
+_CACHED_CELLS = 2**17
+# Reading holds a cell's 8 bytes up to three times over.
 _BYTES_A_CELL = 24
-
-# A row stays one string until a cell of it is wanted: a string for each would cost more than
-# parsing the numbers does. This control character parts the cells.
-BREAK = "\x1f"
-
-
-class Row(NamedTuple):
-    """A row's first line in the file, and its cells joined by BREAK."""
-
-    line: int
-    text: str
-
-    def cells(self) -> list[str]:
-        """Return the cells, stripped."""
-        return [cell.strip() for cell in self.text.split(BREAK)]
-
-
-RowSource: TypeAlias = Callable[[], Iterator[Row]]
-ChunkRows: TypeAlias = int | Literal["auto"] | None
-
-
-@dataclass(frozen=True)
-class Options:
-    """The choices that settle an ambiguous file; `read_table` describes them."""
-
-    header: int | bool | None = None
-    skip: frozenset[int] = frozenset()
-    decimal: str | None = None
-    delimiter: str | None = None
-    encoding: str | None = None
-    sheet: str | int | None = None
-    missing: tuple[str, ...] = ()
-    chunk_rows: ChunkRows = None
-
-    def rows_at_once(self, width: int) -> int:
-        """Count the rows in a chunk of a table this wide."""
-        most = max(most_rows(width), 1)
-        usual = max(min(_CHUNK_CELLS // width, most // 8), 1)
-        rows = self.chunk_rows if isinstance(self.chunk_rows, int) else usual
-        if rows > most:
-            raise ValueError(
-                f"a chunk of {rows:,} rows of {width:,} columns is too large; "
-                f"pass chunk_rows={usual}"
-            )
-        return rows
-
-    def store(self, width: int) -> Store:
-        """Return an empty store for a table this wide."""
-        if self.chunk_rows is None:
-            return InMemory(np.empty((0, width)))
-        return OnDisk(width, self.rows_at_once(width))
-
-    def refuse(self, kind: str, *names: str) -> None:
-        """Refuse those of the named options that were given, since this kind of file has none."""
-        for name in names:
-            if getattr(self, name) != getattr(Options, name):
-                raise ValueError(f"{name}= has no meaning for {kind}; leave it out")
 
 
 @dataclass
 class Sheet:
-    """A file's columns, before any is chosen or judged.
+    """A file's columns, from which rows can be left out.
 
     Attributes
     ----------
     names
         The name of each column; "" where it has none.
-    numbers
-        Every column, NaN for missing cells. Those that are also in `others` mean nothing here.
-    others
-        The columns that are not plain numbers, by position.
+    store
+        The columns of plain numbers, with NaN for missing cells and for all other columns.
+    cells
+        The other columns as Arrow arrays, by position, until they are converted.
     lines
-        Each row's line in the file, or its row number from 1 where the format has no lines.
+        Each row's line in the file, or its number from 1 where the format has no lines.
     unit
         The word for an entry of `lines`.
     numbered
         Whether the file has no header, so that the names are "1", "2" and so on.
     decimal
         The decimal mark that the file's first rows use.
+    converted
+        The columns that have left `cells`, as floats, times or categoricals.
+    markers
+        Each number that stands for a missing cell, and the columns in which it does.
     """
 
     names: list[str]
-    numbers: Store
-    others: dict[int, pd.Series]
+    store: InMemory | OnDisk
+    cells: dict[int, Any]
     lines: Ints
-    unit: Literal["line", "row"] = "line"
+    unit: str = "line"
     numbered: bool = False
     decimal: str = "."
     notes: list[str] = field(default_factory=list)
+    converted: dict[int, Any] = field(default_factory=dict)
+    markers: list[tuple[float, Bools]] = field(default_factory=list)
 
-    def column(self, j: int) -> pd.Series:
-        """Return the column at position `j`."""
-        return self.others[j] if j in self.others else pd.Series(self.numbers.column(j))
+    def __post_init__(self) -> None:
+        self._rows = np.arange(len(self.lines))
+        self._step = max(_CACHED_CELLS // len(self.names), 4)
 
     def place(self, row: int, j: int) -> str:
         """Name a cell for a message."""
-        return f"{self.unit} {self.lines[row]}, column {self.names[j] or j + 1!r}"
+        across = "row" if self.unit == "column" else "column"
+        return f"{self.unit} {self.lines[row]}, {across} {self.names[j] or j + 1!r}"
 
-    def keep_rows(self, rows: Ints | slice) -> None:
-        """Leave out every other row."""
-        self.numbers.keep(rows)
-        self.lines = self.lines[rows]
-        self.others = {j: c.iloc[rows].reset_index(drop=True) for j, c in self.others.items()}
+    def leave_out(self, rows: Bools | list[int]) -> None:
+        """Remove rows."""
+        kept = np.ones(len(self.lines), bool)
+        kept[rows] = False
+        self._rows, self.lines = self._rows[kept], self.lines[kept]
+        self.cells = {j: column.filter(kept) for j, column in self.cells.items()}
+        self.converted = {j: column[kept] for j, column in self.converted.items()}
+
+    def numbers(self, columns: Ints, start: int, stop: int) -> Floats:
+        """Return a new array of these rows and columns, with NaN where there is no number."""
+        rows, step = self._rows[start:stop], self._step
+        # With each column contiguous, the sums and extremes of a tall table are much quicker.
+        block = np.empty((len(rows), len(columns)), order="F" if step > len(columns) else "C")
+        for done in range(0, len(rows), step):
+            part = rows[done : done + step]
+            read = self.store.read(part[0], part[-1] + 1)
+            read = read if len(read) == len(part) else read[part - part[0]]
+            block[done : done + step] = read[:, columns]
+        for value, applies in self.markers:
+            block[(block == value) & applies[columns]] = np.nan
+        floats = [j for j, column in self.converted.items() if column.dtype.kind == "f"]
+        for k in np.flatnonzero(np.isin(columns, floats)) if floats else ():
+            block[:, k] = self.converted[columns[k]][start:stop]
+        return block
+
+    def blocks(self, columns: list[int]) -> Iterator[Floats]:
+        """Yield the `numbers` of all rows, in blocks that fit in the processor's cache."""
+        step, wanted = self._step, np.array(columns, np.intp)
+        for start in range(0, len(self.lines), step):
+            yield self.numbers(wanted, start, start + step)
+
+    def column(self, j: int) -> Floats:
+        """Return the numbers of one column."""
+        return np.concatenate([block[:, 0] for block in self.blocks([j])])
+
+
+def new_store(width: int, chunk_rows: ChunkRows) -> InMemory | OnDisk:
+    """Return an empty store for a table this wide, which is read whole or in chunks."""
+    return InMemory(width) if chunk_rows is None else OnDisk(width)
+
+
+def rows_at_once(width: int, chunk_rows: ChunkRows) -> int:
+    """Count the rows in a chunk of a table this wide."""
+    most = max(most_rows(width), 1)
+    usual = max(min(_CHUNK_CELLS // width, most // 8), 1)
+    rows = chunk_rows if isinstance(chunk_rows, int) else usual
+    if rows > most:
+        raise ValueError(
+            f"a chunk of {rows:,} rows of {width:,} columns is too large; pass chunk_rows={usual}"
+        )
+    return rows
 
 
 def check_size(rows: int, columns: int, limit: int | None = None) -> None:
@@ -155,12 +152,6 @@ def check_bytes(size: int, limit: int | None = None) -> None:
     limit = limit or MAX_BYTES
     if size > limit:
         raise TooLarge(f"the file holds over {limit / 1e9:g} GB, which is the limit for its format")
-
-
-def some(items: list[str] | list[int], most: int = 6) -> str:
-    """List the first few items for a note or message."""
-    shown = ", ".join(repr(item[:60] if isinstance(item, str) else item) for item in items[:most])
-    return shown + (f" and {len(items) - most:,} more" if len(items) > most else "")
 
 
 def counted(count: int, noun: str) -> str:

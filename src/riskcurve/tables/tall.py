@@ -11,9 +11,11 @@ from riskcurve._checks import checked_count
 from riskcurve._memory import TooLarge
 from riskcurve._types import Ints, Seed
 from riskcurve.tables.chunks import Chunks
-from riskcurve.tables.names import Names
-from riskcurve.tables.reader import ReadOptions, Table, read_table, reading
-from riskcurve.tables.sheet import ChunkRows, counted
+from riskcurve.tables.names import Names, listed
+from riskcurve.tables.options import ChunkRows, ReadOptions
+from riskcurve.tables.reader import HasSchema, Table, read_table, reading, targets_of
+from riskcurve.tables.selection import Schema
+from riskcurve.tables.sheet import counted
 
 SAMPLE_CELLS = 10_000_000
 
@@ -27,6 +29,7 @@ class TallTable:
     groups: pd.Series | None
     notes: tuple[str, ...]
     lines: Ints
+    schema: Schema | None = None
 
     def sample(self, rows: int | None = None, rng: Seed = 0) -> Table:
         """Return up to `rows` random rows in the file's order; by default, ten million cells."""
@@ -44,15 +47,17 @@ class TallTable:
             None if self.groups is None else self.groups.take(taken).reset_index(drop=True),
             (*self.notes, note) if len(taken) < height else self.notes,
             self.lines[taken],
+            self.schema,
         )
 
 
 def read_tall(
     path: str | os.PathLike[str],
     *,
-    target: Names,
+    target: Names = (),
     drop: Names = (),
     groups: str | int | None = None,
+    like: HasSchema | None = None,
     chunk_rows: int | None = None,
     **options: Unpack[ReadOptions],
 ) -> TallTable:
@@ -63,7 +68,7 @@ def read_tall(
 
     Parameters
     ----------
-    path, target, drop, groups, **options
+    path, target, drop, groups, like, **options
         As for `read_table`.
     chunk_rows
         The rows in a chunk; by default, about two million cells.
@@ -73,28 +78,31 @@ def read_tall(
     TallTable
     """
     size: ChunkRows = "auto" if chunk_rows is None else checked_count(chunk_rows, "chunk_rows")
-    with reading(path, options, size) as selection:
+    target = listed(target) or targets_of(like)
+    with reading(path, options, like, target, groups, size) as selection:
         y, features, group = selection.divide(target, drop, groups)
-        selection.describe(features, selection.frames(features), filled=True)
-        X = Chunks(
-            lambda: selection.frames(features), (len(y), len(features)), selection.levels(features)
-        )
-        return TallTable(X, y, selection.groups(group), *selection.record())
+        next(selection.chunks(features))  # refuses now a chunk that is too large
+        shape = len(y), len(features)
+        X = Chunks(lambda: selection.chunks(features), shape, selection.levels(features))
+        return TallTable(X, y, group, *selection.record(), selection.schema(features))
 
 
 def read_or_sample(
     path: str | os.PathLike[str],
     *,
-    target: Names,
+    target: Names = (),
     drop: Names = (),
     groups: str | int | None = None,
+    like: HasSchema | None = None,
     rng: Seed = 0,
     **options: Unpack[ReadOptions],
 ) -> Table:
     """Read a table whole or, if it is too large for that, a random sample of it, with a note."""
     try:
-        return read_table(path, target=target, drop=drop, groups=groups, **options)
+        return read_table(path, target=target, drop=drop, groups=groups, like=like, **options)
     except TooLarge as error:
         if not error.in_chunks:
             raise
-    return read_tall(path, target=target, drop=drop, groups=groups, **options).sample(rng=rng)
+    return read_tall(path, target=target, drop=drop, groups=groups, like=like, **options).sample(
+        rng=rng
+    )

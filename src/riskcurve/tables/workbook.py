@@ -1,100 +1,103 @@
-"""Read one sheet of an xlsx workbook."""
+"""Read one sheet of a workbook as it looks on screen."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
-from xml.etree import ElementTree
-from zipfile import ZipFile
+from typing import Any
 
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    CellError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from riskcurve.tables import sheet as limits
 from riskcurve.tables.body import read_rows
+from riskcurve.tables.names import some
 from riskcurve.tables.numerals import decimal_mark
-from riskcurve.tables.sheet import BREAK, Options, Row, Sheet, check_bytes, check_size, some
+from riskcurve.tables.options import Options
+from riskcurve.tables.rows import END, RowBlock
+from riskcurve.tables.sheet import Sheet, check_size
 
-_ERROR_CELL = re.compile(rb'<c ([^>]*\bt="e"[^>]*)>(?:<f[^>]*/>|<f[^<]*</f>)?<v>([^<]*)')
-_ADDRESS = re.compile(rb'\br="([A-Z]+)(\d+)"')
-_EXTENT = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
+_BLOCK_CELLS = 1 << 17
 
 
-def read_workbook(path: Path, archive: ZipFile, options: Options) -> Sheet:
-    """Read the sheet that is named, or else the only one that holds a table."""
-    options.refuse("a workbook", "delimiter", "encoding")
-    check_bytes(sum(entry.file_size for entry in archive.infolist()), limits.MAX_WORKBOOK_BYTES)
+def read_workbook(path: Path, options: Options, *, has_merges: bool = True) -> Sheet:
+    """Read the sheet that is named, or else the only visible one that holds a table."""
+    options.refuse("a workbook", "delimiter", "quote", "encoding")
     try:
-        members = _members(archive)
         with path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
-        grids = {
-            name: _grid(book, name, archive.read(members[name]))
-            for name in _wanted(list(members), options.sheet)
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=has_merges)
+            for name in _wanted(book, options.sheet)
         }
-    except (CalamineError, ElementTree.ParseError, KeyError) as error:
-        raise ValueError(f"the workbook is damaged ({error}); save it again") from error
-    tables = [name for name, grid in grids.items() if _is_table(grid)] or list(grids)[:1]
+    except CalamineError as error:
+        raise ValueError(f"the workbook is damaged or has a password ({error})") from error
+    tables = [name for name, found in sheets.items() if _is_table(found)] or list(sheets)[:1]
     if len(tables) != 1:
         raise ValueError(f"several sheets hold tables: choose from {some(tables)} with sheet=")
-
-    grid = grids[tables[0]]
-    # Only numbers that were typed as text have a decimal mark; the others are spelt to match.
-    typed = [BREAK.join(cell for cell in row if isinstance(cell, str)) for row in grid[:100]]
-    mark = options.decimal or decimal_mark([Row(0, text) for text in typed], semicolons=False)
-
-    def rows() -> Iterator[Row]:
-        for line, cells in enumerate(grid, 1):
-            yield Row(line, BREAK.join(_spell(cell, mark) for cell in cells))
-
-    sheet = read_rows(rows, replace(options, decimal=mark))
-    if len(grids) > 1:
+    found = sheets[tables[0]]
+    check_size(found.total_height + 1, found.total_width + 1, limits.MAX_WORKBOOK_CELLS)
+    grid = found.to_python(skip_empty_area=False, preserve_errors=True)
+    if has_merges:
+        _fill_merged(grid, found.merged_cell_ranges)
+    sheet = read_grid(grid, options)
+    if len(sheets) > 1:
         sheet.notes.insert(0, f"Read the sheet {tables[0]!r}, the only one with a table.")
-    return replace(sheet, unit="row")
+    return sheet
 
 
-def _members(archive: ZipFile) -> dict[str, str]:
-    """Map each sheet's name to its file in the archive."""
-    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-    files = {link.get("Id"): link.attrib["Target"] for link in links}
-    members = {}
-    for sheet in ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet"):
-        file = next(files[value] for key, value in sheet.items() if key.endswith("}id"))
-        if "chartsheets/" not in file:
-            members[sheet.attrib["name"]] = file[1:] if file.startswith("/") else f"xl/{file}"
-    return members
+def read_grid(grid: list[list[Any]], options: Options) -> Sheet:
+    """Read rows of Python values."""
+    # Only numbers that were typed as text have a decimal mark; the others are spelt to match.
+    typed = [cell for row in grid[:100] for cell in row[:200] if isinstance(cell, str)]
+    mark = options.decimal or decimal_mark(typed, semicolons=False)
+
+    def blocks() -> Iterator[RowBlock]:
+        step = max(_BLOCK_CELLS // max(len(grid[0]), 1), 200 + (options.header or 0)) if grid else 1
+        for start in range(0, len(grid), step):
+            rows = ([_spell(cell, mark) for cell in row] for row in grid[start : start + step])
+            yield RowBlock.of(rows, start + 1)
+
+    return read_rows(blocks, replace(options, decimal=mark), unit="row")
 
 
-def _wanted(names: list[str], given: str | int | None) -> list[str]:
+def _wanted(book: CalamineWorkbook, given: str | int | None) -> list[str]:
+    sheets = [found for found in book.sheets_metadata if found.typ == SheetTypeEnum.WorkSheet]
+    names = [found.name for found in sheets]
     if given is None:
-        return names
+        return [s.name for s in sheets if s.visible == SheetVisibleEnum.Visible] or names
     known = {str(k): name for k, name in enumerate(names, 1)} | {n.casefold(): n for n in names}
     if (name := known.get(str(given).casefold())) is None:
         raise ValueError(f"there is no sheet {given!r}; the sheets, from 1, are {some(names, 20)}")
     return [name]
 
 
-def _grid(book: CalamineWorkbook, name: str, xml: bytes) -> list[list[object]]:
-    if extent := _EXTENT.search(xml, 0, 4096):
-        check_size(int(extent[2]), _position(extent[1]) + 1, limits.MAX_WORKBOOK_CELLS)
-    cells = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
-    grid: list[list[object]] = [list(row) for row in cells]
-    # calamine gives "#DIV/0!" as an empty cell, which would be filled in without a word.
-    for attributes, error in _ERROR_CELL.findall(xml) if b't="e"' in xml else []:
-        if address := _ADDRESS.search(attributes):
-            grid[int(address[2]) - 1][_position(address[1])] = error.decode()
-    return grid
-
-
-def _position(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * 26**k for k, letter in enumerate(reversed(letters))) - 1
-
-
-def _is_table(grid: list[list[object]]) -> bool:
-    rows = (row for row in grid[:200] if any(isinstance(cell, float | int) for cell in row))
+def _is_table(sheet: Any) -> bool:
+    rows = (r for r in sheet.to_python(nrows=200) if any(isinstance(c, float | int) for c in r))
     return sum(len(row) - row.count("") > 1 for row in rows) > 1
+
+
+def _fill_merged(grid: list[list[Any]], ranges: Any) -> None:
+    """Give each cell of a merged range its value, which the file keeps in the first alone."""
+    for (top, left), (bottom, right) in ranges:
+        if top >= len(grid) or left >= len(grid[top]):
+            continue
+        if len(grid[top]) - grid[top].count("") > 1:  # alone in its row, it is a title or remark
+            for row in grid[top : bottom + 1]:
+                row[left : right + 1] = [grid[top][left]] * len(row[left : right + 1])
 
 
 def _spell(cell: object, mark: str) -> str:
     if isinstance(cell, float):
         return repr(cell).removesuffix(".0").replace(".", mark)
-    return str(cell).replace(BREAK, " ").replace("\x1e", " ")
+    if isinstance(cell, timedelta):
+        minutes, seconds = divmod(abs(cell.total_seconds()), 60)
+        return f"{'-' * (cell.days < 0)}{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:09.6f}"
+    if isinstance(cell, CellError):
+        return cell.value
+    return "" if cell is None else str(cell).replace(END, " ").strip()

@@ -1,0 +1,187 @@
+"""Convert a column that is not plain numbers into numbers, times or levels."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from riskcurve._types import Ints
+from riskcurve.tables import dates, levels, numerals
+from riskcurve.tables.cells import MISSING_AMONG_NUMBERS, CellError, hold_numbers, parse_numbers
+from riskcurve.tables.names import some
+from riskcurve.tables.options import Options
+from riskcurve.tables.rows import as_list
+from riskcurve.tables.sheet import Sheet, counted
+
+_FLAGS = {"true": 1.0, "false": 0.0}
+_GLANCE = 50
+
+
+@dataclass(frozen=True)
+class ColumnType:
+    """How a column was read, which is how the same column of a test file is read."""
+
+    kind: Literal["numbers", "times", "dates", "levels"] = "numbers"
+    levels: tuple[str, ...] = ()
+    unit: str = ""
+    decimal: str | None = None
+    date_order: str | None = None
+
+
+@dataclass(frozen=True)
+class ColumnReader:
+    """Converts column `j` of a sheet.
+
+    Attributes
+    ----------
+    missing, real
+        The user's further markers of a missing cell, and the cells that are never markers.
+    like
+        The type that the column must have. By default its cells decide.
+    as_levels
+        Whether the column holds levels, whatever they look like.
+    as_written
+        Whether levels that differ only in letter case stay apart.
+    """
+
+    sheet: Sheet
+    j: int
+    options: Options
+    missing: Collection[str]
+    real: Collection[str]
+    like: ColumnType | None = None
+    as_levels: bool = False
+    as_written: bool = False
+
+    def read(self) -> tuple[Any, ColumnType]:
+        """Return floats, times or a categorical, and the type. Notes are added to the sheet."""
+        column = self.sheet.cells[self.j]
+        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+        name = self.sheet.names[self.j]
+        if pa.types.is_nested(column.type):
+            raise ValueError(f"column {name!r} holds lists or records; name it in drop=")
+        try:
+            return self._text(column) if pa.types.is_string(column.type) else self._typed(column)
+        except CellError as error:
+            row = max(pc.index(column.cast(pa.string()), error.cell).as_py(), 0)
+            place = self.sheet.place(row, self.j)
+            raise ValueError(f"{place} has {some([error.cell])}, {error.problem}") from None
+
+    def _typed(self, column: Any) -> tuple[Any, ColumnType]:
+        """Convert the levels, dates and durations of a Parquet or npz file."""
+        if pa.types.is_dictionary(column.type) and not self.like:
+            cells = [*map(str.strip, as_list(column.dictionary.cast(pa.string()))), ""]
+            codes = column.indices.cast(pa.int64()).fill_null(len(cells) - 1).to_numpy()
+            return self._levels(self._unmarked(cells), codes, keep_order=True)
+        values = column.to_pandas(date_as_object=False)
+        if isinstance(values.dtype, pd.PeriodDtype):
+            values = values.dt.to_timestamp()
+        kind = self.like.kind if self.like else None
+        if values.dtype.kind == "M" and kind in (None, "dates") and not self.as_levels:
+            times = values.dt.tz_convert(None) if values.dt.tz else values
+            return times.to_numpy(), ColumnType("dates")
+        if values.dtype.kind == "m" and kind in (None, "numbers"):
+            return (values / pd.Timedelta(days=1)).to_numpy(), ColumnType(unit="days")
+        return self._text(pa.array([str(v) if v == v else "" for v in values], pa.string()))
+
+    def _text(self, column: Any) -> tuple[Any, ColumnType]:
+        kind = "levels" if self.as_levels else self.like.kind if self.like else None
+        # A glance spares a long column of timestamps the search for its distinct cells.
+        if kind == "dates" or (kind is None and _looks_like_dates(column)):
+            return self._dates(column)
+        encoded = column.dictionary_encode()
+        cells, codes = self._unmarked(as_list(encoded.dictionary)), encoded.indices.to_numpy()
+        filled = [c for c in cells if c.lower() not in MISSING_AMONG_NUMBERS or c in self.real]
+        if kind in (None, "numbers") and _are_flags(filled):
+            flags = np.array([_FLAGS.get(cell.lower(), np.nan) for cell in cells])
+            return flags[codes], ColumnType()
+        if kind is None and any(not cell.isalpha() for cell in filled):
+            if dates.hold_dates(filled):
+                return self._dates(column)
+            if dates.hold_clock_times(filled):
+                kind = "times"
+            elif hold_numbers(cells, np.bincount(codes, minlength=len(cells))):
+                kind = "numbers"
+        if kind == "times":
+            return dates.read_hours(cells)[codes], ColumnType("times", unit="hours")
+        if kind == "numbers":
+            return self._numbers(cells, codes)
+        return self._levels(cells, codes)
+
+    def _unmarked(self, cells: list[str]) -> list[str]:
+        """Blank the user's markers. A number matches however it is spelt, as -999.0 does -999."""
+        if not self.missing:
+            return cells
+        numbers = parse_numbers([cell.replace(",", ".") for cell in cells])[0]
+        marked = np.isin(numbers, parse_numbers(list(self.missing))[0])
+        words = {marker.lower() for marker in self.missing}
+        return ["" if m or c.lower() in words else c for c, m in zip(cells, marked, strict=True)]
+
+    def _dates(self, column: Any) -> tuple[Any, ColumnType]:
+        markers = pa.array(["", *self.missing], pa.string())
+        if self.missing or pc.min(pc.binary_length(column)).as_py() == 0:
+            column = pc.if_else(pc.is_in(column, markers), pa.scalar(None, pa.string()), column)
+        order = self.options.date_order or (self.like.date_order if self.like else None)
+        times, order = dates.read_dates(column, order, self.options.first_year)
+        return times, ColumnType("dates", date_order=order)
+
+    def _numbers(self, cells: list[str], codes: Ints) -> tuple[Any, ColumnType]:
+        like = self.like
+        values, unit, mark = numerals.read_numbers(
+            cells,
+            self.options.decimal or (like.decimal if like else None),
+            self.sheet.decimal,
+            like.unit if like else None,
+        )
+        values[np.isin(values, parse_numbers(list(self.missing))[0])] = np.nan
+        return values[codes], ColumnType(unit=unit, decimal=mark)
+
+    def _levels(
+        self, cells: list[str], codes: Ints, keep_order: bool = False
+    ) -> tuple[Any, ColumnType]:
+        name, counts = self.sheet.names[self.j], np.bincount(codes, minlength=len(cells))
+        found = levels.name_levels(
+            cells, counts, self.real, as_written=self.as_written or keep_order
+        )
+        if len(set(found) - {""}) < sum(map(bool, found)) and not keep_order:
+            cell, level = next(p for p in zip(cells, found, strict=True) if p[1] not in ("", p[0]))
+            self.sheet.notes.append(
+                f"In {name!r}, read spellings such as {cell!r} and {level!r} as one level. "
+                "To keep them apart, name it in categorical=."
+            )
+        known = tuple(dict.fromkeys(filter(None, found))) if keep_order else levels.in_order(found)
+        if self.like:
+            found = levels.match_levels(found, self.like.levels)
+            known = self._with_unknown(found, counts, self.like.levels)
+        index = {level: code for code, level in enumerate(known)}
+        recoded = np.array([index.get(level, -1) for level in found], np.int32)[codes]
+        dtype = pd.CategoricalDtype(pd.Index(known))
+        values = pd.Categorical.from_codes(recoded, dtype=dtype, validate=False)
+        return values, ColumnType("levels", known)
+
+    def _with_unknown(
+        self, found: Sequence[str], counts: Ints, known: tuple[str, ...]
+    ) -> tuple[str, ...]:
+        """Add the levels that the training file lacks after its own, and count their cells."""
+        if unknown := set(found) - {"", *known}:
+            n_cells = sum(n for level, n in zip(found, counts, strict=True) if level in unknown)
+            self.sheet.notes.append(
+                f"{self.sheet.names[self.j]!r} has {counted(n_cells, 'cell')} of levels that the "
+                f"training table lacks: {some(sorted(unknown))}."
+            )
+        return (*known, *levels.in_order(unknown))
+
+
+def _looks_like_dates(column: Any) -> bool:
+    if not any(char.isdigit() for char in column[0].as_py()):
+        return False
+    cells = as_list(column.take(np.linspace(0, len(column) - 1, _GLANCE, dtype=int)).unique())
+    return len(cells) > _GLANCE / 2 and dates.hold_dates(cells)
+
+
+def _are_flags(cells: list[str]) -> bool:
+    return all(cell.lower() in _FLAGS for cell in cells)

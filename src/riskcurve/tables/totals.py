@@ -1,0 +1,169 @@
+"""Find the rows that sum up other rows."""
+
+import re
+from collections.abc import Collection
+from itertools import takewhile
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from riskcurve._types import Bools, Floats, Ints
+from riskcurve.tables.cells import resemble_numbers
+from riskcurve.tables.names import some
+from riskcurve.tables.rows import as_list
+from riskcurve.tables.sheet import Sheet
+
+_TOTAL = re.compile(r"(grand |sub-? ?)?(totals?|totale|sum|summe|gesamt)( ?:| \(.*\))?", re.I)
+_ALL = re.compile(r"All|all|(?i:overall|all \w+)")
+_STATISTIC = re.compile(
+    r"(total|sum|count|mean|average|avg|mittelwert|median|min(imum)?|max(imum)?|sd|se|sem"
+    r"|st(an)?d(ard)?\.? ?(dev(iation)?)?|stdev|var(iance)?)[.:]?",
+    re.I,
+)
+_GROUP_TOTAL = re.compile(r".*\W(sub-?)?totals?:?|(sub-?)?totals?\W.*", re.I)
+_JUDGED = 200  # columns of a wide table
+_LABEL_COLUMNS = 3
+
+
+def drop_closing_rows(sheet: Sheet, levels: Collection[int]) -> None:
+    """Leave out last rows that are labelled as a total, or as a block such as "Mean" and "SD".
+
+    No column in `levels` is searched for labels.
+    """
+    while len(sheet.lines) > 2:
+        counts = (_closing_labels(sheet, j) for j in _text_columns(sheet, levels))
+        if not (count := max(counts, default=0)):
+            return
+        _leave_out(sheet, list(range(-count, 0)))
+
+
+def _closing_labels(sheet: Sheet, j: int) -> int:
+    column = sheet.cells[j]
+    if not (_STATISTIC.fullmatch(last := column[-1].as_py()) or _TOTAL.fullmatch(last)):
+        return 0
+    labels = as_list(column.slice(max(len(column) - 12, 0)))[::-1]
+    block = list(takewhile(lambda c: _STATISTIC.fullmatch(c) or _TOTAL.fullmatch(c), labels))
+    if len(block) == len(column) or pc.sum(pc.is_in(column, pa.array(block))).as_py() > len(block):
+        return int(bool(_TOTAL.fullmatch(last)) and pc.sum(pc.equal(column, last)).as_py() == 1)
+    # One "Average" may be a level, unless it stands below numbers or beside the columns' means.
+    below_numbers = all(resemble_numbers(labels[len(block) :]))
+    is_summary = len(block) > 1 or _TOTAL.fullmatch(last) or below_numbers
+    return len(block) if is_summary or _is_mean(sheet, _number_columns(sheet, []), -1) else 0
+
+
+def drop_totals(sheet: Sheet, levels: Collection[int], targets: list[int]) -> None:
+    """Leave out a first or last row whose numbers show it to be a total, and refuse any other."""
+    if len(sheet.lines) < 4:
+        return
+    columns, labelled = _number_columns(sheet, targets), _text_columns(sheet, levels)
+    with np.errstate(over="ignore", invalid="ignore"):
+        sums = sum(np.nansum(block, axis=0) for block in sheet.blocks(columns))
+        for row in (len(sheet.lines) - 1, 0):
+            if _is_total(sheet, row, columns, np.asarray(sums), labelled, targets):
+                _leave_out(sheet, [row])
+                break
+        for j in labelled[:_LABEL_COLUMNS]:
+            _refuse_subtotals(sheet, j, columns, is_first=j == labelled[0])
+
+
+def _is_total(
+    sheet: Sheet,
+    row: int,
+    columns: list[int],
+    sums: Floats,
+    labelled: list[int],
+    targets: list[int],
+) -> bool:
+    cells = sheet.numbers(np.array(columns, np.intp), row, row + 1)[0]
+    totals = sums - np.nan_to_num(cells)
+    telling = np.isfinite(cells) & np.isfinite(totals) & (totals != 0)
+    agree = telling & _agree(cells, totals)
+    labels = {j: sheet.cells[j][row].as_py() for j in labelled}
+    for j, label in labels.items():
+        is_label = _ALL.fullmatch(label) or _TOTAL.fullmatch(label)
+        if is_label and pc.sum(pc.equal(sheet.cells[j], label)).as_py() == 1:
+            if agree.any() or _is_mean(sheet, columns, row):
+                return True
+            if j == labelled[0] and " " not in label:
+                raise _refusal(sheet, [row], j, f"{label!r}")
+    # Small numbers often equal a sum by chance. A total dwarfs each of many terms.
+    exact, dwarfs = np.isclose(cells, totals, rtol=1e-6, atol=0) & agree, agree.copy()
+    for k in np.flatnonzero(agree):
+        terms = np.nan_to_num(np.delete(sheet.column(columns[k]), row))
+        exact[k] &= np.count_nonzero(terms) > 2
+        dwarfs[k] = abs(cells[k]) > 2.5 * np.abs(terms).max()
+    is_bare = not any(labels.values()) and (bool(labels) or not np.isfinite(cells).all())
+    if exact.sum() >= max(2, 0.75 * telling.sum()) and (dwarfs.any() or is_bare or exact.sum() > 2):
+        return True
+    if agree.sum() == telling.sum() and dwarfs.sum() >= (1 if is_bare else 2):
+        return True
+    suspects = [columns[k] for k in np.flatnonzero(dwarfs)]
+    if len(sheet.lines) > 8 and (set(suspects) & set(targets) or len(suspects) > telling.sum() / 2):
+        raise _refusal(sheet, [row], suspects[0], "the sum of the other rows")
+    return False
+
+
+def _agree(cells: Floats, totals: Floats) -> Bools:
+    """Mark the cells that equal their totals, but for rounding to three digits or to units."""
+    return np.abs(cells - totals) <= np.maximum(0.005 * np.abs(totals), 0.5 * (cells % 1 == 0))
+
+
+def _is_mean(sheet: Sheet, columns: list[int], row: int) -> bool:
+    row %= len(sheet.lines)
+    cells = sheet.numbers(np.array(columns, np.intp), row, row + 1)[0]
+    count, total, squares = np.zeros((3, len(columns)))
+    with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+        for block in sheet.blocks(columns):
+            block -= cells
+            count, total = count + np.isfinite(block).sum(axis=0), total + np.nansum(block, axis=0)
+            squares += np.nansum(block**2, axis=0)
+        agree = (np.abs(total) / count <= 0.02 * np.sqrt(squares / count))[count > 3]
+    return bool(agree.size and agree.all())
+
+
+def _refuse_subtotals(sheet: Sheet, j: int, columns: list[int], *, is_first: bool) -> None:
+    """Refuse rows such as "Subtotal", and such as "York Total" if they sum their neighbours."""
+    column = sheet.cells[j]
+    if not any(b"total" in part.buffers()[2].to_pybytes().lower() for part in column.chunks):
+        return
+    labels = [cell for cell in as_list(column.unique()) if "total" in cell.lower()]
+    plain = [label for label in labels if _TOTAL.fullmatch(label)]
+    marked = pa.array([*plain, *filter(_GROUP_TOTAL.fullmatch, labels)], pa.string())
+    rows = np.flatnonzero(pc.is_in(column, marked).to_numpy())
+    if len(rows) and (
+        (plain and is_first) or any(_sum_runs(sheet.column(k), rows) for k in columns)
+    ):
+        raise _refusal(sheet, rows.tolist(), j, repr(column[rows[0]].as_py()))
+
+
+def _sum_runs(column: Floats, rows: Ints) -> bool:
+    """Say whether most of these rows sum the run of rows above them, or else the run below."""
+    runs = [np.nansum(run[k > 0 :]) for k, run in enumerate(np.split(column, rows))]
+    cells = np.where(column[rows] == 0, np.nan, column[rows])
+    is_continuous = len(np.unique(column)) > min(10, len(column) / 3)
+    shares = (_agree(cells, np.array(totals)).mean() for totals in (runs[:-1], runs[1:]))
+    return is_continuous and max(shares) > 0.5
+
+
+def _text_columns(sheet: Sheet, levels: Collection[int]) -> list[int]:
+    columns = (j for j in sorted(sheet.cells) if j not in levels)
+    return [j for j in columns if pa.types.is_string(sheet.cells[j].type)][:_JUDGED]
+
+
+def _number_columns(sheet: Sheet, targets: list[int]) -> list[int]:
+    columns = dict.fromkeys([*targets[:_JUDGED], *range(min(len(sheet.names), _JUDGED))])
+    return [j for j in columns if j not in sheet.cells]
+
+
+def _leave_out(sheet: Sheet, rows: list[int]) -> None:
+    lines = some(sheet.lines[rows].tolist())
+    sheet.notes.append(f"Left out as a summary of other rows: {sheet.unit} {lines}.")
+    sheet.leave_out(rows)
+
+
+def _refusal(sheet: Sheet, rows: list[int], j: int, content: str) -> ValueError:
+    return ValueError(
+        f"{sheet.place(rows[0], j)} has {content}, as a row of totals would; leave it out with "
+        f"skip={sheet.lines[rows].tolist()} or, if it is data, pass keep_totals=True"
+    )
