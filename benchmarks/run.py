@@ -14,6 +14,7 @@ NAMES = [
     "equivalents",
     "estimators",
     "classifiers",
+    "reading",
     "survey",
     "forecast",
     "report",

@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import shlex
@@ -322,3 +323,36 @@ def test_public_tables_peak_where_the_rank_nears_the_rows(
     ).document
     assert found["peak"][found["axes"][0]] == pytest.approx(peak, rel=0.1)
     assert found["peak"]["rank"] == pytest.approx(found["peak"]["n"] - 1, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("change", "advice", "option"),
+    [
+        ({"x1": [-999] + [1.5, 2.5, 3] * 19 + [1, 2]}, "--missing 'x1=-999'", "--missing x1=-999"),
+        ({"x1": [-999] + [1.5, 2.5, 3] * 19 + [1, 2]}, "--not-missing -999", "--not-missing -999"),
+        ({"x1": ["01/02/2024", "03/04/2024"] * 30}, '--date-order "dmy"', "--date-order dmy"),
+        ({"x1": ["a"] * 30 + ["Subtotal"] * 2 + ["b"] * 28}, "--skip 32 33 or", "--keep-totals"),
+    ],
+)
+def test_a_refusal_names_an_option_of_the_command(run, table, change, advice, option):
+    table.assign(**change).to_csv("table.csv", index=False)
+    assert advice in run(MEASURE).err
+    assert run(f"{MEASURE} {option}").code == 0
+
+
+def test_a_dash_is_standard_input(run, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(Path("table.csv").read_bytes())))
+    piped = run("measure - --target y --seed 0 --json")
+    assert piped.column("test") == run(f"{MEASURE} --seed 0 --json").column("test")
+
+
+def test_a_second_file_has_the_types_of_the_first(run):
+    frame = pd.DataFrame({"code": ["01", "02", "2A"] * 20, "y": [1.0, 5.0, 3.0] * 20})
+    frame.assign(w=1.5).to_csv("table.csv", index=False)
+    frame[frame.code != "2A"].to_csv("test.csv", index=False)
+    measured = run(f"{MEASURE} --weights w --test-file test.csv --json")
+    assert measured.column("test")[0] < 1e-12
+    Path("more.csv").write_text("w,code\n1,01\n1,03\n1,03\nlost,01\n")
+    line = "forecast table.csv --target y --unlabeled more.csv"
+    assert "--unlabeled-skip its line" in run(line).err
+    assert "more.csv: 'code' has 2 cells of levels" in run(f"{line} --unlabeled-skip 5").err

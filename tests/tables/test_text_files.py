@@ -1,5 +1,8 @@
+import bz2
 import csv
 import gzip
+import lzma
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -38,6 +41,11 @@ SAME = {
     "spaces": each_line("  {} ", CLEAN.replace(",", "   ")),
     "padded": CLEAN.replace(",", " , "),
     "decimal commas": EUROPEAN,
+    "spaces and decimal commas": EUROPEAN.replace(";", " "),
+    "spaces before quotes": each_line('"{}"', CLEAN.replace(",", '", "')),
+    "single quotes": each_line("'{}'", CLEAN.replace(",", "','")),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
     "quoted": each_line('"{}"', EUROPEAN.replace(";", '","')),
     "grouped": CLEAN.replace("1200", '"1,200.0"').replace("2500", '"2,500"'),
     "carriage returns": CLEAN.replace("\n", "\r"),
@@ -240,3 +248,38 @@ def test_public_tables_agree_with_pandas(shared_data, file, target, shape, ids):
     ).rename(columns=str.strip)
     peer = peer.dropna(subset=target).drop(columns=[target, *ids])
     assert_array_equal(table.X.select_dtypes("number"), peer.select_dtypes("number"))
+
+
+@pytest.mark.parametrize("cell", ["word " * 200 + "end", "a, b; c " * 25_000 + "end"], ids=len)
+def test_a_long_quoted_cell(write, cell):
+    table = read_table(write(f"s,{HEAD}\n" + each_line(f'"{cell}",{{}}', BODY)), target="y")
+    assert table.X.pop("s").tolist() == [cell] * 5
+    assert_array_equal(np.c_[table.X, table.y], VALUES)
+
+
+def test_samples_in_columns(write):
+    path = write("gene,s1,s2,s3,s4,s5\n" + pd.read_csv(write(CLEAN)).T.to_csv(header=False))
+    with pytest.raises(ValueError, match=r"it is a row, on line 4.*transpose=True"):
+        read_table(path, target="y")
+    table = read_table(path, target="y", transpose=True)
+    assert_array_equal(np.c_[table.X, table.y], VALUES)
+
+
+def test_options_for_repeated_names_short_rows_and_stray_quotes(write):
+    frame = read_frame(write("a,a,a.1,a\n1,2,3,4\n5,6,7,8\n"), rename_repeats=True).data
+    assert list(frame) == ["a", "a.2", "a.1", "a.3"]
+    frame = read_frame(write("a,b,c\n1,2,3\n4,5\n6,7,8\n"), pad_rows=True).data
+    assert_array_equal(frame, [[1, 2, 3], [4, 5, np.nan], [6, 7, 8]])
+    path = write('y,s\n1,"a\n2,b\n3,"b"\n4,b\n')
+    with pytest.raises(ValueError, match=r"line 2 opens a quote.*quote=False"):
+        read_frame(path)
+    assert read_frame(path, quote=False).data["y"].tolist() == [1, 2, 3, 4]
+
+
+def test_an_archive_of_several_files_needs_a_choice(tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "data.zip", "w") as archive:
+        archive.writestr("README", "Read me")
+        archive.writestr("table.csv", CLEAN)
+    with pytest.raises(ValueError, match="choose one with sheet="):
+        read_frame(path)
+    assert_array_equal(read_frame(path, sheet="table.csv").data, VALUES)

@@ -3,12 +3,10 @@
 import re
 from collections.abc import Iterator
 from itertools import chain
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from numpy.lib.stride_tricks import sliding_window_view
 
 from riskcurve._types import Bools, Floats
 from riskcurve.tables.cells import MISSING_AMONG_NUMBERS, parse_numbers, resemble_numbers
@@ -19,7 +17,7 @@ from riskcurve.tables.options import Options
 from riskcurve.tables.rows import RowBlock, RowSource, transposed
 from riskcurve.tables.sheet import Sheet, check_size, new_store
 
-_SAMPLE_ROWS = 100
+_SAMPLE_ROWS = 80
 _REMARK = re.compile(r"#|(sources?|notes?)\b", re.I)
 
 
@@ -51,7 +49,9 @@ def read_rows(
     names = header.names or [str(j + 1) for j in range(header.width)]
     is_text = np.zeros(header.width, bool)
     is_text[list(positions(options.as_text, names))] = True
-    words = sample.judged[sample.word[-1] & ~sample.numeric]
+    words = sample.judged[
+        sample.word[sample.rows.lines >= header.start].any(axis=0) & ~sample.numeric
+    ]
     is_text[words[words < header.width]] = True
 
     blocks = chain([first], blocks)
@@ -91,7 +91,8 @@ def _gather(
             values[:, has_words] = np.nan
             store.append(values)
             lines.append(block.lines)
-            cells = block.columns(columns := np.flatnonzero(is_text))
+            columns = np.flatnonzero(is_text)
+            cells = block.columns(columns) if len(columns) else pa.nulls(0)
             for k, j in enumerate(columns.tolist()):
                 texts.setdefault(j, []).append(cells.slice(k * len(block), len(block)))
     if not height:
@@ -104,13 +105,15 @@ def _gather(
 
 def _numbers(block: RowBlock, columns: Bools, mark: str) -> tuple[Floats, Bools]:
     """Return the numbers in the marked columns, and mark those that hold other things too."""
-    wanted, width = np.zeros(len(block.cells), bool), len(columns)
-    sliding_window_view(wanted, width, writeable=True)[block.starts] = columns
+    wanted = np.zeros(len(block.cells), bool)
+    rows, chosen = block.as_matrix(wanted, len(columns))
+    rows[chosen] = columns
     values, stray = parse_plain(block.cells, mark, wanted)
-    has_words = np.zeros(width, bool)
+    has_words: Any = np.zeros(len(columns), bool)
     if stray.any():
-        has_words = sliding_window_view(stray, width)[block.starts].any(axis=0)
-    return sliding_window_view(values, width)[block.starts], has_words
+        has_words = block.as_matrix(stray, len(columns))[0][chosen].any(axis=0)
+    order: Literal["F", "C"] = "F" if len(block) > len(columns) else "C"
+    return np.array(block.as_matrix(values, len(columns))[0][chosen], order=order), has_words
 
 
 def _data(block: RowBlock, header: Header, options: Options, skipped: list[int]) -> RowBlock:
@@ -120,13 +123,11 @@ def _data(block: RowBlock, header: Header, options: Options, skipped: list[int])
         return block
     ends_empty = block.widths == width + 1
     if ends_empty.any():  # a delimiter after the last cell
-        last = pc.binary_length(block.columns(np.array([width]))).fill_null(1).to_numpy()
-        ends_empty &= last == 0
+        ends_empty &= block.equal(width, "")
     is_odd = ((block.widths != width) & ~ends_empty) | ((block.filled == 1) & (width > 2))
     if header.names:  # the names come again where two files were joined
         j, name = next(((j, name) for j, name in enumerate(header.names) if name), (0, ""))
-        again = pc.equal(block.columns(np.array([j])), name).fill_null(False)
-        is_odd |= again.to_numpy(zero_copy_only=False)
+        is_odd |= block.equal(j, name)
     is_data = np.ones(len(block), bool)
     for i in np.flatnonzero(is_odd).tolist():
         cells, line = block.row(i), int(block.lines[i])

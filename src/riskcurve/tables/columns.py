@@ -1,8 +1,8 @@
 """Convert a column that is not plain numbers into numbers, times or levels."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,8 @@ from riskcurve.tables.options import Options
 from riskcurve.tables.rows import as_list
 from riskcurve.tables.sheet import Sheet, counted
 
+Kind: TypeAlias = Literal["numbers", "times", "dates", "levels"]
+
 _FLAGS = {"true": 1.0, "false": 0.0}
 _GLANCE = 50
 
@@ -25,11 +27,12 @@ _GLANCE = 50
 class ColumnType:
     """How a column was read, which is how the same column of a test file is read."""
 
-    kind: Literal["numbers", "times", "dates", "levels"] = "numbers"
+    kind: Kind = "numbers"
     levels: tuple[str, ...] = ()
     unit: str = ""
     decimal: str | None = None
     date_order: str | None = None
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,7 @@ class ColumnReader:
     as_written: bool = False
 
     def read(self) -> tuple[Any, ColumnType]:
-        """Return floats, times or a categorical, and the type. Notes are added to the sheet."""
+        """Return floats, times or a categorical, and the type."""
         column = self.sheet.cells[self.j]
         column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
         name = self.sheet.names[self.j]
@@ -85,7 +88,7 @@ class ColumnReader:
             times = values.dt.tz_convert(None) if values.dt.tz else values
             return times.to_numpy(), ColumnType("dates")
         if values.dtype.kind == "m" and kind in (None, "numbers"):
-            return (values / pd.Timedelta(days=1)).to_numpy(), ColumnType(unit="days")
+            return (values / pd.Timedelta(days=1)).to_numpy(), self._in_unit("numbers", "days")
         return self._text(pa.array([str(v) if v == v else "" for v in values], pa.string()))
 
     def _text(self, column: Any) -> tuple[Any, ColumnType]:
@@ -107,7 +110,7 @@ class ColumnReader:
             elif hold_numbers(cells, np.bincount(codes, minlength=len(cells))):
                 kind = "numbers"
         if kind == "times":
-            return dates.read_hours(cells)[codes], ColumnType("times", unit="hours")
+            return dates.read_hours(cells)[codes], self._in_unit("times", "hours")
         if kind == "numbers":
             return self._numbers(cells, codes)
         return self._levels(cells, codes)
@@ -138,42 +141,42 @@ class ColumnReader:
             like.unit if like else None,
         )
         values[np.isin(values, parse_numbers(list(self.missing))[0])] = np.nan
-        return values[codes], ColumnType(unit=unit, decimal=mark)
+        return values[codes], self._in_unit("numbers", unit, mark)
 
     def _levels(
         self, cells: list[str], codes: Ints, keep_order: bool = False
     ) -> tuple[Any, ColumnType]:
         name, counts = self.sheet.names[self.j], np.bincount(codes, minlength=len(cells))
+        notes = []
         found = levels.name_levels(
             cells, counts, self.real, as_written=self.as_written or keep_order
         )
         if len(set(found) - {""}) < sum(map(bool, found)) and not keep_order:
             cell, level = next(p for p in zip(cells, found, strict=True) if p[1] not in ("", p[0]))
-            self.sheet.notes.append(
+            notes.append(
                 f"In {name!r}, read spellings such as {cell!r} and {level!r} as one level. "
                 "To keep them apart, name it in categorical=."
             )
         known = tuple(dict.fromkeys(filter(None, found))) if keep_order else levels.in_order(found)
         if self.like:
             found = levels.match_levels(found, self.like.levels)
-            known = self._with_unknown(found, counts, self.like.levels)
+            unknown = levels.in_order(set(found) - set(self.like.levels))
+            known = (*self.like.levels, *unknown)
+            if unknown:
+                cells_unknown = counted(counts[np.isin(found, unknown)].sum(), "cell")
+                notes.append(
+                    f"{name!r} has {cells_unknown} of levels that the training table lacks: "
+                    f"{some(list(unknown))}."
+                )
         index = {level: code for code, level in enumerate(known)}
         recoded = np.array([index.get(level, -1) for level in found], np.int32)[codes]
         dtype = pd.CategoricalDtype(pd.Index(known))
         values = pd.Categorical.from_codes(recoded, dtype=dtype, validate=False)
-        return values, ColumnType("levels", known)
+        return values, ColumnType("levels", known, notes=tuple(notes))
 
-    def _with_unknown(
-        self, found: Sequence[str], counts: Ints, known: tuple[str, ...]
-    ) -> tuple[str, ...]:
-        """Add the levels that the training file lacks after its own, and count their cells."""
-        if unknown := set(found) - {"", *known}:
-            n_cells = sum(n for level, n in zip(found, counts, strict=True) if level in unknown)
-            self.sheet.notes.append(
-                f"{self.sheet.names[self.j]!r} has {counted(n_cells, 'cell')} of levels that the "
-                f"training table lacks: {some(sorted(unknown))}."
-            )
-        return (*known, *levels.in_order(unknown))
+    def _in_unit(self, kind: Kind, unit: str, decimal: str | None = None) -> ColumnType:
+        note = f"Read {self.sheet.names[self.j]!r} as numbers, in {unit!r}."
+        return ColumnType(kind, unit=unit, decimal=decimal, notes=(note,) if unit else ())
 
 
 def _looks_like_dates(column: Any) -> bool:

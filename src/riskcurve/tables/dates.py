@@ -152,7 +152,7 @@ def read_hours(cells: Sequence[str]) -> Floats:
     # In a race, 58:30 comes before 1:02:10.
     in_minutes = bool(short and long) and max(short) > max(23, *long)
     seconds = np.array([_seconds(cell, in_minutes) for cell in cells])
-    for i in np.flatnonzero(np.isnan(seconds)):
+    for i in np.flatnonzero(np.isnan(seconds)).tolist():
         if cells[i].lower() not in MISSING_AMONG_NUMBERS:
             raise CellError(cells[i], f"in a column of times; {STRAY}")
     return seconds / 3600

@@ -4,9 +4,11 @@ import codecs
 import io
 import re
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from itertools import islice
-from typing import IO, Literal
+from functools import partial
+from itertools import chain, islice
+from typing import IO, Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -14,17 +16,19 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from riskcurve.tables.body import read_rows
-from riskcurve.tables.cells import QUANTITY
 from riskcurve.tables.options import Options
 from riskcurve.tables.rows import END, RowBlock
 from riskcurve.tables.sheet import Sheet, check_bytes, check_room, check_size, most_rows
 
-_BLOCK = 1 << 19
+_BLOCK = 1 << 20
 _MAX_LINE = 64 << 20
 # In order of precedence: a comma is often a decimal mark or part of a name, and a tab never is.
 _DELIMITERS = "\t;|,"
 _ALIGNED = "  "  # as a delimiter: two or more spaces, so that one can be part of a name
-_SEP_LINE = re.compile(r'\A"?sep=(.)"?[,; \t]*$', re.I | re.M)
+_NO_DELIMITER = "\x01"
+_LINE = re.compile(r"^(?!#|\s*$).*\n", re.M)  # neither a comment nor blank
+_SINGLE_QUOTED = re.compile(r"(^|[,;|\t])'[^'\n]*[^'\n,;|\t ]'([,;|\t]|$| ['\d])", re.M)
+_SEP_LINE = re.compile(r'"?sep=(.)"?[,; \t]*$', re.I | re.M)
 _MARKS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF32_BE: "utf-32"}
 _MARKS |= {codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 # Python decodes a byte that is not UTF-8 as a surrogate. Excel's CSV files are full of those.
@@ -37,16 +41,21 @@ def read_delimited(opener: Callable[[], IO[bytes]], most_bytes: int, options: Op
     """Read the text that `opener` gives, which is no longer than `most_bytes`."""
     options.refuse("a text file", "sheet")
     notes: set[str] = set()
-    head = next(_texts(opener, options, notes), "")
+    begun = _texts(opener, options, notes)
+    head = next(begun, "")
     dialect = _dialect(head, options)
     if options.chunk_rows is None and dialect.delimiter in _DELIMITERS:
         _check_shape(opener, most_bytes, head, dialect.delimiter)
-    del head
+    # The first pass goes on from the head, and a second starts afresh.
+    passes = chain(
+        [chain([head] * bool(head), begun)], iter(partial(_texts, opener, options, notes), None)
+    )
 
     def blocks() -> Iterator[RowBlock]:
-        line, texts = 1, _texts(opener, options, notes)
+        line, texts = 1, next(passes)
         for text in texts:
-            text = _SEP_LINE.sub("", text[:20]) + text[20:] if line == 1 else text
+            if line == 1 and (declared := _SEP_LINE.match(text)):
+                text = text[declared.end() :]
             block, n_lines = dialect.split(text, line)
             while n_lines is None:  # the text ends inside a quoted cell
                 if len(text) > _MAX_LINE or not (more := "".join(islice(texts, 8))):
@@ -56,9 +65,18 @@ def read_delimited(opener: Callable[[], IO[bytes]], most_bytes: int, options: Op
             yield block
             line += n_lines
 
-    sheet = read_rows(blocks, options, semicolons=dialect.delimiter == ";")
+    sheet = read_rows(lambda: _prefetched(blocks()), options, semicolons=dialect.delimiter == ";")
     sheet.notes[:0] = notes
     return sheet
+
+
+def _prefetched(blocks: Iterator[RowBlock]) -> Iterator[RowBlock]:
+    """Split the next block while the caller converts this one. Neither holds Python's lock."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, blocks, None)
+        while (block := coming.result()) is not None:
+            coming = pool.submit(next, blocks, None)
+            yield block
 
 
 def _texts(opener: Callable[[], IO[bytes]], options: Options, notes: set[str]) -> Iterator[str]:
@@ -73,14 +91,14 @@ def _texts(opener: Callable[[], IO[bytes]], options: Options, notes: set[str]) -
             while text := file.read(_BLOCK):
                 lines = [text, file.readline(_MAX_LINE)]
                 while not size and len(lines) < least and lines[-1].endswith("\n"):
-                    if len(lines) > 8 and sum(map(len, lines)) > 4 * _BLOCK:
+                    if len(lines) > 8 and sum(map(len, lines)) > 2 * _BLOCK:
                         break
                     lines.append(file.readline(_MAX_LINE))
                 if len(lines[-1]) == _MAX_LINE:
                     raise ValueError(f"a line is longer than the limit of {_MAX_LINE >> 20} MB")
                 text = "".join(lines).replace("\ufeff", "").removesuffix("\x1a")
                 check_bytes((size := size + len(text)) * (options.chunk_rows is None))
-                if "\0" in text or END in text:
+                if any(control in text for control in ("\0", _NO_DELIMITER, END)):
                     raise ValueError(
                         "the file is not delimited text, a workbook, Parquet or npz; if it is "
                         'text, name its encoding, as in encoding="utf-16-le"'
@@ -99,7 +117,8 @@ def _check_shape(
     opener: Callable[[], IO[bytes]], most_bytes: int, head: str, delimiter: str
 ) -> None:
     """Count the lines of a file that may be too large, which is far quicker than parsing them."""
-    width = min(line.count(delimiter) for line in head.rsplit("\n", 3)[-3:-1] or [""]) + 1
+    # Only what follows the last quote counts, since a quoted cell may hold the delimiter.
+    width = head.count(delimiter, max(head.rfind("\n", 0, -1), head.rfind('"'), 0)) + 1
     check_size(1, width)
     if most_bytes > _BLOCK and most_bytes // width > (most := most_rows(width)):
         with opener() as file:
@@ -122,12 +141,12 @@ class _Dialect:
         """
         text, delimiter = self._unpadded(text)
         data = text.encode().replace(b"\n", f"\n{END}\n".encode())
-        data = data.replace(delimiter.encode(), b"\n")
+        data = _replaced(data, delimiter.encode(), b"\n")
         cells = csv.read_csv(
             pa.py_buffer(data),
             csv.ReadOptions(column_names=["cell"], block_size=len(data) + 1, use_threads=False),
             csv.ParseOptions(
-                delimiter="\x01", quote_char=self.quote, newlines_in_values=True,
+                delimiter=_NO_DELIMITER, quote_char=self.quote, newlines_in_values=True,
                 ignore_empty_lines=False,
             ),
             csv.ConvertOptions(column_types={"cell": pa.string()}, check_utf8=False),
@@ -180,6 +199,16 @@ class _Dialect:
                     raise _open_quote(block.lines[i])
 
 
+def _replaced(data: bytes, old: bytes, new: bytes) -> Any:
+    """Do what `bytes.replace` does: for one byte, ten times as fast and without Python's lock."""
+    if len(old) > 1:
+        return data.replace(old, new)
+    array = np.frombuffer(data, np.uint8)
+    change = (array == old[0]).view(np.uint8)
+    change *= np.uint8(old[0] ^ new[0])
+    return np.bitwise_xor(array, change, out=change)
+
+
 def _open_quote(line: int) -> ValueError:
     return ValueError(
         f"line {line} opens a quote that is not closed; if it is part of the cell, pass quote=False"
@@ -189,26 +218,28 @@ def _open_quote(line: int) -> ValueError:
 def _dialect(head: str, options: Options) -> _Dialect:
     """Choose the delimiter that gives the most of the first rows one width."""
     declared = _SEP_LINE.match(head)
-    lines = [line for line in head.split("\n", 100)[:100] if line.strip() and line[0] != "#"]
-    sample = "\n".join(lines[(options.header or 1) - 1 :] or lines) + "\n"
+    lines = [match[0] for match in islice(_LINE.finditer(head), 60 + (options.header or 0))]
+    sample = "".join(lines[-60:])
     quote = options.quote
     if quote is None:
-        is_single = "'" in sample and re.search(
-            r"(?m)(^|[,;|\t])'[^'\n]*[^'\n,;|\t]'([,;|\t]|$)|^'.*' ", sample
-        )
+        is_single = "'" in sample and _SINGLE_QUOTED.search(sample)
         quote = "'" if is_single and '"' not in sample else '"'
     given = options.delimiter or (declared[1] if declared else None)
     present = [given] if given else [mark for mark in f"{_DELIMITERS} " if mark in sample]
     if present != [" "] and len(present) < 2:
         return _Dialect(present[0] if present else ",", quote)
 
-    tries = {mark: _Dialect(mark, quote).split(sample)[0] for mark in present}
-    scores = {mark: _regularity(block) for mark, block in tries.items()}
+    tries, scores = {}, {}
+    for mark in present:
+        tries[mark] = _Dialect(mark, quote).split(sample)[0]
+        scores[mark] = _regularity(tries[mark])
+        if scores[mark] == len(tries[mark]):
+            break
     best = max(scores, key=lambda mark: scores[mark] if mark != " " else -1)
     if " " in tries and best != " ":
         # Text is full of spaces. They win only where nothing else parts cells, as in "0,5 1,2".
         last = [cell for cell in tries[" "].row(len(tries[" "]) - 1) if best in cell]
-        in_numbers = all(cell[-1].isdigit() and QUANTITY.fullmatch(cell) for cell in last)
+        in_numbers = best == "," and all(re.fullmatch(r"[-+\d.,eE]*\d", cell) for cell in last)
         is_rare = 2 * scores[best] < len(tries[best])
         best = " " if scores[" "] > scores[best] and (is_rare or in_numbers) else best
     if best == " " and '"' not in sample and not re.search(r"\d [-+]?\d", sample):

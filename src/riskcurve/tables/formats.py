@@ -76,7 +76,7 @@ def _read(path: Path, options: Options) -> Sheet:
             start = file.read(8)
     if start.startswith(b"PAR1"):
         return _advising_chunks(partial(read_parquet, path), options)
-    opener: Callable[[], IO[bytes]] = partial(path.open, "rb")
+    opener: Callable[[], IO[bytes]] = partial(_open, path)
     if unpack := next((f for magic, f in _UNPACKERS.items() if start.startswith(magic)), None):
         opener = partial(unpack, path)
     elif start.startswith((_ZIP, _XLS)):
@@ -111,6 +111,10 @@ def _members(path: Path) -> dict[str, int]:
         raise ValueError("the archive has a password")
     hidden = "__MACOSX/", ".DS_Store"
     return {e.filename: e.file_size for e in files if not any(h in e.filename for h in hidden)}
+
+
+def _open(path: Path) -> IO[bytes]:
+    return path.open("rb")
 
 
 def _open_member(path: Path, name: str) -> IO[bytes]:

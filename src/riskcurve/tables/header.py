@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate, zip_longest
 
@@ -62,7 +63,7 @@ class FirstRows:
         try:
             return decimal_mark(as_list(self._cells.take(np.unique(self._codes[data]))), semicolons)
         except CellError as error:
-            line = next(self.rows.lines[i] for i in data if error.cell in self.cells(i))
+            line = next(self.rows.lines[i] for i in data.tolist() if error.cell in self.cells(i))
             raise ValueError(f"line {line} has {error.cell!r}, {error.problem}") from None
 
     def is_title(self, i: int) -> bool:
@@ -132,7 +133,9 @@ def _repeat(names: list[str]) -> bool:
 def _under_titles(titles: list[str], names: list[str]) -> list[str]:
     """Join two rows of names. A title reaches to the next, and tells repeated names apart."""
     counts = Counter(names)
-    reaching = accumulate(titles + [""] * len(names), lambda last, title: title or last)
+    reaching: Iterator[str] = accumulate(
+        titles + [""] * len(names), lambda last, title: title or last
+    )
     return [
         f"{title} {name}" if name and counts[name] > 1 else name or own
         for (own, name), title in zip(

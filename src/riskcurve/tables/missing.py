@@ -33,7 +33,7 @@ def stands_apart(code: float, column: Floats) -> bool:
         return not are_prices and is_far and (count > 1 or (code > 900 and inner > 10 * high))
     gap, spread = low - inner, rest.std()
     if code == -1:
-        return bool(low >= 0 and n_distinct >= 10 and count >= 3 and gap > max(spread, 1))
+        return bool(low >= 0 and n_distinct >= 10 and count >= 3 and gap > max(spread / 2, 2))
     is_telling = count > 1 or code < -90
     is_only_negative = low >= 0 and (is_telling or gap > high - low)
     is_far = is_telling and gap > high - low and inner < 2 * low

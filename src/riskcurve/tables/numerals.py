@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from riskcurve._types import Bools, Floats
 from riskcurve.tables.cells import QUANTITY, CellError, parse_numbers
-from riskcurve.tables.rows import as_list
+from riskcurve.tables.rows import as_list, offsets_of
 
 # "1,215" and "1.215" are each two numbers.
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
@@ -30,8 +30,7 @@ STRAY = "pass it in missing=, skip= its line, or name the column in drop= or cat
 
 def parse_plain(cells: Any, mark: str, wanted: Bools | None = None) -> tuple[Floats, Bools]:
     """Do what `parse_numbers` does for Arrow text with no nulls, in the `wanted` cells."""
-    _, offsets, data = cells.buffers()
-    bounds = np.frombuffer(offsets, np.int32, len(cells) + 1, 4 * cells.offset)
+    bounds, data = offsets_of(cells), cells.buffers()[2]
     if bounds[0] == bounds[-1]:
         return np.full(len(cells), np.nan), np.zeros(len(cells), bool)
     if mark == ",":
@@ -96,7 +95,7 @@ def read_numbers(
     mark = decimal or (usual if commas == points else "," if commas > points else ".")
     values, stray = parse_numbers([_plain(cell, mark) for cell in numerals])
     if stray.any():
-        raise CellError(cells[stray.argmax()], f"in a column of numbers; {STRAY}")
+        raise CellError(cells[int(stray.argmax())], f"in a column of numbers; {STRAY}")
     # Zero needs no unit, and people often leave the currency out.
     telling = np.flatnonzero(np.nan_to_num(values)).tolist()
     if unit or any(re.search("[$€£¥₹₩₽]", found) for found in set(units)):

@@ -8,11 +8,14 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.lib.stride_tricks import as_strided
+from numpy.typing import NDArray
 
 from riskcurve._types import Bools, Ints
 
 END = "\x1e"
 """The cell that closes each row: ASCII's record separator."""
+_END_CELL = pa.scalar(END, pa.string())
 
 
 @dataclass(frozen=True)
@@ -40,10 +43,11 @@ class RowBlock:
     @classmethod
     def closed_by_end(cls, cells: Any, first_line: int = 1) -> Self:
         """Divide cells into rows at each `END`."""
-        ends = np.flatnonzero(pc.equal(cells, END).to_numpy(zero_copy_only=False))
+        ends = np.flatnonzero(pc.equal(cells, _END_CELL).to_numpy(zero_copy_only=False))
         starts = np.concatenate([[0], ends[:-1] + 1])
-        empty = np.flatnonzero(pc.binary_length(cells).to_numpy() == 0)
-        gaps = np.diff(np.searchsorted(empty, ends), prepend=0)
+        offsets = offsets_of(cells)
+        empty = np.flatnonzero(offsets[1:] == offsets[:-1])
+        gaps = np.bincount(np.searchsorted(ends, empty), minlength=len(ends))
         widths = ends - starts
         return cls(cells, starts, widths, widths - gaps, np.arange(len(ends)) + first_line)
 
@@ -71,6 +75,22 @@ class RowBlock:
         absent = (wanted[:, None] >= self.widths).ravel() if is_short else None
         return self.cells.take(pa.array(places, mask=absent))
 
+    def as_matrix(self, array: NDArray[Any], width: int) -> tuple[NDArray[Any], Ints | slice]:
+        """View an array with an entry for each cell as a matrix, and say which rows are ours."""
+        windows = as_strided(array, (len(array) - width + 1, width), array.strides * 2)
+        first, last, step = self.starts[0], self.starts[-1], width + 1
+        is_regular = last - first == step * (len(self) - 1)  # a slice is much quicker
+        return windows, slice(first, last + 1, step) if is_regular else self.starts
+
+    def equal(self, j: int, cell: str) -> Bools:
+        """Mark the rows that have `cell` in column `j`."""
+        offsets, places = offsets_of(self.cells), self.starts + np.minimum(j, self.widths)
+        found = offsets[places + 1] - offsets[places] == len(cell.encode())
+        if found.any():
+            same = pc.equal(self.cells.take(places[found]), cell)
+            found[found] = same.to_numpy(zero_copy_only=False)
+        return found
+
     def padded(self, width: int) -> Self:
         """Give the rows that are too short empty cells at their end."""
         rows = (row + [""] * (width - len(row)) for row in map(self.row, range(len(self))))
@@ -85,6 +105,11 @@ class RowBlock:
 
 RowSource: TypeAlias = Callable[[], Iterator[RowBlock]]
 """Something that can give a file's rows more than once."""
+
+
+def offsets_of(cells: Any) -> Ints:
+    """Return where each cell of Arrow text starts in its buffer, and where the last one ends."""
+    return np.frombuffer(cells.buffers()[1], np.int32, len(cells) + 1, 4 * cells.offset)
 
 
 def as_list(cells: Any) -> list[str]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from riskcurve._types import Ints
+from riskcurve._types import Floats, Ints
 from riskcurve.tables import ids, missing, parsing, totals
 from riskcurve.tables.cells import parse_numbers
 from riskcurve.tables.columns import ColumnReader, ColumnType
@@ -169,6 +169,7 @@ class ColumnSelector:
 
     def _groups(self, j: int) -> pd.Series:
         self._convert([j])
+        self._sheet.notes += self._types[j].notes
         groups = pd.Series(self._sheet.converted[j], name=self._sheet.names[j])
         if groups.hasnans:
             place = self._sheet.place(int(groups.isna().argmax()), j)
@@ -185,7 +186,7 @@ class ColumnSelector:
             return self.described([j for j in columns if j not in self._claimed], filled=filled)
         free = [j for j, name in enumerate(sheet.names) if name and j not in self._claimed]
         suspects = ids.suspects(sheet, free)
-        left = {j for j in suspects if ids.is_id(sheet, j)} | ({self._index} & set(free))
+        left = {j for j in suspects if ids.is_id(sheet, j)} | {j for j in free if j == self._index}
         left -= self._kept
         self._convert([j for j in free if j not in left and j in sheet.cells])
         wordy = filter(self._holds_levels, self._types.keys() & set(free) - self._kept)
@@ -210,8 +211,7 @@ class ColumnSelector:
         self._note({j for j, t in types.items() if t.kind == "levels"}, "Read as categories: {}.")
         self._note({j for j, t in types.items() if t.kind == "dates"}, "Read as dates: {}.")
         for j in sorted({*types, *self._targets} & self._types.keys()):
-            if unit := self._types[j].unit:
-                self._sheet.notes.append(f"Read {self._sheet.names[j]!r} as numbers, in {unit!r}.")
+            self._sheet.notes += self._types[j].notes
         if gaps.any():
             worst = [columns[k] for k in np.argsort(-gaps, kind="stable")[: (gaps > 0).sum()]]
             fate = "; a fit fills them in from its training rows" * filled
@@ -251,16 +251,21 @@ class ColumnSelector:
             gaps[k] = np.count_nonzero(pd.isna(sheet.converted[columns[k]]))
         # A column of -1, 0 and 1, as markers have, needs no closer look.
         low[(low == -1) & (high <= 1)] = np.nan
+        step = max(2**21 // len(sheet.lines), 1)  # columns at a time
         for extremes in (np.where(low < 0, low, 0), np.where(high > 0, high, 0)):
-            for k in np.flatnonzero(np.isinf(extremes) | np.isin(extremes, missing.CODES)):
-                self._refuse_code(columns[numeric[k]], float(extremes[k]))
+            suspects = np.flatnonzero(np.isinf(extremes) | np.isin(extremes, missing.CODES))
+            for part in (suspects[k : k + step] for k in range(0, len(suspects), step)):
+                places = np.array(columns)[numeric[part]]
+                values = sheet.numbers(places, 0, len(sheet.lines)).T
+                for j, column, code in zip(places.tolist(), values, extremes[part], strict=True):
+                    self._refuse_code(j, column, float(code))
         return gaps
 
-    def _refuse_code(self, j: int, code: float) -> None:
+    def _refuse_code(self, j: int, column: Floats, code: float) -> None:
         sheet, spelt = self._sheet, f"{code:.10g}" if code.is_integer() else f"{code:.6g}"
         if float(spelt) in parse_numbers([*self._real[None], *self._real.get(j, ())])[0]:
             return
-        column, name = sheet.column(j), sheet.names[j]
+        name = sheet.names[j]
         place = sheet.place(int(np.argmax(column == code)), j)
         if np.isinf(code):
             raise ValueError(f'{place} is infinite; skip= its line, or pass missing="{code}"')
@@ -279,7 +284,8 @@ class ColumnSelector:
 
     def _names_rows(self, j: int) -> bool:
         values = self._sheet.converted[j]
-        return len(values.categories) > 3 and parsing.names_rows(pd.Series(values))
+        has_many = len(values.categories) > min(10, len(values) / 4)
+        return has_many and parsing.names_rows(pd.Series(values))
 
     def _note(self, columns: set[int], sentence: str) -> None:
         if columns:

@@ -82,11 +82,13 @@ class Sheet:
         rows, step = self._rows[start:stop], self._step
         # With each column contiguous, the sums and extremes of a tall table are much quicker.
         block = np.empty((len(rows), len(columns)), order="F" if step > len(columns) else "C")
-        for done in range(0, len(rows), step):
-            part = rows[done : done + step]
-            read = self.store.read(part[0], part[-1] + 1)
-            read = read if len(read) == len(part) else read[part - part[0]]
-            block[done : done + step] = read[:, columns]
+        is_range = len(columns) and (np.diff(columns) == 1).all()  # a slice saves a copy
+        wanted, done = slice(columns[0], columns[-1] + 1) if is_range else columns, 0
+        while done < len(rows):
+            read = self.store.read(rows[done], min(rows[done] + step, rows[-1] + 1))
+            part = rows[done : np.searchsorted(rows, rows[done] + len(read))] - rows[done]
+            read = read if len(read) == len(part) else read[part]
+            block[done : (done := done + len(part))] = read[:, wanted]
         for value, applies in self.markers:
             block[(block == value) & applies[columns]] = np.nan
         floats = [j for j, column in self.converted.items() if column.dtype.kind == "f"]
@@ -102,12 +104,12 @@ class Sheet:
 
     def column(self, j: int) -> Floats:
         """Return the numbers of one column."""
-        return np.concatenate([block[:, 0] for block in self.blocks([j])])
+        return self.numbers(np.array([j]), 0, len(self.lines))[:, 0]
 
 
 def new_store(width: int, chunk_rows: ChunkRows) -> InMemory | OnDisk:
     """Return an empty store for a table this wide, which is read whole or in chunks."""
-    return InMemory(width) if chunk_rows is None else OnDisk(width)
+    return InMemory() if chunk_rows is None else OnDisk(width)
 
 
 def rows_at_once(width: int, chunk_rows: ChunkRows) -> int:

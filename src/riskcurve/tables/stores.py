@@ -3,6 +3,7 @@
 import os
 import tempfile
 import weakref
+from bisect import bisect_right
 
 import numpy as np
 
@@ -10,21 +11,21 @@ from riskcurve._types import Floats
 
 
 class InMemory:
-    """A matrix that grows by rows."""
+    """A matrix that grows by blocks of rows."""
 
-    def __init__(self, width: int) -> None:
-        self._array = np.empty((0, width))
+    def __init__(self) -> None:
+        self._blocks: list[Floats] = []
+        self._starts = [0]
 
     def append(self, rows: Floats) -> None:
         """Add rows at the end."""
-        done = len(self._array)
-        # Resizing in place avoids holding the matrix twice.
-        self._array.resize((done + len(rows), rows.shape[1]), refcheck=False)
-        self._array[done:] = rows
+        self._blocks.append(rows)
+        self._starts.append(self._starts[-1] + len(rows))
 
     def read(self, start: int, stop: int) -> Floats:
-        """Return a range of rows, which must not be written to."""
-        return self._array[start:stop]
+        """Return at least the first of a range of rows. They must not be written to."""
+        k = bisect_right(self._starts, start) - 1
+        return self._blocks[k][start - self._starts[k] : stop - self._starts[k]]
 
 
 class OnDisk:

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from riskcurve._types import Bools, Floats, Ints
 from riskcurve.tables.cells import resemble_numbers
+from riskcurve.tables.dates import hold_dates
 from riskcurve.tables.names import some
 from riskcurve.tables.rows import as_list
 from riskcurve.tables.sheet import Sheet
@@ -58,13 +59,18 @@ def drop_totals(sheet: Sheet, levels: Collection[int], targets: list[int]) -> No
         return
     columns, labelled = _number_columns(sheet, targets), _text_columns(sheet, levels)
     with np.errstate(over="ignore", invalid="ignore"):
-        sums = sum(np.nansum(block, axis=0) for block in sheet.blocks(columns))
+        sums = sum(_sums(block) for block in sheet.blocks(columns))
         for row in (len(sheet.lines) - 1, 0):
             if _is_total(sheet, row, columns, np.asarray(sums), labelled, targets):
                 _leave_out(sheet, [row])
                 break
         for j in labelled[:_LABEL_COLUMNS]:
             _refuse_subtotals(sheet, j, columns, is_first=j == labelled[0])
+
+
+def _sums(block: Floats) -> Floats:
+    sums = block.sum(axis=0)
+    return np.nansum(block, axis=0) if np.isnan(sums).any() else sums
 
 
 def _is_total(
@@ -125,9 +131,10 @@ def _is_mean(sheet: Sheet, columns: list[int], row: int) -> bool:
 def _refuse_subtotals(sheet: Sheet, j: int, columns: list[int], *, is_first: bool) -> None:
     """Refuse rows such as "Subtotal", and such as "York Total" if they sum their neighbours."""
     column = sheet.cells[j]
-    if not any(b"total" in part.buffers()[2].to_pybytes().lower() for part in column.chunks):
+    if hold_dates([column[0].as_py()]):  # timestamps are many; a label among them is refused later
         return
-    labels = [cell for cell in as_list(column.unique()) if "total" in cell.lower()]
+    if not (labels := [cell for cell in as_list(column.unique()) if "total" in cell.lower()]):
+        return
     plain = [label for label in labels if _TOTAL.fullmatch(label)]
     marked = pa.array([*plain, *filter(_GROUP_TOTAL.fullmatch, labels)], pa.string())
     rows = np.flatnonzero(pc.is_in(column, marked).to_numpy())

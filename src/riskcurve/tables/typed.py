@@ -104,7 +104,7 @@ def read_npz(path: Path, options: Options) -> Sheet:
     if largest not in fitting:
         raise ValueError(f"the array {largest!r} has shape {shape}; reshape it to rows by columns")
     check_size(shape[0], sum(array[:1].size for array in fitting.values()))
-    names, columns = [], []
+    names, columns = list[str](), []
     for name, array in fitting.items():
         parts = [array[k] for k in array.dtype.names or ()] or list(np.atleast_2d(array.T))
         numbered = [f"{name}[{j}]" for j in range(len(parts))] if len(parts) > 1 else [name]
