@@ -88,8 +88,8 @@ def test_a_unit_throughout_gives_numbers(column, form):
 
 
 def test_money(column):
-    cells = ["$1,215", "-$3.50", "($40.00)", "$-2", "7", "$1,000,000.25"]
-    assert_array_equal(column(cells), [1215, -3.5, -40, -2, 7, 1_000_000.25])
+    cells = ["$1,215", "-$3.50", "($40.00)", "$-2", "7", "$1,000,000.25", "0.75-"]
+    assert_array_equal(column(cells), [1215, -3.5, -40, -2, 7, 1_000_000.25, -0.75])
     assert_array_equal(column(["1.215,50 €", "3,25 €", "12 €"]), [1215.5, 3.25, 12])
 
 
@@ -143,7 +143,7 @@ SEATS = [f"{row}{seat}" for row in range(1, 11) for seat in "ABD"]
         ["A", "a", "B", "b"], ["AB", "Ab", "aB", "ab"], ["01", "02", "2A"], ["1Story", "2Story"],
         ["18-24", "25-34", "65+"], ["1:10", "1:20", "1:40"], ["5 High St", "7 Mill Lane"],
         ["1st", "2nd", "3rd", *(f"{k}th" for k in range(4, 13))], ["Good", "Poor", "Average"],
-        ["All", "Some", "Few"], ["Total Recall", "Alien"],
+        ["All", "Some", "Few"], ["3G", "4G", "5G"], ["Total Recall", "Alien"],
     ],
 )  # fmt: skip
 def test_levels_that_stay_as_they_are(column, levels):
@@ -210,6 +210,18 @@ def test_a_doubtful_total_is_refused_by_line(save, place, row):
 )
 def test_a_last_row_that_happens_to_equal_a_sum_stays(save, y):
     assert_array_equal(read_table(save(x=AGES[: len(y)], y=y), target="y").y, y)
+
+
+def test_a_total_alone_in_its_row_need_not_be_large(save):
+    path = save(x=[*AGES[:20], None], y=[*NORMAL[:20], NORMAL[:20].sum()])
+    assert_array_equal(read_table(path, target="y").y, NORMAL[:20])
+
+
+@pytest.mark.parametrize("label", ["", "All", "Total for the town"])
+def test_subtotals_are_known_by_their_sums(save, label):
+    parts = [with_row(part, 8, [label, 1, part.y.sum()]) for _, part in sales().groupby("town")]
+    with pytest.raises(ValueError, match=r"skip=\[10, 19, 28\]"):
+        read_table(save(**pd.concat(parts)), target="y")
 
 
 def test_a_second_file_is_read_with_the_types_of_the_first(save):

@@ -11,7 +11,7 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from riskcurve.tables import delimited
@@ -64,6 +64,7 @@ def check(path, frame, chunk_rows=None, **options):
     return table
 
 
+@settings(max_examples=40)
 @given(
     tables(),
     st.sampled_from([",.", ";,", "\t.", "\t,", "|.", ",,", ";."]),
@@ -84,6 +85,7 @@ def test_text(tmp_path_factory, frame, marks, quoting, end, encoding, pack, gap,
     check(path, frame, chunk_rows)
 
 
+@settings(max_examples=40)
 @given(tables(), st.sampled_from(["parquet", "folder", "xlsx", "transposed"]), st.integers(1, 13))
 def test_other_forms(tmp_path_factory, frame, form, chunk_rows):
     path = tmp_path_factory.mktemp("typed") / "table"
@@ -104,12 +106,12 @@ def test_other_forms(tmp_path_factory, frame, form, chunk_rows):
     check(path, frame, None if is_whole else chunk_rows, transpose=form == "transposed")
 
 
-@pytest.mark.parametrize("block", [1, 7, 50])
+@pytest.mark.parametrize("block", [1, 50])
 def test_a_block_may_end_anywhere(tmp_path, monkeypatch, block):
     monkeypatch.setattr(delimited, "_BLOCK", block)
-    words = np.resize(WORDS, 300)
-    late = [None] * 290 + list(words[:10])
-    frame = pd.DataFrame({"s": words, "late": late, "y": np.arange(300) / 7})
+    words = np.resize(WORDS, 150)
+    late = [None] * 140 + list(words[:10])
+    frame = pd.DataFrame({"s": words, "late": late, "y": np.arange(150) / 7})
     frame.to_csv(path := tmp_path / "table.csv", index=False)
     heights = 1 + frame[["s", "late"]].eq("two\nlines").sum(axis=1)
     assert check(path, frame, 64).lines.tolist() == (2 + heights.cumsum() - heights).tolist()

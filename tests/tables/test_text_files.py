@@ -115,6 +115,7 @@ def test_an_option_settles_what_is_refused(write, content, message, option):
         ("a,y\n1 kg,2\n3 kg,4\n5 lb,1\n", "line 4, column 'a' has '5 lb'"),
         ("a,y\n1,2\n2,1\n3 kg,4\n", "line 4, column 'a' has '3 kg'"),
         ("a,y\n$1,2\n$3,4\n£2,1\n", "'£2'"),
+        ("a,y\n1 m,2\n3 m,4\n5 mm,1\n", "'5 mm'"),
         ("a,y\n1,2\n2,4\n<5,1\n", "'<5'"),
         ("a,y\nlow,1\nlow,1\nlow,1\nlow,1\n0.1,2\n0.2,3\n0.3,3\n", "'low'"),
         ("a;y\n1.215;2\n950;4\n", "1215 or 1.215"),

@@ -55,7 +55,7 @@ def resemble_numbers(cells: Sequence[str]) -> list[bool]:
         is_seat_or_rank = (len(unit) == 1 or unit.isupper() or unit == "th") and not are_magnitudes
         if is_seat_or_rank and match["digits"].isdecimal() and (unit == "th" or not is_shared):
             return False
-        return units[unit] >= _NUMBERS_THAT_MAKE_A_UNIT or units[unit] == len(cells) > 2
+        return units[unit] >= _NUMBERS_THAT_MAKE_A_UNIT
 
     return [
         is_quantity(match) if match else bool(_SPREADSHEET_ERROR.fullmatch(cell))

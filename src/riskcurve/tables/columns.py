@@ -79,7 +79,7 @@ class ColumnReader:
         if pa.types.is_dictionary(column.type) and not self.like:
             cells = [*map(str.strip, as_list(column.dictionary.cast(pa.string()))), ""]
             codes = column.indices.cast(pa.int64()).fill_null(len(cells) - 1).to_numpy()
-            return self._levels(self._unmarked(cells), codes, keep_order=True)
+            return self._levels(self._unmarked(cells), codes, are_levels=True)
         values = column.to_pandas(date_as_object=False)
         if isinstance(values.dtype, pd.PeriodDtype):
             values = values.dt.to_timestamp()
@@ -89,7 +89,7 @@ class ColumnReader:
             return times.to_numpy(), ColumnType("dates")
         if values.dtype.kind == "m" and kind in (None, "numbers"):
             return (values / pd.Timedelta(days=1)).to_numpy(), self._in_unit("numbers", "days")
-        return self._text(pa.array([str(v) if v == v else "" for v in values], pa.string()))
+        return self._text(pa.array(["" if pd.isna(v) else str(v) for v in values], pa.string()))
 
     def _text(self, column: Any) -> tuple[Any, ColumnType]:
         kind = "levels" if self.as_levels else self.like.kind if self.like else None
@@ -103,9 +103,9 @@ class ColumnReader:
             flags = np.array([_FLAGS.get(cell.lower(), np.nan) for cell in cells])
             return flags[codes], ColumnType()
         if kind is None and any(not cell.isalpha() for cell in filled):
-            if dates.hold_dates(filled):
+            if dates.hold_dates(filled[:_GLANCE]):
                 return self._dates(column)
-            if dates.hold_clock_times(filled):
+            if dates.hold_clock_times(filled[:_GLANCE]):
                 kind = "times"
             elif hold_numbers(cells, np.bincount(codes, minlength=len(cells))):
                 kind = "numbers"
@@ -144,20 +144,20 @@ class ColumnReader:
         return values[codes], self._in_unit("numbers", unit, mark)
 
     def _levels(
-        self, cells: list[str], codes: Ints, keep_order: bool = False
+        self, cells: list[str], codes: Ints, are_levels: bool = False
     ) -> tuple[Any, ColumnType]:
         name, counts = self.sheet.names[self.j], np.bincount(codes, minlength=len(cells))
         notes = []
-        found = levels.name_levels(
-            cells, counts, self.real, as_written=self.as_written or keep_order
-        )
-        if len(set(found) - {""}) < sum(map(bool, found)) and not keep_order:
+        found = cells
+        if not are_levels:
+            found = levels.name_levels(cells, counts, self.real, as_written=self.as_written)
+        if len(set(found) - {""}) < sum(map(bool, found)) and not are_levels:
             cell, level = next(p for p in zip(cells, found, strict=True) if p[1] not in ("", p[0]))
             notes.append(
                 f"In {name!r}, read spellings such as {cell!r} and {level!r} as one level. "
                 "To keep them apart, name it in categorical=."
             )
-        known = tuple(dict.fromkeys(filter(None, found))) if keep_order else levels.in_order(found)
+        known = tuple(dict.fromkeys(filter(None, found))) if are_levels else levels.in_order(found)
         if self.like:
             found = levels.match_levels(found, self.like.levels)
             unknown = levels.in_order(set(found) - set(self.like.levels))

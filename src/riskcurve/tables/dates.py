@@ -46,7 +46,9 @@ _NOT_A_DATE = f"in a column of dates; {STRAY}"
 def hold_dates(cells: Sequence[str]) -> bool:
     """Say whether most of these filled cells are written as dates."""
     days = (re.sub(r"(,? +|T|:)\d\d?:\d\d.*", "", cell) for cell in cells)
-    return 2 * sum(bool(_DAY.fullmatch(day)) for day in days) > len(cells)
+    # "Mar-11" lacks either its day or its year, and may be a gene.
+    found = (_DAY.fullmatch(day) and not re.fullmatch(r"\D+\d\d", day) for day in days)
+    return 2 * sum(map(bool, found)) > len(cells)
 
 
 def read_dates(

@@ -45,7 +45,7 @@ class FirstRows:
         self._codes = distinct.indices.to_numpy().reshape(-1, len(rows)).T
         values, word = parse_plain(self._cells, ".")
         self.stray, number = word[self._codes], ~np.isnan(values)
-        number[word] = resemble_numbers(as_list(self._cells.filter(word)))
+        number[word] = resemble_numbers(as_list(self._cells.take(np.flatnonzero(word))))
         self.filled = (pc.binary_length(self._cells).to_numpy() > 0)[self._codes]
         self.number, self.word = number[self._codes], (word & ~number)[self._codes]
         below = slice(max(len(rows) // 2, 1), None)

@@ -37,5 +37,5 @@ def stands_apart(code: float, column: Floats) -> bool:
     is_telling = count > 1 or code < -90
     is_only_negative = low >= 0 and (is_telling or gap > high - low)
     is_far = is_telling and gap > high - low and inner < 2 * low
-    is_spike = count >= max(3, len(rest) / 50) and n_distinct >= 10 and gap > max(spread / 2, 2)
+    is_spike = count >= max(3, len(rest) / 50) and n_distinct >= 10 and gap > max(spread, 3)
     return bool(is_only_negative or is_far or is_spike)

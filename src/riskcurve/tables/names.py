@@ -9,6 +9,8 @@ from typing import TypeAlias
 
 Names: TypeAlias = str | int | Iterable[str | int]
 
+_STRAIGHT = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
+
 
 def listed(names: str | float | Iterable[str | float] | None) -> list[str]:
     """Return one name or several as a list of text."""
@@ -28,8 +30,10 @@ def some(items: list[str] | list[int], most: int = 6) -> str:
 
 
 def loose(name: str) -> str:
-    """Return what is left of a name without its letter case and its spare spaces."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    """Return what is left of a name without letter case, spare spaces and curly quotes."""
+    if not name.isascii():
+        name = unicodedata.normalize("NFKC", name).translate(_STRAIGHT)
+    return " ".join(name.casefold().split())
 
 
 def positions(wanted: Iterable[str], names: list[str]) -> set[int]:

@@ -24,6 +24,7 @@ _GROUPED = {
 }
 _PLAIN = r"^-?(\d{1,40}\.?\d*|\.\d+)([eE][+-]?\d\d?)?$"
 _SWAP_MARKS = bytes.maketrans(b",.", b".,")
+_NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}  # East Asian full-width forms
 _SIGNS = {"": "", "'": "", "+": "", "-": "-", "\u2212": "-", "()": "-"}
 STRAY = "pass it in missing=, skip= its line, or name the column in drop= or categorical="
 
@@ -102,9 +103,8 @@ def read_numbers(
         telling = [i for i in telling if units[i]]
     if unit is None:
         unit = Counter(units[i] for i in telling).most_common(1)[0][0] if telling else ""
-    singular = unit.lower().removesuffix("s") if len(unit) > 3 else unit
     for i in telling:
-        if units[i] != unit and singular not in (units[i].lower(), units[i].lower()[:-1] or None):
+        if units[i] != unit and _singular(units[i]) != _singular(unit):
             others = f"in {unit!r}" if unit else "with no unit"
             raise CellError(cells[i], f"among numbers {others}; {STRAY}")
     other = "," if mark == "." else "."
@@ -116,12 +116,18 @@ def read_numbers(
     return values, unit, mark if commas or points else decimal
 
 
+def _singular(unit: str) -> str:
+    return unit.lower().removesuffix("s") if len(unit) > 2 else unit  # "ms" is not "m"
+
+
 def _without_unit(cell: str) -> tuple[str, str]:
     """Split a cell into a signed numeral and its unit or currency. Any other is left whole."""
-    if not (match := QUANTITY.fullmatch(cell)):
+    if not (match := QUANTITY.fullmatch(cell.translate(_NARROW))):
         return cell, ""
     sign = _SIGNS.get("".join((match["sign"] + match["inner_sign"] + match["end"]).split()))
     unit = " ".join(f"{match['currency']} {match['unit']}".split())
+    if (sign, unit) == ("", "-") and not match["digits"].isdecimal():  # as ledgers write -0.74
+        sign, unit = "-", ""
     if sign is None or unit.startswith(("+", "-", "*")):  # a bound or a footnote is no unit
         return cell, ""
     return sign + match["digits"], unit

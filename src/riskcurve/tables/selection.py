@@ -329,7 +329,8 @@ class ColumnSelector:
             parts = pd.DataFrame(
                 {j: sheet.converted[j][start:stop] for j in rest}, rows, copy=False
             )
-            frame = pd.concat([frame.set_axis(numeric, axis=1), parts], axis=1)[columns]
+            frame.columns = pd.Index(numeric)
+            frame = pd.concat([frame, parts], axis=1)[columns] if numeric else parts
         names = [sheet.names[j] for j in columns]
         frame.columns = pd.Index(names)
         if self._kept or self._like:

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from riskcurve._memory import ALWAYS_FITS, TooLarge, available_bytes
 from riskcurve._types import Bools, Floats, Ints
 from riskcurve.tables.options import ChunkRows
-from riskcurve.tables.stores import InMemory, OnDisk
+from riskcurve.tables.stores import BLOCK_CELLS, InMemory, OnDisk
 
 MAX_CELLS = 250_000_000
 MAX_COLUMNS = 2_000_000
@@ -18,7 +19,6 @@ MAX_WORKBOOK_BYTES = 1_000_000_000
 MAX_WORKBOOK_CELLS = 25_000_000
 
 _CHUNK_CELLS = 2**21
-_CACHED_CELLS = 2**17
 # Reading holds a cell's 8 bytes up to three times over.
 _BYTES_A_CELL = 24
 
@@ -62,7 +62,7 @@ class Sheet:
 
     def __post_init__(self) -> None:
         self._rows = np.arange(len(self.lines))
-        self._step = max(_CACHED_CELLS // len(self.names), 4)
+        self._step = max(BLOCK_CELLS // len(self.names), 4)
 
     def place(self, row: int, j: int) -> str:
         """Name a cell for a message."""
@@ -74,7 +74,7 @@ class Sheet:
         kept = np.ones(len(self.lines), bool)
         kept[rows] = False
         self._rows, self.lines = self._rows[kept], self.lines[kept]
-        self.cells = {j: column.filter(kept) for j, column in self.cells.items()}
+        self.cells = {j: column.filter(pa.array(kept)) for j, column in self.cells.items()}
         self.converted = {j: column[kept] for j, column in self.converted.items()}
 
     def numbers(self, columns: Ints, start: int, stop: int) -> Floats:
@@ -85,7 +85,7 @@ class Sheet:
         is_range = len(columns) and (np.diff(columns) == 1).all()  # a slice saves a copy
         wanted, done = slice(columns[0], columns[-1] + 1) if is_range else columns, 0
         while done < len(rows):
-            read = self.store.read(rows[done], min(rows[done] + step, rows[-1] + 1))
+            read = self.store.read(rows[done])[: min(step, rows[-1] + 1 - rows[done])]
             part = rows[done : np.searchsorted(rows, rows[done] + len(read))] - rows[done]
             read = read if len(read) == len(part) else read[part]
             block[done : (done := done + len(part))] = read[:, wanted]

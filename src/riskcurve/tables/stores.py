@@ -9,6 +9,9 @@ import numpy as np
 
 from riskcurve._types import Floats
 
+BLOCK_CELLS = 2**17
+"""The size of a block that stays in the processor's cache."""
+
 
 class InMemory:
     """A matrix that grows by blocks of rows."""
@@ -22,28 +25,35 @@ class InMemory:
         self._blocks.append(rows)
         self._starts.append(self._starts[-1] + len(rows))
 
-    def read(self, start: int, stop: int) -> Floats:
-        """Return at least the first of a range of rows. They must not be written to."""
+    def read(self, start: int) -> Floats:
+        """Return the rows from `start` to the end of its block. They must not be written to."""
         k = bisect_right(self._starts, start) - 1
-        return self._blocks[k][start - self._starts[k] : stop - self._starts[k]]
+        return self._block(k)[start - self._starts[k] :]
+
+    def _block(self, k: int) -> Floats:
+        return self._blocks[k]
 
 
-class OnDisk:
-    """The same, in a file that vanishes with the store.
+class OnDisk(InMemory):
+    """The same, with each block stored by columns in a file that vanishes with the store.
 
     The file is read and not mapped, since mapped pages count against a cap on memory.
     """
 
     def __init__(self, width: int) -> None:
+        super().__init__()
         self._width = width
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._file.close)
 
     def append(self, rows: Floats) -> None:
         """Add rows at the end."""
+        step = max(BLOCK_CELLS // self._width, 1)
         try:
             self._file.seek(0, os.SEEK_END)
-            self._file.write(np.ascontiguousarray(rows).data)
+            for block in np.split(rows, range(step, len(rows), step)):
+                self._file.write(np.ascontiguousarray(block.T).data)
+                self._starts.append(self._starts[-1] + len(block))
             self._file.flush()
         except OSError as error:
             raise ValueError(
@@ -51,9 +61,8 @@ class OnDisk:
                 f"({error.strerror}); make room there, or set TMPDIR to another folder"
             ) from error
 
-    def read(self, start: int, stop: int) -> Floats:
-        """Return a range of rows."""
-        rows = np.empty((stop - start, self._width))
-        self._file.seek(8 * start * self._width)
-        self._file.readinto(rows.data)
-        return rows
+    def _block(self, k: int) -> Floats:
+        columns = np.empty((self._width, self._starts[k + 1] - self._starts[k]))
+        self._file.seek(8 * self._starts[k] * self._width)
+        self._file.readinto(columns.data)
+        return columns.T

@@ -24,7 +24,7 @@ _STATISTIC = re.compile(
 )
 _GROUP_TOTAL = re.compile(r".*\W(sub-?)?totals?:?|(sub-?)?totals?\W.*", re.I)
 _JUDGED = 200  # columns of a wide table
-_LABEL_COLUMNS = 3
+_LABEL_COLUMNS, _SUMMED = 3, 4  # columns searched for subtotals, of text and of numbers
 
 
 def drop_closing_rows(sheet: Sheet, levels: Collection[int]) -> None:
@@ -89,20 +89,24 @@ def _is_total(
     for j, label in labels.items():
         is_label = _ALL.fullmatch(label) or _TOTAL.fullmatch(label)
         if is_label and pc.sum(pc.equal(sheet.cells[j], label)).as_py() == 1:
-            if agree.any() or _is_mean(sheet, columns, row):
+            if 2 * agree.sum() >= max(telling.sum(), 1) or _is_mean(sheet, columns, row):
                 return True
             if j == labelled[0] and " " not in label:
                 raise _refusal(sheet, [row], j, f"{label!r}")
     # Small numbers often equal a sum by chance. A total dwarfs each of many terms.
-    exact, dwarfs = np.isclose(cells, totals, rtol=1e-6, atol=0) & agree, agree.copy()
+    dwarfs = agree.copy()
     for k in np.flatnonzero(agree):
         terms = np.nan_to_num(np.delete(sheet.column(columns[k]), row))
-        exact[k] &= np.count_nonzero(terms) > 2
+        agree[k] &= np.count_nonzero(terms) > 2
         dwarfs[k] = abs(cells[k]) > 2.5 * np.abs(terms).max()
+    exact = agree & np.isclose(cells, totals, rtol=1e-6, atol=0)
     is_bare = not any(labels.values()) and (bool(labels) or not np.isfinite(cells).all())
     if exact.sum() >= max(2, 0.75 * telling.sum()) and (dwarfs.any() or is_bare or exact.sum() > 2):
         return True
     if agree.sum() == telling.sum() and dwarfs.sum() >= (1 if is_bare else 2):
+        return True
+    is_alone = is_bare and 2 * np.isfinite(cells).sum() <= len(cells) + len(labels)
+    if is_alone and len(sheet.lines) > 8 and agree.sum() == telling.sum() > 0:
         return True
     suspects = [columns[k] for k in np.flatnonzero(dwarfs)]
     if len(sheet.lines) > 8 and (set(suspects) & set(targets) or len(suspects) > telling.sum() / 2):
@@ -133,24 +137,29 @@ def _refuse_subtotals(sheet: Sheet, j: int, columns: list[int], *, is_first: boo
     column = sheet.cells[j]
     if hold_dates([column[0].as_py()]):  # timestamps are many; a label among them is refused later
         return
-    if not (labels := [cell for cell in as_list(column.unique()) if "total" in cell.lower()]):
-        return
-    plain = [label for label in labels if _TOTAL.fullmatch(label)]
-    marked = pa.array([*plain, *filter(_GROUP_TOTAL.fullmatch, labels)], pa.string())
-    rows = np.flatnonzero(pc.is_in(column, marked).to_numpy())
-    if len(rows) and (
-        (plain and is_first) or any(_sum_runs(sheet.column(k), rows) for k in columns)
-    ):
-        raise _refusal(sheet, rows.tolist(), j, repr(column[rows[0]].as_py()))
+    labels = as_list(column.unique())
+    totals = [cell for cell in labels if "total" in cell.lower()]
+    plain = list(filter(_TOTAL.fullmatch, totals))
+    named = [*plain, *filter(_GROUP_TOTAL.fullmatch, totals)]
+    vague = [cell for cell in labels if cell.lower() in ("", "all", "sum")]
+    # A vague label is common in data, so several such rows must be sums.
+    for marked, least in ((named, 1), (vague, 2)):
+        rows = np.flatnonzero(pc.is_in(column, pa.array(marked)).to_numpy()) if marked else []
+        if len(rows) >= least:
+            numbers = (sheet.column(k) for k in columns[:_SUMMED])
+            if (plain and is_first) or any(_sum_runs(n, np.asarray(rows)) for n in numbers):
+                raise _refusal(sheet, list(rows), j, repr(column[rows[0]].as_py()))
 
 
 def _sum_runs(column: Floats, rows: Ints) -> bool:
     """Say whether most of these rows sum the run of rows above them, or else the run below."""
-    runs = [np.nansum(run[k > 0 :]) for k, run in enumerate(np.split(column, rows))]
-    cells = np.where(column[rows] == 0, np.nan, column[rows])
-    is_continuous = len(np.unique(column)) > min(10, len(column) / 3)
-    shares = (_agree(cells, np.array(totals)).mean() for totals in (runs[:-1], runs[1:]))
-    return is_continuous and max(shares) > 0.5
+    terms = np.nan_to_num(column)
+    terms[rows] = 0
+    bounds = np.concatenate([[0], rows])
+    sums, counts = np.add.reduceat(terms, bounds), np.add.reduceat(terms != 0, bounds, dtype=int)
+    sums[counts < 2] = np.nan
+    share = max(_agree(column[rows], totals).mean() for totals in (sums[:-1], sums[1:]))
+    return bool(share > 0.5 and column[rows].any() and len(np.unique(terms)) > 4)
 
 
 def _text_columns(sheet: Sheet, levels: Collection[int]) -> list[int]:
@@ -172,5 +181,5 @@ def _leave_out(sheet: Sheet, rows: list[int]) -> None:
 def _refusal(sheet: Sheet, rows: list[int], j: int, content: str) -> ValueError:
     return ValueError(
         f"{sheet.place(rows[0], j)} has {content}, as a row of totals would; leave it out with "
-        f"skip={sheet.lines[rows].tolist()} or, if it is data, pass keep_totals=True"
+        f"skip={sheet.lines[rows[:100]].tolist()} or, if it is data, pass keep_totals=True"
     )

@@ -18,6 +18,7 @@ from riskcurve.tables.sheet import Sheet, check_room, check_size, new_store, row
 _FOR_TEXT = "header", "delimiter", "quote", "encoding", "sheet", "pad_rows"
 _NO_ROWS = "the file has no rows of data"
 _NAME_ARRAYS = "feature_names", "columns", "names"
+_ARROW_READS = {"S": "U", "M": "datetime64[us]", "m": "timedelta64[us]"}
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
 
@@ -135,7 +136,7 @@ def _sheet(names: list[str], batches: Iterable[list[Any]], options: Options) -> 
                 if column.dtype.kind in "biuf" and j not in as_text:
                     block[:, j] = column
                     continue
-                kind = str if column.dtype.kind == "S" else column.dtype.newbyteorder("=")
+                kind = _ARROW_READS.get(column.dtype.kind, column.dtype.newbyteorder("="))
                 column = pa.array(column.astype(kind))
             if pa.types.is_decimal(column.type) and j not in as_text:
                 # By way of text, since a direct cast does not give the nearest float.
@@ -147,12 +148,13 @@ def _sheet(names: list[str], batches: Iterable[list[Any]], options: Options) -> 
         store.append(block)
         height += len(block)
         check_size(height, len(others) + 1)
-    if not height:
+    lines = np.arange(1, height + 1)
+    if (skipped := np.isin(lines, options.skip)).all():
         raise ValueError(_NO_ROWS)
     cells = {j: pa.chunked_array(parts) for j, parts in others.items()}
-    sheet = Sheet(names, store, cells, np.arange(1, height + 1), "row")
+    sheet = Sheet(names, store, cells, lines, "row")
     if options.skip:
-        sheet.leave_out(np.isin(sheet.lines, options.skip))
+        sheet.leave_out(skipped)
     return sheet
 
 
@@ -162,10 +164,11 @@ def _is_number(kind: Any) -> bool:
 
 
 def _as_text(column: Any) -> Any:
-    """Spell a column as a text file would, unless it holds dates, durations, levels or lists."""
+    """Spell a column as a text file would, unless it holds dates, levels, lists or bytes."""
     kind = column.type
     is_dated = pa.types.is_temporal(kind) and not pa.types.is_time(kind)
     is_special = pa.types.is_dictionary(kind) or isinstance(kind, pa.BaseExtensionType)
+    is_special |= pa.types.is_binary(kind) or pa.types.is_fixed_size_binary(kind)
     if pa.types.is_nested(kind) or is_special or is_dated:
         return column
     return pc.utf8_trim_whitespace(column.cast(pa.string())).fill_null("")
