@@ -182,9 +182,9 @@ X_SUM, Y_SUM = sales()[["x", "y"]].sum()
 @pytest.mark.parametrize(
     ("place", "row"),
     [
-        (24, ["", None, Y_SUM]), (24, ["", round(X_SUM), round(Y_SUM)]), (0, ["All", X_SUM, Y_SUM]),
+        (24, ["", np.nan, Y_SUM]), (24, ["", round(X_SUM), round(Y_SUM)]),
         (0, ["All", X_SUM / 24, Y_SUM / 24]), (24, ["Insgesamt", X_SUM, Y_SUM]),
-        (0, ["Total", None, Y_SUM]),
+        (0, ["Total", np.nan, Y_SUM]), (0, ["All", X_SUM, Y_SUM]),
     ],
 )  # fmt: skip
 def test_a_first_or_last_total_is_left_out(save, place, row):
@@ -196,7 +196,11 @@ def test_a_first_or_last_total_is_left_out(save, place, row):
 
 @pytest.mark.parametrize(
     ("place", "row"),
-    [(8, ["York Total", None, sales().y[:8].sum()]), (24, ["Bath", 5, Y_SUM]), (0, ["All", 1, 2])],
+    [
+        (8, ["York Total", np.nan, sales().y[:8].sum()]),
+        (24, ["Bath", 5, Y_SUM]),
+        (0, ["All", 1, 2]),
+    ],
 )
 def test_a_doubtful_total_is_refused_by_line(save, place, row):
     path = save(**with_row(sales(), place, row))

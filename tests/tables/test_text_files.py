@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 from riskcurve.tables import sheet
 from riskcurve.tables.reader import read_frame, read_table
@@ -248,7 +248,8 @@ def test_public_tables_agree_with_pandas(shared_data, file, target, shape, ids):
         na_values=["?", " "],
     ).rename(columns=str.strip)
     peer = peer.dropna(subset=target).drop(columns=[target, *ids])
-    assert_array_equal(table.X.select_dtypes("number"), peer.select_dtypes("number"))
+    # pandas 2.2 may miss the nearest float.
+    assert_allclose(table.X.select_dtypes("number"), peer.select_dtypes("number"), rtol=1e-13)
 
 
 @pytest.mark.parametrize("cell", ["word " * 200 + "end", "a, b; c " * 25_000 + "end"], ids=len)

@@ -127,7 +127,8 @@ class ColumnReader:
     def _dates(self, column: Any) -> tuple[Any, ColumnType]:
         markers = pa.array(["", *self.missing], pa.string())
         if self.missing or pc.min(pc.binary_length(column)).as_py() == 0:
-            column = pc.if_else(pc.is_in(column, markers), pa.scalar(None, pa.string()), column)
+            is_missing = pc.is_in(column, markers).to_numpy(zero_copy_only=False)
+            column = column.take(pa.array(np.arange(len(column)), mask=is_missing))
         order = self.options.date_order or (self.like.date_order if self.like else None)
         times, order = dates.read_dates(column, order, self.options.first_year)
         return times, ColumnType("dates", date_order=order)

@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import chain, islice
 from typing import IO, Any, Literal
 
@@ -46,13 +45,11 @@ def read_delimited(opener: Callable[[], IO[bytes]], most_bytes: int, options: Op
     dialect = _dialect(head, options)
     if options.chunk_rows is None and dialect.delimiter in _DELIMITERS:
         _check_shape(opener, most_bytes, head, dialect.delimiter)
-    # The first pass goes on from the head, and a second starts afresh.
-    passes = chain(
-        [chain([head] * bool(head), begun)], iter(partial(_texts, opener, options, notes), None)
-    )
+    started = [chain([head] if head else [], begun)]
 
     def blocks() -> Iterator[RowBlock]:
-        line, texts = 1, next(passes)
+        # The first pass goes on from the head, and a second starts afresh.
+        line, texts = 1, started.pop() if started else _texts(opener, options, notes)
         for text in texts:
             if line == 1 and (declared := _SEP_LINE.match(text)):
                 text = text[declared.end() :]

@@ -1,14 +1,89 @@
-"""Find numbers such as -999 that look like codes for a missing cell."""
+"""Apply the user's markers of a missing cell, and refuse numbers that look like such markers."""
 
 import numpy as np
 
-from riskcurve._types import Floats
+from riskcurve._types import Floats, Ints
+from riskcurve.tables.cells import parse_numbers
+from riskcurve.tables.names import Finder, positions
+from riskcurve.tables.options import Options
+from riskcurve.tables.sheet import Sheet
 
 _NINES = [10.0**digits - 1 for digits in range(2, 11)]
 _CODES = [*_NINES, 99.9, 99.99, 999.9, 999.99, 9999.9, 9999.99]
 _CODES = [-1, -9, -9.9, -9.99, -88, -888, -8888, -32768, *_CODES, *(-code for code in _CODES)]
 CODES = np.concatenate([_CODES, np.array(_CODES, np.float32)])
 """The usual codes, also as they come out of a column of single precision."""
+
+
+class MissingCells:
+    """The options `missing` and `not_missing`, applied to a sheet.
+
+    If `lenient`, they may name columns that the sheet lacks, as a training table's options do.
+    """
+
+    def __init__(self, sheet: Sheet, finder: Finder, options: Options, *, lenient: bool) -> None:
+        self._sheet = sheet
+
+        def by_column(option: str) -> dict[int | None, list[str]]:  # None is for every column
+            cells: dict[int | None, list[str]] = {None: []}
+            for name, cell in getattr(options, option):
+                if name is None or not lenient or positions([name], sheet.names):
+                    for j in [None] if name is None else finder.find(name, option):
+                        cells.setdefault(j, []).append(cell)
+            return cells
+
+        self._markers, self._real = by_column("missing"), by_column("not_missing")
+        for j, cells in self._markers.items():
+            values = parse_numbers(cells)[0]
+            for value in values[~np.isnan(values)].tolist():
+                applies = np.full(len(sheet.names), j is None)
+                for k in self._real.keys() - {None} if j is None else [j]:
+                    applies[k] = value not in parse_numbers(self._real.get(k, []))[0]
+                # In a column of single precision, -99.9 is another number.
+                with np.errstate(over="ignore"):
+                    sheet.markers += [(v, applies) for v in {value, float(np.float32(value))}]
+
+    def real(self, j: int) -> list[str]:
+        """Return the cells that are never missing in a column."""
+        return [*self._real[None], *self._real.get(j, ())]
+
+    def markers(self, j: int) -> list[str]:
+        """Return the user's markers for a column."""
+        cells = [*self._markers[None], *self._markers.get(j, ())]
+        return [cell for cell in cells if cell not in self._real.get(j, ())]
+
+    def count(self, columns: list[int]) -> Ints:
+        """Count the missing cells in columns of numbers, and refuse infinities and codes."""
+        sheet, gaps = self._sheet, np.zeros(len(columns), np.intp)
+        low, high = np.full((2, len(columns)), np.nan)
+        for block in sheet.blocks(columns):
+            low, high = np.fmin(low, np.fmin.reduce(block)), np.fmax(high, np.fmax.reduce(block))
+            if (is_gap := np.isnan(block)).any():
+                gaps += is_gap.sum(axis=0)
+        low[(low == -1) & (high <= 1)] = np.nan  # genetic markers are many, and often -1, 0 and 1
+        step = max(2**21 // len(sheet.lines), 1)  # columns at a time
+        for extremes in (np.minimum(low, 0), np.maximum(high, 0)):
+            suspects = np.flatnonzero(np.isinf(extremes) | np.isin(extremes, CODES))
+            for start in range(0, len(suspects), step):
+                part = suspects[start : start + step]
+                places = np.array(columns)[part]
+                values = sheet.numbers(places, 0, len(sheet.lines)).T
+                for j, column, code in zip(places.tolist(), values, extremes[part], strict=True):
+                    self._check(j, column, float(code))
+        return gaps
+
+    def _check(self, j: int, column: Floats, code: float) -> None:
+        place = self._sheet.place(int(np.argmax(column == code)), j)
+        if np.isinf(code):
+            raise ValueError(f'{place} is infinite; skip= its line, or pass missing="{code}"')
+        spelt = f"{code:.0f}" if code.is_integer() else f"{code:.6g}"
+        if float(spelt) not in parse_numbers(self.real(j))[0] and stands_apart(code, column):
+            raise ValueError(
+                f"{place} has {spelt}, which stands apart from its other values as a code for a "
+                f"missing cell would; pass missing={spelt} (for this column alone, "
+                f"missing={{{self._sheet.names[j]!r}: {spelt}}}) or, if it is a real value, "
+                f"not_missing={spelt}"
+            )
 
 
 def stands_apart(code: float, column: Floats) -> bool:

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from riskcurve._types import Floats, Ints
-from riskcurve.tables import ids, missing, parsing, totals
-from riskcurve.tables.cells import parse_numbers
+from riskcurve._types import Ints
+from riskcurve.tables import ids, parsing, totals
 from riskcurve.tables.columns import ColumnReader, ColumnType
+from riskcurve.tables.missing import MissingCells
 from riskcurve.tables.names import Finder, Names, listed, number_repeats, positions, respelt, some
 from riskcurve.tables.options import Options
 from riskcurve.tables.rows import as_list
@@ -59,8 +59,7 @@ class ColumnSelector:
         self._levels = set(self._finder.find(options.categorical, "categorical"))
         self._asked = set(self._finder.find(options.keep, "keep"))
         self._kept = self._levels | self._asked
-        self._missing, self._real = self._by_column("missing"), self._by_column("not_missing")
-        self._mark_missing()
+        self._missing = MissingCells(sheet, self._finder, options, lenient=like is not None)
         if not options.keep_totals:
             totals.drop_closing_rows(sheet, self._levels)
 
@@ -93,28 +92,6 @@ class ColumnSelector:
             if j != index:
                 sheet.notes.append(f"Column {j + 1} has no name, and is called {names[j]!r}.")
         return index
-
-    def _by_column(self, option: str) -> dict[int | None, list[str]]:
-        """Sort the cells in `missing` or `not_missing` by column; None stands for all columns."""
-        cells: dict[int | None, list[str]] = {None: []}
-        for name, cell in getattr(self._options, option):
-            if name is None:
-                cells[None].append(cell)
-            elif not self._like or positions([name], self._sheet.names):
-                for j in self._finder.find(name, option):
-                    cells.setdefault(j, []).append(cell)
-        return cells
-
-    def _mark_missing(self) -> None:
-        for j, cells in self._missing.items():
-            for value in filter(lambda v: v == v, parse_numbers(cells)[0]):
-                applies = np.full(len(self._sheet.names), j is None)
-                applies[[] if j is None else j] = True
-                for k in self._real.keys() - {None}:
-                    applies[k] &= value not in parse_numbers(self._real[k])[0]
-                # In a column of single precision, -99.9 is another number.
-                with np.errstate(over="ignore"):
-                    self._sheet.markers += [(v, applies) for v in {value, float(np.float32(value))}]
 
     def claim(self, names: Names | None, option: str) -> list[int]:
         """Return the columns that an option names; they are then no features."""
@@ -225,56 +202,21 @@ class ColumnSelector:
         for j in filter(sheet.cells.__contains__, columns):
             is_group = self._claimed.get(j) == "groups"
             like = self._like.types.get(sheet.names[j], ColumnType()) if self._like else None
-            real = [*self._real[None], *self._real.get(j, ())]
-            markers = [
-                c for c in (*self._missing[None], *self._missing.get(j, ())) if c not in real
-            ]
             sheet.converted[j], self._types[j] = ColumnReader(
-                sheet, j, self._options, markers, real, like=None if is_group else like,
+                sheet, j, self._options, self._missing.markers(j), self._missing.real(j),
+                like=None if is_group else like,
                 as_levels=is_group or j in self._levels, as_written=j in self._levels,
             ).read()  # fmt: skip
             del sheet.cells[j]
 
     def _inspect(self, columns: list[int]) -> Ints:
-        """Count each column's missing cells, and refuse infinities and codes such as -999."""
-        sheet = self._sheet
-        gaps = np.zeros(len(columns), np.intp)
-        is_number = np.ones(len(sheet.names), bool)
-        is_number[self._not_numbers()] = False
-        numeric = np.flatnonzero(is_number[columns])
-        low, high = np.full((2, len(numeric)), np.nan)
-        for block in sheet.blocks(np.array(columns, np.intp)[numeric].tolist()):
-            low, high = np.fmin(low, np.fmin.reduce(block)), np.fmax(high, np.fmax.reduce(block))
-            if (is_gap := np.isnan(block)).any():
-                gaps[numeric] += is_gap.sum(axis=0)
-        for k in np.flatnonzero(~is_number[columns]):
-            gaps[k] = np.count_nonzero(pd.isna(sheet.converted[columns[k]]))
-        # A column of -1, 0 and 1, as markers have, needs no closer look.
-        low[(low == -1) & (high <= 1)] = np.nan
-        step = max(2**21 // len(sheet.lines), 1)  # columns at a time
-        for extremes in (np.where(low < 0, low, 0), np.where(high > 0, high, 0)):
-            suspects = np.flatnonzero(np.isinf(extremes) | np.isin(extremes, missing.CODES))
-            for part in (suspects[k : k + step] for k in range(0, len(suspects), step)):
-                places = np.array(columns)[numeric[part]]
-                values = sheet.numbers(places, 0, len(sheet.lines)).T
-                for j, column, code in zip(places.tolist(), values, extremes[part], strict=True):
-                    self._refuse_code(j, column, float(code))
-        return gaps
-
-    def _refuse_code(self, j: int, column: Floats, code: float) -> None:
-        sheet, spelt = self._sheet, f"{code:.10g}" if code.is_integer() else f"{code:.6g}"
-        if float(spelt) in parse_numbers([*self._real[None], *self._real.get(j, ())])[0]:
-            return
-        name = sheet.names[j]
-        place = sheet.place(int(np.argmax(column == code)), j)
-        if np.isinf(code):
-            raise ValueError(f'{place} is infinite; skip= its line, or pass missing="{code}"')
-        if missing.stands_apart(code, column):
-            raise ValueError(
-                f"{place} has {spelt}, which stands apart from its other values as a code for a "
-                f"missing cell would; pass missing={spelt} (for this column alone, "
-                f"missing={{{name!r}: {spelt}}}) or, if it is a real value, not_missing={spelt}"
-            )
+        """Count each column's missing cells, having checked its numbers."""
+        others, gaps = set(self._not_numbers()), np.zeros(len(self._sheet.names), np.intp)
+        numeric = [j for j in columns if j not in others]
+        gaps[numeric] = self._missing.count(numeric)
+        for j in others.intersection(columns):
+            gaps[j] = np.count_nonzero(pd.isna(self._sheet.converted[j]))
+        return gaps[columns]
 
     def _not_numbers(self) -> list[int]:
         return [j for j, found in self._types.items() if found.kind in ("levels", "dates")]
@@ -306,8 +248,8 @@ class ColumnSelector:
         """Return what another file needs to be read like this one."""
         names = self._sheet.names
         types = {names[j]: self._types[j] for j in self._types.keys() & {*features, *self._targets}}
-        columns = (tuple(names[j] for j in part) for part in (features, self._targets))
-        return Schema(next(columns), next(columns), types, self._options)
+        feature_names = tuple(names[j] for j in features)
+        return Schema(feature_names, tuple(names[j] for j in self._targets), types, self._options)
 
     def whole(self, columns: list[int]) -> pd.DataFrame:
         """Return all the rows of these columns."""

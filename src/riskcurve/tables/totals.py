@@ -144,11 +144,13 @@ def _refuse_subtotals(sheet: Sheet, j: int, columns: list[int], *, is_first: boo
     vague = [cell for cell in labels if cell.lower() in ("", "all", "sum")]
     # A vague label is common in data, so several such rows must be sums.
     for marked, least in ((named, 1), (vague, 2)):
-        rows = np.flatnonzero(pc.is_in(column, pa.array(marked)).to_numpy()) if marked else []
+        if not marked:
+            continue
+        rows = np.flatnonzero(pc.is_in(column, pa.array(marked)).to_numpy())
         if len(rows) >= least:
             numbers = (sheet.column(k) for k in columns[:_SUMMED])
-            if (plain and is_first) or any(_sum_runs(n, np.asarray(rows)) for n in numbers):
-                raise _refusal(sheet, list(rows), j, repr(column[rows[0]].as_py()))
+            if (plain and is_first) or any(_sum_runs(n, rows) for n in numbers):
+                raise _refusal(sheet, rows.tolist(), j, repr(column[rows[0]].as_py()))
 
 
 def _sum_runs(column: Floats, rows: Ints) -> bool:
