@@ -40,7 +40,7 @@ def planted(values, code, count):
     [
         (5 + NORMAL, -9, 10), (5 + 3 * NORMAL, -9, 10), (np.arange(1, 100), -999, 1),
         (np.exp(10 + NORMAL), -999, 1), (AGES, 999, 4), (AGES, -1, 6), (AGES % 5, 99, 3),
-        (AGES % 2, -9, 5), (10 * NORMAL, -99.9, 2),
+        (AGES % 2, -9, 5), (np.ones(20), -999, 5), (10 * NORMAL, -99.9, 2),
     ],
 )  # fmt: skip
 def test_a_code_for_missing_is_never_taken_as_data_unasked(save, column, values, code, count):
@@ -184,6 +184,7 @@ X_SUM, Y_SUM = sales()[["x", "y"]].sum()
     [
         (24, ["", np.nan, Y_SUM]), (24, ["", round(X_SUM), round(Y_SUM)]),
         (0, ["All", X_SUM / 24, Y_SUM / 24]), (24, ["Insgesamt", X_SUM, Y_SUM]),
+        (24, ["", np.nan, round(Y_SUM, -1)]),
         (0, ["Total", np.nan, Y_SUM]), (0, ["All", X_SUM, Y_SUM]),
     ],
 )  # fmt: skip

@@ -10,7 +10,7 @@ from cyclopts import Group, Parameter
 import riskcurve as rc
 from riskcurve.cli.output import OutputOptions
 from riskcurve.cli.scaling_runs import Repeated, RunTableOptions
-from riskcurve.cli.table_options import FormatOptions
+from riskcurve.cli.table_options import File, FormatOptions
 
 if TYPE_CHECKING:
     from riskcurve.scaling import report
@@ -94,7 +94,7 @@ class QuestionOptions:
 
 
 def scaling(
-    file: Path,
+    file: File,
     /,
     *,
     runs: RunTableOptions = RunTableOptions(),

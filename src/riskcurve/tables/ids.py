@@ -10,7 +10,7 @@ from riskcurve._types import Floats
 from riskcurve.tables.cells import MISSING
 from riskcurve.tables.sheet import Sheet
 
-_INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)?|\.\.\.1|__index_level_\d+__|__null_dask_index__")
+_INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)?|\.\.\.1|__index_level_\d+__")
 _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(u?u?id|identifier)|id[\W_].*|pid|order|index|idx|key|#|n[or]\.?"
     r"|(row|obs|observation|case|record|sample|subject|patient|participant|serial|s)"

@@ -34,7 +34,7 @@ class MissingCells:
 
         self._markers, self._real = by_column("missing"), by_column("not_missing")
         for j, cells in self._markers.items():
-            values = parse_numbers(cells)[0]
+            values = parse_numbers([cell.replace(sheet.decimal, ".") for cell in cells])[0]
             for value in values[~np.isnan(values)].tolist():
                 applies = np.full(len(sheet.names), j is None)
                 for k in self._real.keys() - {None} if j is None else [j]:
@@ -99,7 +99,11 @@ def stands_apart(code: float, column: Floats) -> bool:
         inner -= np.sign(code)
         count, rest = count + int((rest == inner).sum()), rest[rest != inner]
     n_distinct = len(np.unique(rest))
-    if n_distinct < 2 or len(rest) < (2 if abs(code) > 900 else 8) or -code in rest:
+    if (
+        n_distinct < (1 if code < -90 else 2)
+        or len(rest) < (2 if abs(code) > 900 else 8)
+        or -code in rest
+    ):
         return False
     low, high = rest.min(), rest.max()
     if code > 0:

@@ -115,8 +115,11 @@ def _is_total(
 
 
 def _agree(cells: Floats, totals: Floats) -> Bools:
-    """Mark the cells that equal their totals, but for rounding to three digits or to units."""
-    return np.abs(cells - totals) <= np.maximum(0.005 * np.abs(totals), 0.5 * (cells % 1 == 0))
+    """Mark the cells that equal their totals, but for rounding: 3,000 may stand for 3,040."""
+    units = 10.0 ** np.arange(10)[:, None]
+    last_digit = (units * (cells % units == 0)).max(axis=0)
+    rounding = np.minimum(last_digit / 2, np.maximum(0.05 * np.abs(totals), 0.5))
+    return np.abs(cells - totals) <= np.maximum(0.005 * np.abs(totals), rounding)
 
 
 def _is_mean(sheet: Sheet, columns: list[int], row: int) -> bool:
