@@ -15,6 +15,7 @@ NAMES = [
     "estimators",
     "classifiers",
     "gaps",
+    "reading",
     "survey",
     "forecast",
     "report",

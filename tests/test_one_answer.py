@@ -60,7 +60,7 @@ def test_python_and_the_commands_give_one_forecast(kind, tmp_path, monkeypatch, 
         noise = pd.DataFrame(RNG.normal(size=(60, 80))).add_prefix("x")
         table = pd.concat([noise.assign(y=Y)] * 2, ignore_index=True)
     if kind == "wild cell":
-        table.loc[5, "a"] = 9999
+        table.loc[5, "a"] = 9000
     table.to_csv("table.csv", index=False)
     X, y, groups = table.drop(columns=["y", "site"], errors="ignore"), table.y, table.get("site")
     curve = rc.forecast(X, y, groups=groups)

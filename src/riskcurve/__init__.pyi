@@ -52,6 +52,7 @@ from .scaling.result import ScalingLaw as ScalingLaw
 from .selection.metrics import MeanLoss as MeanLoss
 from .selection.metrics import Metric as Metric
 from .tables.reader import Table as Table
+from .tables.reader import read_frame as read_frame
 from .tables.reader import read_table as read_table
 from .tables.tall import TallTable as TallTable
 from .tables.tall import read_or_sample as read_or_sample

@@ -1,5 +1,8 @@
+import bz2
 import csv
 import gzip
+import lzma
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -7,9 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
-from riskcurve.tables import body, sheet
+from riskcurve.tables import sheet
 from riskcurve.tables.reader import read_frame, read_table
 
 CLEAN = "a,größe,y\n0.5,1200,3.25\n-1.5,7,4.5\n2.25,35,-1\n4,2500,0.125\n1.75,9,8\n"
@@ -38,6 +41,11 @@ SAME = {
     "spaces": each_line("  {} ", CLEAN.replace(",", "   ")),
     "padded": CLEAN.replace(",", " , "),
     "decimal commas": EUROPEAN,
+    "spaces and decimal commas": EUROPEAN.replace(";", " "),
+    "spaces before quotes": each_line('"{}"', CLEAN.replace(",", '", "')),
+    "single quotes": each_line("'{}'", CLEAN.replace(",", "','")),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
     "quoted": each_line('"{}"', EUROPEAN.replace(";", '","')),
     "grouped": CLEAN.replace("1200", '"1,200.0"').replace("2500", '"2,500"'),
     "carriage returns": CLEAN.replace("\n", "\r"),
@@ -104,9 +112,11 @@ def test_an_option_settles_what_is_refused(write, content, message, option):
         (gzip.compress(CLEAN.encode())[:-12], "damaged"),
         ("a,a,y\n1,2,3\n4,5,6\n", "columns 1 and 2 are both named 'a'"),
         ("a,yy\n1,2\n3,4\n", "closest are 'yy'"),
-        ("a,y\n1 kg,2\n3 kg,4\n", "line 2, column 'a' has '1 kg'"),
-        ("a,y\n" + "".join(f"{i}kg,1\n" for i in range(9)), "'0kg'"),
-        ("a,y\n$1,2\n$3,4\n", r"'\$1'"),
+        ("a,y\n1 kg,2\n3 kg,4\n5 lb,1\n", "line 4, column 'a' has '5 lb'"),
+        ("a,y\n1,2\n2,1\n3 kg,4\n", "line 4, column 'a' has '3 kg'"),
+        ("a,y\n$1,2\n$3,4\n£2,1\n", "'£2'"),
+        ("a,y\n1 m,2\n3 m,4\n5 mm,1\n", "'5 mm'"),
+        ("a,y\n1,2\n2,4\n<5,1\n", "'<5'"),
         ("a,y\nlow,1\nlow,1\nlow,1\nlow,1\n0.1,2\n0.2,3\n0.3,3\n", "'low'"),
         ("a;y\n1.215;2\n950;4\n", "1215 or 1.215"),
         ("a;y\n1.5;2\n2,5;4\n3.5;1\n", "line 3, column 'a' has '2,5'"),
@@ -186,8 +196,7 @@ def test_labels_groups_flags_dates_and_odd_names(write):
     assert table.y.cat.categories.tolist() == ["cat", "dog"]
 
 
-def test_words_and_accents_that_come_late_are_found(write, monkeypatch):
-    monkeypatch.setattr(body, "_CHUNK_CELLS", 5000)
+def test_words_and_accents_that_come_late_are_found(write):
     text = "x,s,y\n" + f"0.{'1' * 100},,2\n" * 11_000 + "1,é,3\n"
     table = read_table(write(text.encode("cp1252")), target=["y", "x"])
     assert table.X["s"].dropna().to_dict() == {11_000: "é"}
@@ -239,4 +248,40 @@ def test_public_tables_agree_with_pandas(shared_data, file, target, shape, ids):
         na_values=["?", " "],
     ).rename(columns=str.strip)
     peer = peer.dropna(subset=target).drop(columns=[target, *ids])
-    assert_array_equal(table.X.select_dtypes("number"), peer.select_dtypes("number"))
+    # pandas 2.2 may miss the nearest float.
+    assert_allclose(table.X.select_dtypes("number"), peer.select_dtypes("number"), rtol=1e-13)
+
+
+@pytest.mark.parametrize("cell", ["word " * 200 + "end", "a, b; c " * 25_000 + "end"], ids=len)
+def test_a_long_quoted_cell(write, cell):
+    table = read_table(write(f"s,{HEAD}\n" + each_line(f'"{cell}",{{}}', BODY)), target="y")
+    assert table.X.pop("s").tolist() == [cell] * 5
+    assert_array_equal(np.c_[table.X, table.y], VALUES)
+
+
+def test_samples_in_columns(write):
+    path = write("gene,s1,s2,s3,s4,s5\n" + pd.read_csv(write(CLEAN)).T.to_csv(header=False))
+    with pytest.raises(ValueError, match=r"it is a row, on line 4.*transpose=True"):
+        read_table(path, target="y")
+    table = read_table(path, target="y", transpose=True)
+    assert_array_equal(np.c_[table.X, table.y], VALUES)
+
+
+def test_options_for_repeated_names_short_rows_and_stray_quotes(write):
+    frame = read_frame(write("a,a,a.1,a\n1,2,3,4\n5,6,7,8\n"), rename_repeats=True).data
+    assert list(frame) == ["a", "a.2", "a.1", "a.3"]
+    frame = read_frame(write("a,b,c\n1,2,3\n4,5\n6,7,8\n"), pad_rows=True).data
+    assert_array_equal(frame, [[1, 2, 3], [4, 5, np.nan], [6, 7, 8]])
+    path = write('y,s\n1,"a\n2,b\n3,"b"\n4,b\n')
+    with pytest.raises(ValueError, match=r"line 2 opens a quote.*quote=False"):
+        read_frame(path)
+    assert read_frame(path, quote=False).data["y"].tolist() == [1, 2, 3, 4]
+
+
+def test_an_archive_of_several_files_needs_a_choice(tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "data.zip", "w") as archive:
+        archive.writestr("README", "Read me")
+        archive.writestr("table.csv", CLEAN)
+    with pytest.raises(ValueError, match="choose one with sheet="):
+        read_frame(path)
+    assert_array_equal(read_frame(path, sheet="table.csv").data, VALUES)

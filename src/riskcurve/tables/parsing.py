@@ -41,7 +41,7 @@ def plain_columns(frame: pd.DataFrame) -> Bools:
 def distinct_cells(column: pd.Series) -> tuple[Ints, list[str]]:
     """Return each row's index into the distinct cells, as stripped text; "" is a missing one."""
     try:
-        codes, distinct = pd.factorize(column.array)
+        codes, distinct = pd.factorize(column)
     except TypeError as error:
         raise ValueError(
             f"column {column.name!r} holds lists or other containers; give each number a column"
@@ -71,7 +71,7 @@ def holds_levels(column: pd.Series) -> bool:
 
 def names_rows(column: pd.Series) -> bool:
     """Say whether a text column has so many levels that they name rows and not kinds of row."""
-    codes, distinct = pd.factorize(column.array)
+    codes, distinct = pd.factorize(column)
     filled, levels = np.count_nonzero(codes >= 0), len(distinct)
     return bool(
         levels == filled > max(3, len(column) / 2) or levels > max(_MANY_LEVELS, filled / 2)
