@@ -78,7 +78,9 @@ class NoiseModel:
         terms = residual * (centering.roots[:, None] / np.sqrt(centering.total / centering.count))
         if data.groups is not None:
             terms = np.column_stack([np.bincount(data.groups, column) for column in terms.T])
-        return spare / max(sum_of_squares(terms) / sum_of_squares(residual), 1)
+        # A fit follows the heaviest rows, whose residuals then understate it. Kish's rule does not.
+        kish = centering.count * np.sum(np.square(centering.roots**2 / centering.total))
+        return spare / max(sum_of_squares(terms) / sum_of_squares(residual), float(kish))
 
     @cached_property
     def _independent_targets(self) -> float:

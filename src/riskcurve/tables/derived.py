@@ -6,6 +6,7 @@ They are chosen from the table's features alone, never from its targets.
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, ClassVar
 
 import numpy as np
@@ -162,20 +163,19 @@ class DerivedPlanner:
         return *self._cycles(), *map(GapIndicator, self._marked_columns().tolist())
 
     def _cycles(self) -> list[Derived]:
-        """Each cycle in a short form and then, as far as the rows allow, by its levels."""
+        """Each cycle in a short form and then, as far as the rows allow, in full."""
         cycles = [forms for k in self._dates for forms in self._forms_of_cycles(k)]
-        cycles.sort(key=lambda forms: len(forms[-1].suffixes))
-        chosen: dict[int, Derived] = {}
-        for form in 0, -1:
+        cycles.sort(key=lambda forms: _count(forms[1]))
+        chosen: list[list[Derived]] = [[] for _ in cycles]
+        for form in 0, 1:
             for index, forms in enumerate(cycles):
-                tried = chosen | {index: forms[form]}
-                n_features = sum(len(each.suffixes) for each in tried.values())
+                n_features = sum(map(_count, chosen)) - _count(chosen[index]) + _count(forms[form])
                 if n_features * _ROWS_PER_CYCLE_FEATURE <= self._n_rows:
-                    chosen = tried
-        return sorted(chosen.values(), key=lambda each: each.column)
+                    chosen[index] = forms[form]
+        return sorted(chain(*chosen), key=lambda each: each.column)
 
-    def _forms_of_cycles(self, k: int) -> Iterator[list[Derived]]:
-        """For each cycle that column k spans, its short form if it has one, and its levels."""
+    def _forms_of_cycles(self, k: int) -> Iterator[tuple[list[Derived], list[Derived]]]:
+        """The short and the full form of each cycle that column k spans."""
         zone, (first, last) = self._dates[k], self._spans[k]
         for name, span in _SPANS.items():
             levels = tuple(np.flatnonzero(self._seen[k, name]).tolist())
@@ -183,12 +183,15 @@ class DerivedPlanner:
             is_monthly = name == "weekday" and self._seen[k, "day"].sum() <= 7
             if last - first < span or len(levels) < 2 or is_monthly:
                 continue
-            whole = Cycle(k, name, levels, zone)
-            if name == "weekday":
-                yield [Weekend(k, zone), whole] if levels[0] < 5 <= levels[-1] else [whole]
+            full: list[Derived] = [Cycle(k, name, levels, zone)]
+            if name == "weekday" and levels[0] < 5 <= levels[-1]:
+                yield [Weekend(k, zone)], full
+            elif name == "month" and len(levels) > 3:
+                yield [Season(k)], [Season(k), *full]  # the wave moves within a month too
+            elif name == "hour" and len(levels) > 3:
+                yield [TimeOfDay(k, zone)], full
             else:
-                wave = Season(k) if name == "month" else TimeOfDay(k, zone)
-                yield [wave, whole] if len(levels) > 3 else [whole]
+                yield full, full
 
     def _marked_columns(self) -> Ints:
         """The first column of each pattern of gaps that is common enough to learn from."""
@@ -203,6 +206,10 @@ class DerivedPlanner:
             usual = np.quantile(gaps, 0.25)
             columns = columns[gaps[columns] > usual + 6 * np.sqrt(usual + 3)]
         return np.sort(columns[np.argsort(-gaps[columns], kind="stable")[:room]])
+
+
+def _count(features: list[Derived]) -> int:
+    return sum(len(each.suffixes) for each in features)
 
 
 def _wave(turns: Floats) -> Floats:
