@@ -133,7 +133,7 @@ class FormatOptions:
 
 def _marker(text: str) -> str | dict[str, str]:
     name, _, cell = text.rpartition("=")
-    return {name: cell} if name and cell else text
+    return {name: cell} if name.strip("<>! ") and cell else text
 
 
 def read(path: Path, columns: TableOptions, layout: FormatOptions) -> "Table":

@@ -143,8 +143,9 @@ class FunctionMetric(Metric):
         """Scores, if the function reads them as it would the labels that they stand for."""
         on_scores = replace(self, given="scores")
         of_labels = replace(self, given="labels")._tried(y, trials)
-        agrees = np.isnan(of_labels) | np.isclose(of_labels, on_scores._tried(y, trials))
-        return "scores" if agrees.all() and on_scores._takes_fractions(y, trials) else "labels"
+        reads_labels = of_labels[0] < of_labels[1] or of_labels[0] > of_labels[1]
+        agrees = not reads_labels or np.allclose(of_labels, on_scores._tried(y, trials))
+        return "scores" if agrees and on_scores._takes_fractions(y, trials) else "labels"
 
     def _takes_fractions(self, y: Floats, trials: Floats) -> bool:
         """Whether it tells right from wrong `trials` once they are moved just inside 0 and 1.

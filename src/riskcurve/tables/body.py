@@ -45,7 +45,9 @@ def read_rows(
     check_size(1, first.widths[-1])
     sample = FirstRows(first[:_SAMPLE_ROWS])
     header = find_header(sample, options.header)
-    mark = options.decimal or sample.decimal_mark(header.start, semicolons)
+    mark = options.decimal or sample.decimal_mark(
+        header.start, semicolons, options.training_decimal
+    )
     names = header.names or [str(j + 1) for j in range(header.width)]
     is_text = np.zeros(header.width, bool)
     is_text[list(positions(options.as_text, names))] = True

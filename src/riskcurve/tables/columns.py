@@ -1,7 +1,7 @@
 """Convert a column that is not plain numbers into numbers, times or levels."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -25,13 +25,19 @@ _GLANCE = 50
 
 @dataclass(frozen=True)
 class ColumnType:
-    """How a column was read, which is how the same column of a test file is read."""
+    """How a column was read, which is how the same column of a test file is read.
+
+    `as_written` says that letter case tells levels apart, and `in_minutes` that 3:45 was read as
+    minutes and seconds.
+    """
 
     kind: Kind = "numbers"
     levels: tuple[str, ...] = ()
     unit: str = ""
     decimal: str | None = None
     date_order: str | None = None
+    as_written: bool = False
+    in_minutes: bool = False
     notes: tuple[str, ...] = ()
 
 
@@ -110,7 +116,7 @@ class ColumnReader:
             elif hold_numbers(cells, np.bincount(codes, minlength=len(cells))):
                 kind = "numbers"
         if kind == "times":
-            return dates.read_hours(cells)[codes], self._in_unit("times", "hours")
+            return self._hours(cells, codes)
         if kind == "numbers":
             return self._numbers(cells, codes)
         return self._levels(cells, codes)
@@ -119,7 +125,9 @@ class ColumnReader:
         """Blank the user's markers. A number matches however it is spelt, as -999.0 does -999."""
         if not self.missing:
             return cells
-        numbers = parse_numbers([cell.replace(",", ".") for cell in cells])[0]
+        # 999,000 may be no 999, and the level 01 is no 1. Numbers are matched again once read.
+        clear = ("" if numerals.is_unclear(cell) else cell.replace(",", ".") for cell in cells)
+        numbers = parse_numbers(list(clear))[0]
         marked = np.isin(numbers, parse_numbers(list(self.missing))[0])
         words = {marker.lower() for marker in self.missing}
         return ["" if m or c.lower() in words else c for c, m in zip(cells, marked, strict=True)]
@@ -133,13 +141,21 @@ class ColumnReader:
         times, order = dates.read_dates(column, order, self.options.first_year)
         return times, ColumnType("dates", date_order=order)
 
+    def _hours(self, cells: list[str], codes: Ints) -> tuple[Any, ColumnType]:
+        in_minutes = dates.lack_hours(cells) or bool(self.like and self.like.in_minutes)
+        hours = dates.read_hours(cells, in_minutes)
+        if in_minutes and self.like and not self.like.in_minutes:
+            hours *= 60  # the training file's 45:10 was taken for hours, and this must match it
+        return hours[codes], replace(self._in_unit("times", "hours"), in_minutes=in_minutes)
+
     def _numbers(self, cells: list[str], codes: Ints) -> tuple[Any, ColumnType]:
         like = self.like
         values, unit, mark = numerals.read_numbers(
             cells,
-            self.options.decimal or (like.decimal if like else None),
+            self.options.decimal,
             self.sheet.decimal,
             like.unit if like else None,
+            (like.decimal if like else None) or self.options.training_decimal,
         )
         values[np.isin(values, parse_numbers(list(self.missing))[0])] = np.nan
         return values[codes], self._in_unit("numbers", unit, mark)
@@ -150,9 +166,13 @@ class ColumnReader:
         name, counts = self.sheet.names[self.j], np.bincount(codes, minlength=len(cells))
         notes = []
         found = cells
+        as_written = are_levels or self.as_written or bool(self.like and self.like.as_written)
         if not are_levels:
-            found = levels.name_levels(cells, counts, self.real, as_written=self.as_written)
-        if len(set(found) - {""}) < sum(map(bool, found)) and not are_levels:
+            found = levels.name_levels(cells, counts, self.real, as_written=as_written)
+        if self.like:  # a cell that is one of the training file's levels is that level
+            exact = set(self.like.levels)
+            found = [c if c in exact else level for c, level in zip(cells, found, strict=True)]
+        if len(set(found) - {""}) < sum(map(bool, found)) and not as_written:
             cell, level = next(p for p in zip(cells, found, strict=True) if p[1] not in ("", p[0]))
             notes.append(
                 f"In {name!r}, read spellings such as {cell!r} and {level!r} as one level. "
@@ -160,7 +180,7 @@ class ColumnReader:
             )
         known = tuple(dict.fromkeys(filter(None, found))) if are_levels else levels.in_order(found)
         if self.like:
-            found = levels.match_levels(found, self.like.levels)
+            found = levels.match_levels(found, self.like.levels, as_written=as_written)
             unknown = levels.in_order(set(found) - set(self.like.levels))
             known = (*self.like.levels, *unknown)
             if unknown:
@@ -173,7 +193,7 @@ class ColumnReader:
         recoded = np.array([index.get(level, -1) for level in found], np.int32)[codes]
         dtype = pd.CategoricalDtype(pd.Index(known))
         values = pd.Categorical.from_codes(recoded, dtype=dtype, validate=False)
-        return values, ColumnType("levels", known, notes=tuple(notes))
+        return values, ColumnType("levels", known, as_written=as_written, notes=tuple(notes))
 
     def _in_unit(self, kind: Kind, unit: str, decimal: str | None = None) -> ColumnType:
         note = f"Read {self.sheet.names[self.j]!r} as numbers, in {unit!r}."

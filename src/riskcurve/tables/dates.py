@@ -146,13 +146,19 @@ def hold_clock_times(cells: Sequence[str]) -> bool:
     return 2 * len(times) > len(cells) and not are_ratios
 
 
-def read_hours(cells: Sequence[str]) -> Floats:
-    """Read a column's distinct cells as hours."""
+def lack_hours(cells: Sequence[str]) -> bool:
+    """Say whether times of two fields are minutes and seconds, as 58:30 is before 1:02:10."""
     matches = [match for match in map(_CLOCK.fullmatch, cells) if match]
     short = [int(match["hours"]) for match in matches if not match["seconds"]]
     long = [int(match["hours"]) for match in matches if match["seconds"]]
-    # In a race, 58:30 comes before 1:02:10.
-    in_minutes = bool(short and long) and max(short) > max(23, *long)
+    if not (short and long) or any(match["half"] for match in matches):
+        return False
+    # As hours, either they would pass midnight, or only the earliest would show their seconds.
+    return max(short) > max(23, *long) or (max(long) < min(short) and max(long) <= 3)
+
+
+def read_hours(cells: Sequence[str], in_minutes: bool) -> Floats:
+    """Read a column's distinct cells as hours. If `in_minutes`, 3:45 has no field for them."""
     seconds = np.array([_seconds(cell, in_minutes) for cell in cells])
     for i in np.flatnonzero(np.isnan(seconds)).tolist():
         if cells[i].lower() not in MISSING_AMONG_NUMBERS:

@@ -55,13 +55,14 @@ class FirstRows:
         """Return the judged cells of a row."""
         return as_list(self._cells.take(self._codes[i]))
 
-    def decimal_mark(self, start: int, semicolons: bool) -> str:
+    def decimal_mark(self, start: int, semicolons: bool, known: str | None = None) -> str:
         """Choose the decimal mark from the rows that are at or below line `start`."""
-        if not semicolons and not pc.any(pc.match_substring(self._cells, ",")).as_py():
+        if not (semicolons or known) and not pc.any(pc.match_substring(self._cells, ",")).as_py():
             return "."
         data = np.flatnonzero(self.rows.lines >= start)
         try:
-            return decimal_mark(as_list(self._cells.take(np.unique(self._codes[data]))), semicolons)
+            cells = as_list(self._cells.take(np.unique(self._codes[data])))
+            return decimal_mark(cells, semicolons, known)
         except CellError as error:
             line = next(self.rows.lines[i] for i in data.tolist() if error.cell in self.cells(i))
             raise ValueError(f"line {line} has {error.cell!r}, {error.problem}") from None

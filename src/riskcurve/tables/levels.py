@@ -51,11 +51,13 @@ def in_order(levels: Collection[str]) -> tuple[str, ...]:
     return tuple(sorted(found, key=float) if all(map(NUMBER.fullmatch, found)) else found)
 
 
-def match_levels(levels: Sequence[str], known: Sequence[str]) -> list[str]:
+def match_levels(levels: Sequence[str], known: Sequence[str], *, as_written: bool) -> list[str]:
     """Respell levels as another file has them, where just one of its `known` levels is alike."""
 
     def key(level: str) -> str:  # a spreadsheet saves 01 as 1, and pandas saves 1 as 1.0
-        return "".join(whole.groups()) if (whole := _WHOLE.fullmatch(level)) else loose(level)
+        if whole := _WHOLE.fullmatch(level):
+            return "".join(whole.groups())
+        return level if as_written else loose(level)
 
     alike: dict[str, list[str]] = defaultdict(list)
     for level in known:

@@ -10,7 +10,20 @@ from riskcurve.tables.sheet import Sheet
 
 _NINES = [10.0**digits - 1 for digits in range(2, 11)]
 _CODES = [*_NINES, 99.9, 99.99, 999.9, 999.99, 9999.9, 9999.99]
-_CODES = [-1, -9, -9.9, -9.99, -88, -888, -8888, -32768, *_CODES, *(-code for code in _CODES)]
+_CODES = [
+    -1,
+    -9,
+    -9.9,
+    -9.99,
+    -88,
+    -200,
+    -888,
+    -999.25,
+    -8888,
+    -32768,
+    *_CODES,
+    *(-code for code in _CODES),
+]
 CODES = np.concatenate([_CODES, np.array(_CODES, np.float32)])
 """The usual codes, also as they come out of a column of single precision."""
 
@@ -102,19 +115,25 @@ def stands_apart(code: float, column: Floats) -> bool:
     if (
         n_distinct < (1 if code < -90 else 2)
         or len(rest) < (2 if abs(code) > 900 else 8)
-        or -code in rest
+        or (code != -1 and -code in rest)
     ):
         return False
-    low, high = rest.min(), rest.max()
+    low, high, is_common = rest.min(), rest.max(), count >= max(3, len(rest) / 50)
     if code > 0:
-        are_prices = bool((np.floor(rest) % 10 == 9).all())
-        is_far = inner > 3 * np.abs(rest).max()
-        return not are_prices and is_far and (count > 1 or (code > 900 and inner > 10 * high))
+        ends_in_nine = np.floor(rest[rest != 0]) % 10 == 9
+        are_prices = ends_in_nine.all() or (code % 1 > 0 and np.isclose(rest % 1, 0.99).any())
+        # One cell needs a wider gap than several, and 99 a wider one than 999.
+        times_the_rest = 3 if count > 1 else 5 if code > 900 else 15
+        is_far = inner > times_the_rest * np.abs(rest).max()
+        is_spike = is_common and n_distinct >= 10 and inner - high > high - low
+        return bool(not are_prices and (is_far or is_spike))
     gap, spread = low - inner, rest.std()
     if code == -1:
-        return bool(low >= 0 and n_distinct >= 10 and count >= 3 and gap > max(spread / 2, 2))
+        skips_zero = low == 1 and n_distinct >= 3 and not (rest % 1).any()  # a scale from 1
+        is_below = low >= 0 and n_distinct >= 10 and gap > max(spread / 2, 2)
+        return bool(count >= 3 and (is_below or skips_zero))
     is_telling = count > 1 or code < -90
     is_only_negative = low >= 0 and (is_telling or gap > high - low)
     is_far = is_telling and gap > high - low and inner < 2 * low
-    is_spike = count >= max(3, len(rest) / 50) and n_distinct >= 10 and gap > max(spread, 3)
+    is_spike = is_common and n_distinct >= 10 and gap > max(spread, 3)
     return bool(is_only_negative or is_far or is_spike)

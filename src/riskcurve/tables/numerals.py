@@ -61,14 +61,26 @@ def parse_plain(cells: Any, mark: str, wanted: Bools | None = None) -> tuple[Flo
     return values, stray
 
 
-def decimal_mark(cells: Sequence[str], semicolons: bool) -> str:
-    """Choose a file's mark from some of its cells. Those that do not fit it are judged later."""
-    commas, points = (sum(_proves(mark, cell) for cell in cells) for mark in ",.")
+def decimal_mark(cells: Sequence[str], semicolons: bool, known: str | None = None) -> str:
+    """Choose a file's mark from some of its cells or, if they prove none, take the `known` one.
+
+    Cells that do not fit it are judged later.
+    """
+    numerals = {cell: _without_unit(cell)[0] for cell in cells}
+    commas, points = (sum(_proves(mark, numerals[cell]) for cell in cells) for mark in ",.")
+    if known and not commas and not points:
+        return known
     # A file with semicolons is likely to come from a country where 1.215 is over a thousand.
     if semicolons and not commas and not points:
-        for cell in filter(_DECIMAL["."].fullmatch, cells):
-            raise CellError(cell, _two_readings(cell))
+        for cell, numeral in numerals.items():
+            if _DECIMAL["."].fullmatch(numeral):
+                raise CellError(cell, _two_readings(numeral))
     return "," if commas > points else "."
+
+
+def is_unclear(cell: str) -> bool:
+    """Say whether a cell may be other than the number that it spells, as 1,215 and 01 may."""
+    return bool(_EITHER.fullmatch(cell) or re.match(r"0\d", cell))
 
 
 def _proves(mark: str, cell: str) -> bool:
@@ -84,15 +96,21 @@ def _two_readings(cell: str) -> str:
 
 
 def read_numbers(
-    cells: Sequence[str], decimal: str | None, usual: str, unit: str | None = None
+    cells: Sequence[str],
+    decimal: str | None,
+    usual: str,
+    unit: str | None = None,
+    known: str | None = None,
 ) -> tuple[Floats, str, str | None]:
     """Read a column's distinct cells; return their values, their unit and the mark, if shown.
 
-    The mark is the user's `decimal`, or else the one that the cells prove, or else the `usual` one
-    of the file. All cells must have one unit: `unit`, if that is given.
+    The mark is the user's `decimal`, or else the one that the cells prove, or else the one `known`
+    from a training file, or else the `usual` one of this file. All cells must have one unit:
+    `unit`, if that is given.
     """
     numerals, units = zip(*map(_without_unit, cells), strict=True)
     commas, points = (sum(_proves(mark, cell) for cell in numerals) for mark in ",.")
+    decimal = decimal or (None if commas or points else known)
     mark = decimal or (usual if commas == points else "," if commas > points else ".")
     values, stray = parse_numbers([_plain(cell, mark) for cell in numerals])
     if stray.any():
@@ -107,6 +125,16 @@ def read_numbers(
         if units[i] != unit and _singular(units[i]) != _singular(unit):
             others = f"in {unit!r}" if unit else "with no unit"
             raise CellError(cells[i], f"among numbers {others}; {STRAY}")
+    if unit == "%" and not any(units) and 0 < np.abs(np.nan_to_num(values)).max() <= 1:
+        raise CellError(
+            cells[int(np.nanargmax(np.abs(values)))],
+            "which may be a fraction, where the training file has percentages such as 5%; give "
+            "both files one form, or name the column in drop=",
+        )
+    if decimal is None and "€" in unit and not (commas or points):
+        for cell, numeral in zip(cells, numerals, strict=True):
+            if _EITHER.fullmatch(numeral):  # euros are written with either mark
+                raise CellError(cell, _two_readings(numeral))
     other = "," if mark == "." else "."
     if decimal is None and not any(other in cell and _proves(mark, cell) for cell in numerals):
         # Money has two decimals at most, so "$1,215" is over a thousand.
@@ -117,7 +145,9 @@ def read_numbers(
 
 
 def _singular(unit: str) -> str:
-    return unit.lower().removesuffix("s") if len(unit) > 2 else unit  # "ms" is not "m"
+    """What the spellings of a unit share. "ms" is not "m", nor "mWh" "MWh", nor "Mbps" "MBps"."""
+    is_symbol = len(unit) <= 2 or (unit[1].isupper() and not unit.isupper())
+    return unit if is_symbol else unit.lower().removesuffix("s")
 
 
 def _without_unit(cell: str) -> tuple[str, str]:

@@ -42,6 +42,7 @@ class Options:
 
     A marker is a pair of a column's name, or None for every column, and a cell. `as_text` names
     the columns whose cells must stay as they are written, even if all of them are numbers.
+    `training_decimal` is the decimal mark for a test file whose own cells prove none.
     """
 
     categorical: tuple[str, ...] = ()
@@ -62,6 +63,7 @@ class Options:
     pad_rows: bool = False
     keep_totals: bool = False
     as_text: tuple[str, ...] = ()
+    training_decimal: str | None = None
     chunk_rows: ChunkRows = None
 
     @classmethod

@@ -21,30 +21,36 @@ from riskcurve.tables.sheet import Sheet, counted, rows_at_once
 class Schema:
     """What reading one file settled, so that another can be read like it.
 
-    `types` has the columns that were not plain numbers.
+    `types` has the columns that were not plain numbers, and `decimal` is the file's mark.
     """
 
     features: tuple[str, ...]
     targets: tuple[str, ...]
     types: dict[str, ColumnType]
     options: Options
+    decimal: str
 
     def applied_to(self, options: Options) -> Options:
         """Add what concerns the cells to the options of another file, whose layout is its own."""
         own = self.options
-        not_plain = (name for name, found in self.types.items() if found.kind != "numbers")
+        not_plain = (name for name, found in self.types.items() if found != ColumnType())
         return replace(
             options,
             missing=(*own.missing, *options.missing),
             not_missing=(*own.not_missing, *options.not_missing),
             first_year=options.first_year or own.first_year,
             rename_repeats=options.rename_repeats or own.rename_repeats,
+            training_decimal=own.decimal or ("," if self.decimal == "," else None),
             as_text=(*options.as_text, *not_plain),
         )
 
 
 class ColumnSelector:
-    """A sheet whose columns are claimed by name, and judged only once they are wanted."""
+    """A sheet whose columns are claimed by name, and judged only once they are wanted.
+
+    It changes the sheet: closing rows of totals go at once, rows with no target when the targets
+    are read, and text is converted as its column is asked for. So targets come before features.
+    """
 
     def __init__(self, sheet: Sheet, options: Options, like: Schema | None, target: Names) -> None:
         self._sheet, self._options, self._like = sheet, options, like
@@ -57,6 +63,9 @@ class ColumnSelector:
             sheet.names = respelt(sheet.names, [*like.features, *like.targets])
         self._finder = Finder(sheet.names)
         self._levels = set(self._finder.find(options.categorical, "categorical"))
+        if like:
+            written = [name for name, found in like.types.items() if found.as_written]
+            self._levels.update(positions(written, sheet.names))
         self._asked = set(self._finder.find(options.keep, "keep"))
         self._kept = self._levels | self._asked
         self._missing = MissingCells(sheet, self._finder, options, lenient=like is not None)
@@ -249,7 +258,13 @@ class ColumnSelector:
         names = self._sheet.names
         types = {names[j]: self._types[j] for j in self._types.keys() & {*features, *self._targets}}
         feature_names = tuple(names[j] for j in features)
-        return Schema(feature_names, tuple(names[j] for j in self._targets), types, self._options)
+        return Schema(
+            feature_names,
+            tuple(names[j] for j in self._targets),
+            types,
+            self._options,
+            self._sheet.decimal,
+        )
 
     def whole(self, columns: list[int]) -> pd.DataFrame:
         """Return all the rows of these columns."""

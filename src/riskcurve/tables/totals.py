@@ -22,7 +22,9 @@ _STATISTIC = re.compile(
     r"|st(an)?d(ard)?\.? ?(dev(iation)?)?|stdev|var(iance)?)[.:]?",
     re.I,
 )
-_GROUP_TOTAL = re.compile(r".*\W(sub-?)?totals?:?|(sub-?)?totals?\W.*", re.I)
+_GROUP_TOTAL = re.compile(r".*\W((sub-?)?totals?|ergebnis):?|(sub-?)?totals?\W.*", re.I)
+_NAMES_A_MEAN = re.compile(r"\b(mean|average|avg|mittelwert)\b", re.I)
+_CLOSING_ROWS = 8  # the most rows in an unlabelled block of statistics
 _JUDGED = 200  # columns of a wide table
 _LABEL_COLUMNS, _SUMMED = 3, 4  # columns searched for subtotals, of text and of numbers
 
@@ -33,10 +35,29 @@ def drop_closing_rows(sheet: Sheet, levels: Collection[int]) -> None:
     No column in `levels` is searched for labels.
     """
     while len(sheet.lines) > 2:
-        counts = (_closing_labels(sheet, j) for j in _text_columns(sheet, levels))
-        if not (count := max(counts, default=0)):
+        counts = ((_closing_labels(sheet, j), j) for j in _text_columns(sheet, levels))
+        count, j = max(counts, default=(0, 0))
+        if not count:
             return
-        _leave_out(sheet, list(range(-count, 0)))
+        rows = list(range(len(sheet.lines) - count, len(sheet.lines)))
+        if _are_ordinary(sheet, rows, j):
+            raise _refusal(sheet, rows, j, repr(sheet.cells[j][rows[0]].as_py()))
+        _leave_out(sheet, rows)
+
+
+def _are_ordinary(sheet: Sheet, rows: list[int], j: int) -> bool:
+    """Say whether rows with the label of a summary in column j look like data all the same."""
+    columns = _number_columns(sheet, [])
+    above = as_list(sheet.cells[j].slice(max(rows[0] - 5, 0), min(rows[0], 5)))
+    if not columns or rows[0] < 8 or any(resemble_numbers(above)) or hold_dates(above):
+        return False
+    cells = sheet.numbers(np.array(columns), rows[0], rows[-1] + 1)
+    others = sheet.numbers(np.array(columns), 0, min(rows[0], 5000))
+    low, high = np.fmin.reduce(others), np.fmax.reduce(others)
+    is_inside = (low - (high - low) / 2 <= cells) & (cells <= high + (high - low) / 2)
+    is_extreme = (cells == low).all(axis=1) | (cells == high).all(axis=1)
+    has_mean = (np.abs(cells - np.nanmean(others, axis=0)) <= 0.01 * (high - low)).all(axis=1)
+    return bool(is_inside.all() and not (is_extreme | has_mean).any())
 
 
 def _closing_labels(sheet: Sheet, j: int) -> int:
@@ -64,8 +85,35 @@ def drop_totals(sheet: Sheet, levels: Collection[int], targets: list[int]) -> No
             if _is_total(sheet, row, columns, np.asarray(sums), labelled, targets):
                 _leave_out(sheet, [row])
                 break
-        for j in labelled[:_LABEL_COLUMNS]:
-            _refuse_subtotals(sheet, j, columns, is_first=j == labelled[0])
+        else:
+            _refuse_an_inner_total(sheet, columns, np.asarray(sums))
+        # A column of levels may hold the word "Total", so there only the numbers count.
+        for j in _text_columns(sheet, ())[:_LABEL_COLUMNS]:
+            _refuse_subtotals(sheet, j, columns, is_first=[j] == labelled[:1])
+
+
+def _refuse_an_inner_total(sheet: Sheet, columns: list[int], sums: Floats) -> None:
+    """Refuse a row that sums all the others, or all above a closing block that it is in."""
+    if not columns or (n := len(sheet.lines)) <= 8:
+        return
+    sizes, places = np.abs(np.nan_to_num(sheet.column(columns[0]))), np.array(columns)
+    row = int(sizes.argmax())
+    if np.count_nonzero(2.5 * sizes >= sizes[row]) > 1:
+        return
+    cells, closing = (
+        sheet.numbers(places, row, row + 1)[0],
+        range(max(n - _CLOSING_ROWS, 6), row + 1),
+    )
+    suspects = [([row], np.nan_to_num(cells))]
+    suspects += [(list(range(k, n)), _sums(sheet.numbers(places, k, n))) for k in closing]
+    for rows, their_sums in suspects:
+        totals = sums - their_sums
+        # With the wide margin of rounding, one large value in one column could agree by chance.
+        telling = np.isfinite(cells) & (totals != 0)
+        is_exact = np.isclose(cells, totals, rtol=1e-6, atol=0)
+        agree = _agree(cells, totals) if telling.sum() > 1 else is_exact
+        if telling.any() and agree[telling].mean() >= 0.75:
+            raise _refusal(sheet, rows, columns[0], "the sum of the other rows", row)
 
 
 def _sums(block: Floats) -> Floats:
@@ -81,12 +129,20 @@ def _is_total(
     labelled: list[int],
     targets: list[int],
 ) -> bool:
+    """Say whether a row sums the others, by its label and its numbers; refuse it if unclear.
+
+    A column is `telling` if the row has a number there and the others do not sum to zero. The fewer
+    such columns agree with their sums, the more else is needed: a label, blanks in the row's other
+    cells (it is `bare`), or a size that no term comes near (it `dwarfs` them).
+    """
     cells = sheet.numbers(np.array(columns, np.intp), row, row + 1)[0]
     totals = sums - np.nan_to_num(cells)
     telling = np.isfinite(cells) & np.isfinite(totals) & (totals != 0)
     agree = telling & _agree(cells, totals)
     labels = {j: sheet.cells[j][row].as_py() for j in labelled}
     for j, label in labels.items():
+        if _NAMES_A_MEAN.search(label) and len(columns) > 1 and _is_mean(sheet, columns, row):
+            return True
         is_label = _ALL.fullmatch(label) or _TOTAL.fullmatch(label)
         if is_label and pc.sum(pc.equal(sheet.cells[j], label)).as_py() == 1:
             if 2 * agree.sum() >= max(telling.sum(), 1) or _is_mean(sheet, columns, row):
@@ -141,7 +197,7 @@ def _refuse_subtotals(sheet: Sheet, j: int, columns: list[int], *, is_first: boo
     if hold_dates([column[0].as_py()]):  # timestamps are many; a label among them is refused later
         return
     labels = as_list(column.unique())
-    totals = [cell for cell in labels if "total" in cell.lower()]
+    totals = [cell for cell in labels if "total" in (word := cell.lower()) or "ergebnis" in word]
     plain = list(filter(_TOTAL.fullmatch, totals))
     named = [*plain, *filter(_GROUP_TOTAL.fullmatch, totals)]
     vague = [cell for cell in labels if cell.lower() in ("", "all", "sum")]
@@ -183,8 +239,11 @@ def _leave_out(sheet: Sheet, rows: list[int]) -> None:
     sheet.leave_out(rows)
 
 
-def _refusal(sheet: Sheet, rows: list[int], j: int, content: str) -> ValueError:
+def _refusal(
+    sheet: Sheet, rows: list[int], j: int, content: str, row: int | None = None
+) -> ValueError:
     return ValueError(
-        f"{sheet.place(rows[0], j)} has {content}, as a row of totals would; leave it out with "
-        f"skip={sheet.lines[rows[:100]].tolist()} or, if it is data, pass keep_totals=True"
+        f"{sheet.place(rows[0] if row is None else row, j)} has {content}, as a row of totals "
+        f"would; leave it out with skip={sheet.lines[rows[:2000]].tolist()} or, if it is data, "
+        "pass keep_totals=True"
     )
