@@ -47,9 +47,11 @@ _REACH = 1.5
 # A weaker penalty must lower the typical column's error by the first share. It may not raise the
 # mean error by the second, as it would if it traded wild fills for a few exact ones.
 _LEAST_GAIN, _MOST_LOSS = 0.01, 0.4
-# Rounds end once the fills' squared steps are this share of their own uncertainty, on average.
-_SETTLED, _MOST_ROUNDS = 0.1, 12
-_TOLERANCE, _MOST_ITERATIONS = 1e-6, 60
+# Rounds end once the fills' squared steps are, on average, the first share of their own variance,
+# or are still the second share of those in the round before.
+_SETTLED, _STALLED, _MOST_ROUNDS = 0.5, 0.5, 12
+# Conjugate gradients end at these shares of the model's noise, for a fill and while learning.
+_TOLERANCE, _ROUGH_TOLERANCE, _MOST_ITERATIONS = 1e-6, 1e-2, 60
 # From this share of cells missing, dense products are faster than those that skip the others.
 _DENSE_FROM = 0.03
 
@@ -107,6 +109,7 @@ class Imputer:
         bounds = _bounds(Z, gaps, extremes)
         trial = _Trial.of(svd, is_gap, np.flatnonzero(varies & is_numeric))
         imputer, alpha, errors_to_beat = None, float(len(Z)), trial.errors_of_means(Z)
+        last_squares = np.inf
         for _ in range(_MOST_ROUNDS):
             alpha, errors = trial.best_penalty(svd, alpha)
             # The first round must beat the means. A later one is kept unless it does clear harm.
@@ -120,8 +123,9 @@ class Imputer:
             if not len(gaps.rows):
                 break
             step, size = _leave_one_out_step(svd, alpha, np.arange(len(Z)), gaps)
-            if size < _SETTLED:
+            if size < _SETTLED or step @ step > _STALLED * last_squares:
                 break
+            last_squares = step @ step
             Z[is_gap] = np.clip(Z[is_gap] + step, -bounds, bounds)
             svd = thin_svd(Design.of(Z, intercept=True))
         return imputer
@@ -183,7 +187,9 @@ class _Gaps:
         return entries
 
 
-def _solve(W: Floats, gaps: _Gaps, target: Floats, noise: float) -> Floats:
+def _solve(
+    W: Floats, gaps: _Gaps, target: Floats, noise: float, tolerance: float = _TOLERANCE
+) -> Floats:
     """Solve ``(I - W W')_MM x = target`` for each row's gaps M, by conjugate gradients.
 
     All rows go at once, each with its own step lengths, and leave when they are done. A row with m
@@ -193,7 +199,7 @@ def _solve(W: Floats, gaps: _Gaps, target: Floats, noise: float) -> Floats:
     solution, open_cells = np.zeros(len(target)), np.arange(len(target))
     residual, direction = target, target / diagonal
     size = gaps.row_sums(residual * direction)
-    goal = _TOLERANCE * np.minimum(size, noise)
+    goal = tolerance * np.minimum(size, noise)
     for _ in range(_MOST_ITERATIONS):
         is_open = size > goal
         if not is_open.any():
@@ -307,7 +313,7 @@ def _leave_one_out_step(svd: Svd, alpha: float, rows: Ints, gaps: _Gaps) -> tupl
     """
     n, s, U, W = len(svd.U), svd.s, svd.U[rows], _loadings(svd, alpha)
     gradient = gaps.gather(U * (alpha / np.sqrt(s**2 + alpha)), W)  # alpha (P z)_M
-    step = -_solve(W, gaps, gradient, alpha / n)
+    step = -_solve(W, gaps, gradient, alpha / n, _ROUGH_TOLERANCE)
     decrease = -gaps.row_sums(step * gradient) / alpha  # in z' P z
     # One less the leverage. What rounding leaves of 1 - 1 would seem large beside a tiny alpha.
     outside = 1 - 1 / n - column_squares(U.T)
