@@ -125,7 +125,7 @@ class Imputer:
             step, size = _leave_one_out_step(svd, alpha, np.arange(len(Z)), gaps)
             if size < _SETTLED or step @ step > _STALLED * last_squares:
                 break
-            last_squares = step @ step
+            last_squares = float(step @ step)
             Z[is_gap] = np.clip(Z[is_gap] + step, -bounds, bounds)
             svd = thin_svd(Design.of(Z, intercept=True))
         return imputer
