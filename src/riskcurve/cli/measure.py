@@ -104,6 +104,7 @@ def measure(
         in chunks without it.
     """
     out.check([file, split.test_file or file])
+    # As a metric, the error rate is the curve's test field, and has no field of its own.
     out = replace(out, field=["test" if name == split.metric else name for name in out.field])
     if out.kind == "stack" or _NEED_TRUTH.intersection(out.field):
         raise ValueError(

@@ -68,13 +68,13 @@ def folds_of(cv: Any, data: Dataset[Any], groups: Any, labels: Any = None) -> li
     A number means what it does in scikit-learn: consecutive blocks of the rows, stratified by any
     class `labels`. With groups they are blocks of whole groups, in order of first appearance.
     """
-    check_consistent_length(data.y, groups)
+    data = grouped(data, groups)
     folds: Iterable[Fold]
     if isinstance(cv, Integral) and int(cv) < 2:
         raise ValueError(f"cv must be 2 folds or more, not {cv!r}.")
     if cv is None:
-        folds = default_folds(grouped(data, groups), np.random.default_rng(0))
-    elif isinstance(cv, Integral) and (codes := group_codes(groups, len(data))) is not None:
+        folds = default_folds(data, np.random.default_rng(0))
+    elif isinstance(cv, Integral) and (codes := data.groups) is not None:
         n_groups = int(codes.max()) + 1
         blocks = check_cv(min(int(cv), n_groups)).split(np.arange(n_groups))
         folds = [

@@ -231,9 +231,13 @@ class FilterPath(LinearPath):
     @cached_property
     def least_squares_error(self) -> Floats:
         """The summed squared residual of least squares, for each target."""
+        return column_squares(self._least_squares_residual)
+
+    @cached_property
+    def _least_squares_residual(self) -> Floats:
         if self.rank == len(self.y_reduced):
-            return np.zeros(len(self.y_mean))
-        return column_squares(self.svd.remainder(self.y_reduced, self.y_along_modes))
+            return np.zeros_like(self.y_reduced)
+        return self.svd.remainder(self.y_reduced, self.y_along_modes)
 
     def sensitivity(self, values: Floats) -> Sensitivity | None:
         if not self.rank:
@@ -249,8 +253,9 @@ class FilterPath(LinearPath):
 
     @cached_property
     def _noise(self) -> NoiseModel:
+        residual, penalties = self._least_squares_residual, penalty_grid(self.svd)[1:]
         return NoiseModel(
-            self.svd, self.data, self.y_reduced, self.y_along_modes, penalty_grid(self.svd)[1:]
+            self.svd, self.data, self.y_reduced, self.y_along_modes, residual, penalties
         )
 
     def _mode_weights(self) -> Predictor:

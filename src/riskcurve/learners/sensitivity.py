@@ -30,13 +30,15 @@ class NoiseModel:
     data: Dataset[Any]
     y_reduced: Floats
     y_along_modes: Floats
+    residual: Floats
+    """What least squares leaves of each target."""
     penalties: Floats
 
     def likeliest_gains(self, pooled: bool) -> Floats:
         """The gains of ridge at the penalty of greatest marginal likelihood."""
         eigenvalues = np.square(self.svd.s)
         alphas = np.append(eigenvalues[-1] * _TINY_PENALTIES, self.penalties)[:, None]
-        along, outside = np.square(self.y_along_modes), column_squares(self._residual)
+        along, outside = np.square(self.y_along_modes), column_squares(self.residual)
         if pooled:
             along, outside = along.sum(axis=1, keepdims=True), outside.sum(keepdims=True)
         n_rows = len(eigenvalues) + self._spare_rows
@@ -56,13 +58,6 @@ class NoiseModel:
         return for_one * self._independent_targets if pooled else for_one
 
     @cached_property
-    def _residual(self) -> Floats:
-        """What least squares leaves of each target."""
-        if len(self.svd.s) == len(self.y_reduced):
-            return np.zeros_like(self.y_reduced)
-        return self.svd.remainder(self.y_reduced, self.y_along_modes)
-
-    @cached_property
     def _spare_rows(self) -> float:
         """The rows beyond the rank, counted as the independent ones that would say as much.
 
@@ -72,9 +67,9 @@ class NoiseModel:
         centering, data = self.svd.design.centering, self.data
         spare = (centering.n_represented or centering.count) - centering.intercept - len(self.svd.s)
         is_plain = data.groups is None and data.weights is None
-        if is_plain or centering.n_represented or not self._residual.any():
+        if is_plain or centering.n_represented or not self.residual.any():
             return spare
-        residual = centering.expand(self._residual / np.abs(self._residual).max())
+        residual = centering.expand(self.residual / np.abs(self.residual).max())
         terms = residual * (centering.roots[:, None] / np.sqrt(centering.total / centering.count))
         if data.groups is not None:
             terms = np.column_stack([np.bincount(data.groups, column) for column in terms.T])
@@ -85,7 +80,7 @@ class NoiseModel:
     @cached_property
     def _independent_targets(self) -> float:
         """The effective number of targets, which is fewer if their noise is correlated."""
-        noise = (self._residual if self._spare_rows else self.y_reduced)[:, :_MOST_TARGETS]
+        noise = (self.residual if self._spare_rows else self.y_reduced)[:, :_MOST_TARGETS]
         if noise.shape[1] == 1 or not noise.any():
             return 1.0
         noise = noise / np.abs(noise).max()

@@ -32,24 +32,29 @@ from riskcurve.linalg.blas import column_squares, matmul
 from riskcurve.linalg.design import Design, chunks
 from riskcurve.linalg.svd import Svd, thin_svd
 
-FEWEST_ROWS = 10
-"""With fewer training rows than this, a gap gets its column's mean."""
-
+# With fewer training rows than this, a gap gets its column's mean.
+_FEWEST_ROWS = 10
 # The least penalty, as a share of the largest eigenvalue. Below it, I - W W' loses its digits.
 _LEAST_PENALTY = 1e-12
 # Alpha is chosen on this many cells, in evenly spaced columns and in those best predicted.
 _TRIAL_CELLS, _SPACED_COLUMNS, _CLOSEST_COLUMNS = 1000, 20, 4
-# No fill needs a mean squared error below the first share of its column's variance. The second
-# will do for an exact function of other columns, on which no model needs large coefficients.
-_GOOD_ENOUGH, _GOOD_ENOUGH_IF_EXACT = 1e-14, 1e-6
+# No fill needs a mean squared error below this share of its column's variance.
+_GOOD_ENOUGH = 1e-14
+# This will do for an exact function of other columns, on which no model puts large weights.
+_GOOD_ENOUGH_IF_EXACT = 1e-6
 # A standardised fill is at most this many times the largest known cell of its column or its row.
 _REACH = 1.5
-# A weaker penalty must lower the typical column's error by the first share. It may not raise the
-# mean error by the second, as it would if it traded wild fills for a few exact ones.
-_LEAST_GAIN, _MOST_LOSS = 0.01, 0.4
-# Rounds end once the fills' squared steps are, on average, the first share of their own variance,
-# or are still the second share of those in the round before.
-_SETTLED, _STALLED, _MOST_ROUNDS = 0.5, 0.5, 12
+# Another penalty is taken only if it lowers the typical column's error by this share.
+_LEAST_GAIN = 0.01
+# Nor may it raise the mean error by this share, as when it buys a few exact fills with wild ones.
+_MOST_LOSS = 0.4
+# A further round is kept unless it raises the typical column's error by this share.
+_HARMLESS = 0.05
+# Rounds end once the fills' mean squared step is below this share of a fill's variance.
+_SETTLED = 0.5
+# They also end if the squared steps are still above this share of those in the round before.
+_STALLED = 0.5
+_MOST_ROUNDS = 12
 # Conjugate gradients end at these shares of the model's noise, for a fill and while learning.
 _TOLERANCE, _ROUGH_TOLERANCE, _MOST_ITERATIONS = 1e-6, 1e-2, 60
 # From this share of cells missing, dense products are faster than those that skip the others.
@@ -98,7 +103,7 @@ class Imputer:
         n_known = len(Z) - is_gap.sum(axis=0)
         deviation = np.sqrt(column_squares(Z) / np.maximum(n_known, 1))
         varies &= deviation > 0
-        if len(Z) < FEWEST_ROWS or varies.sum() < 2 or not (varies & is_numeric).any():
+        if len(Z) < _FEWEST_ROWS or varies.sum() < 2 or not (varies & is_numeric).any():
             return None
         Z /= np.where(varies, deviation, 1)
         is_gap &= varies
@@ -113,13 +118,11 @@ class Imputer:
         for _ in range(_MOST_ROUNDS):
             alpha, errors = trial.best_penalty(svd, alpha)
             # The first round must beat the means. A later one is kept unless it does clear harm.
-            if not _is_better(errors, errors_to_beat, -0.05 if imputer else _LEAST_GAIN):
+            if not _is_better(errors, errors_to_beat, -_HARMLESS if imputer else _LEAST_GAIN):
                 break
             centre = mean + svd.design.mean * np.where(varies, scale, 0)
-            imputer, errors_to_beat = (
-                cls(centre, scale, _loadings(svd, alpha), alpha / len(Z), extremes),
-                errors,
-            )
+            imputer = cls(centre, scale, _loadings(svd, alpha), alpha / len(Z), extremes)
+            errors_to_beat = errors
             if not len(gaps.rows):
                 break
             step, size = _leave_one_out_step(svd, alpha, np.arange(len(Z)), gaps)
@@ -333,4 +336,4 @@ def _without_copies(Z: Floats) -> Ints:
     """
     keys = np.einsum("ij,j->i", Z, np.random.default_rng(0).normal(size=Z.shape[1]))
     firsts = np.sort(np.unique(keys, return_index=True)[1])
-    return firsts if len(firsts) >= max(FEWEST_ROWS, len(Z) / 10) else np.arange(len(Z))
+    return firsts if len(firsts) >= max(_FEWEST_ROWS, len(Z) / 10) else np.arange(len(Z))

@@ -46,7 +46,11 @@ def drop_closing_rows(sheet: Sheet, levels: Collection[int]) -> None:
 
 
 def _are_ordinary(sheet: Sheet, rows: list[int], j: int) -> bool:
-    """Say whether rows with the label of a summary in column j look like data all the same."""
+    """Say whether rows with the label of a summary in column j look like data all the same.
+
+    They do if the label stands below other words, their numbers are near the range of the rows
+    above, and none of them holds those rows' means, minima or maxima.
+    """
     columns = _number_columns(sheet, [])
     above = as_list(sheet.cells[j].slice(max(rows[0] - 5, 0), min(rows[0], 5)))
     if not columns or rows[0] < 8 or any(resemble_numbers(above)) or hold_dates(above):
