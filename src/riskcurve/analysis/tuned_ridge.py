@@ -1,11 +1,9 @@
 """Tuned ridge on a whole table: the one fit that both a forecast and a diagnosis start from."""
 
 from dataclasses import dataclass, replace
-from hashlib import blake2b
 from typing import TypeAlias
 
 import numpy as np
-import pandas as pd
 
 from riskcurve._types import Floats, Ints
 from riskcurve.analysis.evidence.comparisons import clearly_below
@@ -15,12 +13,12 @@ from riskcurve.selection.splits import Fold, default_folds
 from riskcurve.selection.tuning import TunedFit, tune
 from riskcurve.selection.validation import cross_validated_losses
 from riskcurve.tables.dataset import Dataset
+from riskcurve.tables.equal_rows import equal_rows
 
 RidgeFit: TypeAlias = TunedFit[RidgePath]
 
 # Copies matter if holding them out together multiplies the squared error by this.
 _COPIES_MATTER = 1.1
-_COLUMNS_SAMPLED = 16
 
 
 @dataclass(frozen=True)
@@ -72,22 +70,6 @@ def fit_table(data: Dataset[Floats], options: FitOptions) -> tuple[RidgeFit, Dup
     duplicates = Duplicates(pairs, float(fit.losses.mean()))
     del fit  # its design is as large as the table
     return tuned_ridge(replace(data, groups=copies), options), duplicates
-
-
-def equal_rows(X: Floats) -> Ints:
-    """Codes from 0, in order of first appearance, that equal rows share."""
-    # A weighted sum of a few columns tells most rows apart, so only the others are read whole.
-    some = X[:, :: max(X.shape[1] // _COLUMNS_SAMPLED, 1)]
-    with np.errstate(over="ignore", invalid="ignore"):
-        sums = (some * np.cos(np.arange(some.shape[1]))).sum(axis=1)
-    _, codes, counts = np.unique(sums, return_inverse=True, return_counts=True)
-    if len(counts) == len(X):
-        return np.arange(len(X))
-    keys, is_suspect = np.arange(len(X)).astype(object), counts[codes] > 1
-    for row in np.flatnonzero(is_suspect):
-        # Adding zero makes the row contiguous, and turns -0.0 into 0.0.
-        keys[row] = blake2b((X[row] + 0.0).data).digest()
-    return pd.factorize(keys)[0]
 
 
 def for_refits(fit: RidgeFit) -> Dataset[Floats]:

@@ -31,6 +31,7 @@ from riskcurve._types import Bools, Floats, Ints
 from riskcurve.linalg.blas import column_squares, matmul
 from riskcurve.linalg.design import Design, chunks
 from riskcurve.linalg.svd import Svd, thin_svd
+from riskcurve.tables.equal_rows import equal_rows
 
 # With fewer training rows than this, a gap gets its column's mean.
 _FEWEST_ROWS = 10
@@ -334,6 +335,5 @@ def _without_copies(Z: Floats) -> Ints:
 
     If the distinct rows are few, they repeat by nature and their counts matter, so all are kept.
     """
-    keys = np.einsum("ij,j->i", Z, np.random.default_rng(0).normal(size=Z.shape[1]))
-    firsts = np.sort(np.unique(keys, return_index=True)[1])
+    firsts = np.unique(equal_rows(Z), return_index=True)[1]
     return firsts if len(firsts) >= max(_FEWEST_ROWS, len(Z) / 10) else np.arange(len(Z))

@@ -15,7 +15,6 @@ from riskcurve.analysis.forecasting import forecast_from
 from riskcurve.analysis.tuned_ridge import (
     Duplicates,
     RidgeFit,
-    equal_rows,
     fit_table,
     for_refits,
     table_options,
@@ -27,6 +26,7 @@ from riskcurve.selection.metrics import ERROR_RATE, MSE
 from riskcurve.selection.splits import default_folds
 from riskcurve.tables.dataset import Dataset
 from riskcurve.tables.encoding import Columns
+from riskcurve.tables.equal_rows import equal_rows
 
 # An error below this share of the target's variance is rounding, in which no pattern means much.
 _EXACT = 1e-12
