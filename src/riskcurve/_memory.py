@@ -1,12 +1,21 @@
 """How much memory there is to use, and the refusal of jobs that need more."""
 
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 ALWAYS_FITS = 2**25
 """A number of bytes too small to be worth a check."""
+
+# For versions 1 and 2 of control groups: the file of the cap, the file of the usage, and the
+# entries of memory.stat for caches that the kernel drops on demand. All count subgroups too.
+_CGROUP_V1 = (
+    "memory.limit_in_bytes",
+    "memory.usage_in_bytes",
+    ("total_active_file", "total_inactive_file"),
+)
+_CGROUP_V2 = "memory.max", "memory.current", ("active_file", "inactive_file", "slab_reclaimable")
 
 
 class TooLarge(ValueError):
@@ -39,20 +48,34 @@ def available_bytes() -> int:
     if sys.platform == "linux":
         process = psutil.Process()
         used = process.memory_info()
-        free += [cap - used.rss for cap in _cgroup_caps(Path("/"))]
+        free += _free_in_cgroups(Path("/"), used.rss)
         cap, _ = process.rlimit(psutil.RLIMIT_AS)
         if cap != psutil.RLIM_INFINITY:
             free.append(cap - used.vms)
     return max(min(free), 0)
 
 
-def _cgroup_caps(root: Path) -> Iterator[int]:
-    """The memory caps on this process's control group and on those above it."""
+def _free_in_cgroups(root: Path, resident: int) -> Iterator[int]:
+    """What is left under the cap of this process's control group, and of each one above it."""
     with suppress(OSError):
         for line in (root / "proc/self/cgroup").read_text().splitlines():
             _, controllers, path = line.split(":", 2)
-            name = {"": "memory.max", "memory": "memory.limit_in_bytes"}.get(controllers)
+            if controllers not in ("", "memory"):
+                continue
+            cap_file, usage_file, caches = _CGROUP_V1 if controllers else _CGROUP_V2
             group = Path(path.lstrip("/"))
-            for folder in [group, *group.parents] if name else []:
+            for level in [group, *group.parents]:
+                folder = root / "sys/fs/cgroup" / controllers / level
                 with suppress(OSError, ValueError):  # no such file, or "max"
-                    yield int((root / f"sys/fs/cgroup/{controllers}/{folder}/{name}").read_text())
+                    cap = int((folder / cap_file).read_text())
+                    yield cap - _held(folder / usage_file, caches, resident)
+
+
+def _held(usage_file: Path, caches: Sequence[str], resident: int) -> int:
+    """A group's usage less its caches. Some sandboxes hide those, leaving only our own memory."""
+    try:
+        lines = usage_file.with_name("memory.stat").read_text().splitlines()
+        cached = sum(int(count) for name, count in map(str.split, lines) if name in caches)
+        return int(usage_file.read_text()) - cached
+    except (OSError, ValueError):
+        return resident

@@ -117,7 +117,7 @@ def test_tracked_rows_are_bounded_and_span_groups():
     assert groups[rows].min() >= 0
 
 
-def test_control_group_caps_are_read(tmp_path):
+def test_a_control_group_that_hides_its_usage_counts_this_process(tmp_path):
     files = {
         "proc/self/cgroup": "3:cpu:/a\n2:memory:/a\n0::/b/c\n",
         "sys/fs/cgroup/memory/a/memory.limit_in_bytes": "100\n",
@@ -127,4 +127,4 @@ def test_control_group_caps_are_read(tmp_path):
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert list(memory._cgroup_caps(tmp_path)) == [100, 200]
+    assert list(memory._free_in_cgroups(tmp_path, resident=10)) == [90, 190]
