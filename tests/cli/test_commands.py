@@ -182,8 +182,8 @@ def test_each_extension_gives_its_kind_of_file(run):
 
 
 def test_a_picture_that_fails_halfway_leaves_the_old_file(run, monkeypatch):
-    def fail(self, path, **options):
-        path.write_text("half")
+    def fail(self, file, **options):
+        file.write(b"half")
         raise OSError("No space left on device")
 
     monkeypatch.setattr(Figure, "savefig", fail)

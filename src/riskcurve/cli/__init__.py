@@ -5,6 +5,7 @@ and each command loads only what it uses.
 """
 
 import os
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -12,19 +13,23 @@ from importlib import import_module
 
 from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
+from riskcurve._interrupts import handling
 from riskcurve.cli import terminal
 
 # Each is a function in the module of its name.
 COMMANDS = ("demo", "report", "measure", "forecast", "theory", "simulate", "scaling", "figure")
 
-# The last two are what a shell reports for SIGINT and SIGPIPE.
-_BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
+# The last three are what a shell reports for SIGINT, SIGPIPE and SIGTERM.
+_BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED, _TERMINATED = 2, 130, 141, 143
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command in `arguments`, by default the program's own, and return its exit code."""
+    # Pictures only go to files, and matplotlib fails on an inherited backend that is not installed.
+    os.environ["MPLBACKEND"] = "agg"
     try:
-        with warnings.catch_warnings():
+        # As an exception, SIGTERM stops the workers and removes temporary files as Ctrl-C does.
+        with warnings.catch_warnings(), handling(signal.SIGTERM, lambda _: sys.exit(_TERMINATED)):
             warnings.showwarning = lambda message, *_, **__: terminal.note(str(message), "warning")
             _run(sys.argv[1:] if arguments is None else arguments)
     except KeyboardInterrupt:

@@ -1,7 +1,7 @@
 """The options that say where a result goes, and the writing of it."""
 
+import io
 import os
-import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 from cyclopts import Group, Parameter
 
-from riskcurve._files import replacing
+from riskcurve._files import replacing, scratch_beside
 from riskcurve.cli import terminal
 
 if TYPE_CHECKING:
@@ -144,12 +144,12 @@ def _obstacle(path: Path, suffixes: Sequence[str], inputs: Sequence[Path]) -> st
             return "it is not a plain file"
         if not os.access(path, os.W_OK):
             return "it is read-only"
-    folder = Path(os.path.realpath(path)).parent
+    target = Path(os.path.realpath(path))
     try:
-        tempfile.TemporaryFile(dir=folder).close()
+        with scratch_beside(target):
+            return None
     except OSError as error:
-        return f"no file can be made in {folder} ({error.strerror})"
-    return None
+        return f"no file can be made in {target.parent} ({error.strerror})"
 
 
 def _title(curve: "RiskCurve", subject: str) -> str:
@@ -169,6 +169,10 @@ def save_picture(picture: Any, paths: Sequence[Path]) -> None:
     import matplotlib
 
     for path in paths:
+        # In memory first, as matplotlib's PDF writer hides a full disk behind an AttributeError.
+        content = io.BytesIO()
         # Journals refuse the Type 3 fonts that matplotlib embeds by default.
-        with matplotlib.rc_context({"pdf.fonttype": 42}), replacing(path) as scratch:
-            picture.savefig(scratch, dpi=_PRINT_DPI)
+        with matplotlib.rc_context({"pdf.fonttype": 42}):
+            picture.savefig(content, format=path.suffix[1:].lower(), dpi=_PRINT_DPI)
+        with replacing(path) as scratch:
+            scratch.write_bytes(content.getvalue())

@@ -20,7 +20,6 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from riskcurve._files import replacing
-from riskcurve._interrupts import uninterrupted
 from riskcurve._random import seed_of
 from riskcurve._types import Arrays, Seed
 
@@ -86,7 +85,6 @@ class Cache:
         return self.folder / f"{batch.start}-{batch.stop}.npz"
 
 
-@uninterrupted()  # zipfile can turn a Ctrl-C into an error of its own, or swallow it
 def _write(path: Path, arrays: Arrays) -> None:
     with replacing(path) as scratch:
         np.savez(scratch, **arrays)  # type: ignore[arg-type]

@@ -4,11 +4,13 @@ import os
 import pickle
 import sys
 import tempfile
+import threading
+import time
 import warnings
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager, suppress
 from functools import lru_cache
 from itertools import islice
 from multiprocessing import resource_tracker
@@ -16,16 +18,19 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any, TypeVar
 
+import psutil
 from joblib import Parallel, delayed, effective_n_jobs, wrap_non_picklable_objects
 from joblib.externals.loky.backend import resource_tracker as loky_tracker
 from joblib.parallel import LokyBackend, MultiprocessingBackend, get_active_backend
 
+from riskcurve._files import replacing
 from riskcurve._interrupts import uninterrupted
 
 Unit = TypeVar("Unit")
 Result = TypeVar("Result")
 
 _MOST_DEATHS = 3
+_SECONDS_BETWEEN_CHECKS = 0.2
 _DIED = (
     "Workers keep dying on the same piece of work, most likely for lack of memory. "
     "Use fewer workers, or reduce n or d."
@@ -62,12 +67,12 @@ def spread(
 
 
 def _on_joblib(
-    work: Callable[[Unit], Result], units: Sequence[Unit], n_jobs: int | None
+    work: Callable[[Unit], Result], units: Sequence[Unit], n_jobs: int | None, **options: object
 ) -> Generator[Result, None, None]:
     calls = (delayed(work)(unit) for unit in units)
     if not get_active_backend()[0].supports_return_generator:
         # Such a backend returns only whole lists, so progress and the cache get them in waves.
-        with Parallel(n_jobs, batch_size=1) as parallel:
+        with Parallel(n_jobs, batch_size=1, **options) as parallel:
             while wave := list(islice(calls, 4 * effective_n_jobs(n_jobs))):
                 yield from parallel(wave)
         return
@@ -75,7 +80,7 @@ def _on_joblib(
         # Ctrl-C goes to the workers too, and one that is starting would print a traceback.
         # So they never hear it: closing the results stops them.
         with uninterrupted():
-            results = Parallel(n_jobs, return_as="generator", batch_size=1)(calls)
+            results = Parallel(n_jobs, return_as="generator", batch_size=1, **options)(calls)
             stack.callback(_close, results)
         for result in results:  # noqa: UP028  (yield from would close it before the filter is set)
             yield result
@@ -94,18 +99,50 @@ def _on_processes(
     if os.name == "posix":  # started along with the workers, these would let Ctrl-C through again
         resource_tracker.ensure_running()
         loky_tracker.ensure_running()
-    with tempfile.TemporaryDirectory(prefix="riskcurve-") as folder:
-        stored = _Stored(Path(folder) / "work")
-        stored.path.write_bytes(_pickled(work))
+    # A worker takes one initializer, so ours also runs any that was given to parallel_config.
+    configured = get_active_backend()[0].backend_kwargs
+    initargs = os.getpid(), configured.get("initializer"), configured.get("initargs", ())
+    options = {"initializer": _start_worker, "initargs": initargs}
+    with _private_folder() as folder:
+        stored = _Stored(folder / "work")
+        with replacing(stored.path) as scratch:
+            scratch.write_bytes(_pickled(work))
         done = deaths = 0
         while done < len(units):
             try:
-                for result in _on_joblib(stored, units[done:], n_jobs):
+                for result in _on_joblib(stored, units[done:], n_jobs, **options):
                     done, deaths = done + 1, 0
                     yield result
             except BrokenExecutor as error:
                 if (deaths := deaths + 1) == _MOST_DEATHS:
                     raise ValueError(_DIED) from error
+
+
+@contextmanager
+def _private_folder() -> Iterator[Path]:
+    """A temporary folder. If this process is killed, loky's resource tracker removes it."""
+    with ExitStack() as stack, tempfile.TemporaryDirectory(prefix="riskcurve-") as folder:
+        with suppress(UnicodeEncodeError):  # older trackers take only ASCII names
+            loky_tracker.register(folder, "folder")
+            stack.callback(loky_tracker.unregister, folder, "folder")
+        yield Path(folder)
+
+
+def _start_worker(
+    parent: int, initializer: Callable[..., object] | None, initargs: Sequence[object]
+) -> None:
+    threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
+    if initializer is not None:
+        initializer(*initargs)
+
+
+def _exit_with(parent: int) -> None:
+    """End this worker once its parent is dead. joblib does not tell it, so it would linger."""
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(parent)
+        while process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(_SECONDS_BETWEEN_CHECKS)
+    os._exit(1)
 
 
 def _on_dask(
