@@ -12,6 +12,8 @@ from .curves.simulate import simulate as simulate
 from .curves.theory import theory as theory
 from .estimators.early_stopping import EarlyStoppingRegressor as EarlyStoppingRegressor
 from .estimators.encoder import TableEncoder as TableEncoder
+from .estimators.kernel_ridge import TunedKernelRidge as TunedKernelRidge
+from .estimators.logistic import TunedLogistic as TunedLogistic
 from .estimators.min_norm import MinNormRegressor as MinNormRegressor
 from .estimators.ridge import TunedRidge as TunedRidge
 from .estimators.ridge import TunedRidgeClassifier as TunedRidgeClassifier
@@ -27,6 +29,8 @@ from .learners.filters import GradientDescent as GradientDescent
 from .learners.filters import GradientFlow as GradientFlow
 from .learners.filters import MinNorm as MinNorm
 from .learners.filters import Ridge as Ridge
+from .learners.kernel_ridge import KernelRidge as KernelRidge
+from .learners.logistic.path import Logistic as Logistic
 from .learners.sgd import SGD as SGD
 from .learners.trees import BoostedTrees as BoostedTrees
 from .neural.result import NetworkCurve as NetworkCurve

@@ -12,7 +12,15 @@ if TYPE_CHECKING:
     from riskcurve.learners.base import Learner
 
 LearnerName: TypeAlias = Literal[
-    "min-norm", "ridge", "gradient-descent", "gradient-flow", "pcr", "sgd", "boosted-trees"
+    "min-norm",
+    "ridge",
+    "gradient-descent",
+    "gradient-flow",
+    "pcr",
+    "sgd",
+    "logistic",
+    "kernel-ridge",
+    "boosted-trees",
 ]
 # An option implies the first of these that takes it.
 _LEARNERS = {
@@ -22,6 +30,8 @@ _LEARNERS = {
     "gradient-flow": "GradientFlow",
     "pcr": "PCR",
     "sgd": "SGD",
+    "logistic": "Logistic",
+    "kernel-ridge": "KernelRidge",
     "boosted-trees": "BoostedTrees",
 }
 
@@ -36,7 +46,7 @@ class LearnerOptions:
     learner
         By default, the first of these that takes the options given.
     alpha
-        Ridge's penalty. This and the next three take a number, a list or range, "auto" (tuned on
+        The penalty. This and the next three take a number, a list or range, "auto" (tuned on
         the training rows) or "best" (an oracle, which sees the test error).
     steps
         Steps of gradient descent or SGD.
@@ -54,6 +64,14 @@ class LearnerOptions:
         The last share of SGD's steps that is averaged.
     sampling
         How SGD draws its batches.
+    kernel
+        That of kernel ridge; by default gaussian.
+    bandwidth
+        The kernel's, in the units of the standardised columns. By default it is tuned.
+    degree
+        That of the polynomial kernel.
+    n_landmarks
+        Approximate kernel ridge through so many rows. By default 2,000, beyond 6,000 rows.
     """
 
     learner: LearnerName | None = None
@@ -66,6 +84,10 @@ class LearnerOptions:
     schedule: Literal["constant", "linear", "cosine", "geometric", "inverse_sqrt"] | None = None
     average: float | None = None
     sampling: Literal["epochs", "replacement", "distinct"] | None = None
+    kernel: Literal["gaussian", "laplace", "polynomial"] | None = None
+    bandwidth: float | None = None
+    degree: int | None = None
+    n_landmarks: int | None = None
 
     def build(self, tuning: Literal["auto", "best"] = "auto") -> "Learner":
         """The learner. If it needs a parameter and none was given, `tuning` sets that."""

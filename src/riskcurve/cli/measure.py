@@ -120,7 +120,9 @@ def measure(
     )  # fmt: skip
     out.check_picture(sizes, learner.is_swept)
     # Trees do not mind the units of their features, unless a map mixes those first.
-    standardize = not split.raw and (learner.is_linear or not features.selects)
+    standardize = not split.raw and (
+        learner.is_linear or learner.depends_on_scale or not features.selects
+    )
     job = partial(
         rc.measure, learner=learner, **sizes, **repeats, features=features, cache=run.cache,
         shuffle=not split.in_order, intercept=not split.no_intercept, standardize=standardize,

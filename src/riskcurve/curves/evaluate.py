@@ -19,6 +19,7 @@ from riskcurve.learners.filters import MinNorm
 from riskcurve.learners.linear import LinearPath
 from riskcurve.linalg.design import chunks
 from riskcurve.linalg.paths import Fits, over_columns, over_rows
+from riskcurve.selection.bandwidth import with_tuned_bandwidth
 from riskcurve.selection.tuning import tune
 from riskcurve.tables.dataset import Dataset
 
@@ -63,6 +64,8 @@ def evaluate(learner: Learner, task: Task, n: Ints, d: Ints, seed: int = 0) -> S
     if penalties is not None and route is not Route.SEPARATE:
         for k, penalty in enumerate(penalties):
             _fit_nested(board, route, n, d, k, penalty)
+    elif not learner.is_linear and len(n) > 1 and not task.norms:
+        _fit_over_rows(learner, values.fitted, board, n, d)
     # A nested path ends early where the rank is in doubt, and leaves the rest to separate fits.
     has_threshold = False
     for i, j in np.argwhere(~board.is_filled.all(axis=2)).tolist():
@@ -183,6 +186,22 @@ def _fit_nested(board: Scoreboard, route: Route, n: Ints, d: Ints, k: int, penal
             board.record_linear((part, j, k), n[part], _with_scale(fits, scales[j]))
 
 
+def _fit_over_rows(learner: Learner, values: Floats, board: Scoreboard, n: Ints, d: Ints) -> None:
+    """Score a model that is not linear at every n at once, if it can do that."""
+    task = board.task
+    for j, columns in enumerate(d.tolist()):
+        scale = task.scale_at(columns)
+        train, test = (_corner(data, len(data), columns, scale) for data in (task.train, task.test))
+        for k, value in enumerate(values):
+            done = 0
+            for fitted, predicted in learner.predictions_over_rows(
+                train, test.X, n, value, task.intercept
+            ):
+                part = slice(done, done := done + len(fitted))
+                board.record_train((part, j, k), n[part], fitted)
+                board.record_test((part, j, k), predicted)
+
+
 def _numbered(batches: Iterator[Fits]) -> Iterator[tuple[slice, Fits]]:
     done = 0
     for fits in batches:
@@ -205,12 +224,14 @@ def _fit_separately(
     scale, step_size = task.scale_at(d), task.step_size(n, d) if task.step_size else None
     train = _corner(task.train, n, d, scale)
     options = FitOptions(task.intercept, seed, (n, d + task.n_merged), step_size)
+    learner = with_tuned_bandwidth(learner, train, options)
     path = learner.fit(train, options) if task.noise_gains else learner.solve(train, options)
     values = values[:, None]
     if board.scores.chosen is not None:
         board.scores.chosen[i, j] = chosen = tune(path).value.item()
         values = np.where(np.isnan(values), chosen, values)
-    if isinstance(path, LinearPath):
+    if learner.is_linear:
+        assert isinstance(path, LinearPath)
         X_new = _scaled(board.rows_to_predict(n)[:, :d], scale)
         for part, fits in _numbered(_linear_fits(path, X_new, values, task)):
             board.record_linear((i, j, part), n, fits)

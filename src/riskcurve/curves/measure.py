@@ -274,6 +274,7 @@ def _baseline(holdout: Holdout, metric: Metric) -> float | None:
 def _notes(experiment: Experiment, asked: int | None, repeats: int, n_scored: int) -> Iterator[str]:
     holdout, data = experiment.holdout, experiment.holdout.data
     yield from experiment.metric.notes
+    yield from experiment.learner.notes(experiment.shape[0])
     if asked not in (None, repeats):
         yield f"Nothing in this job is random, so it made one pass and not {asked}."
     if n_scored < repeats:

@@ -100,7 +100,7 @@ def simulate(
         d=widths,
         seed=kept.seed,
         repeats=repeats,
-        notes=_notes(population, fields),
+        notes=[*_notes(population, fields), *learner.notes(rows.largest)],
         problem=problem,
         intercept=simulation.intercept or None,
     )

@@ -6,14 +6,13 @@ from itertools import accumulate
 from typing import cast
 
 import numpy as np
-from scipy import linalg
 
 from riskcurve._types import Floats, Ints, Rows
 from riskcurve.curves.evaluate import evaluate
 from riskcurve.curves.experiment import Experiment
 from riskcurve.curves.scores import Scores, Task
 from riskcurve.learners.base import FitOptions, Learner
-from riskcurve.linalg.blas import EPS, column_squares, matmul, sum_of_squares
+from riskcurve.linalg.blas import EPS, column_squares, dense_svd, matmul, sum_of_squares
 from riskcurve.linalg.row_factor import RowFactor
 from riskcurve.problems.features import DrawnMap
 from riskcurve.runner.jobs import Share, joined
@@ -176,7 +175,7 @@ def _without_rounding(factor: RowFactor, d: int) -> RowFactor:
     R = factor.R.copy()
     lengths = np.sqrt(column_squares(R[:, :d]) + factor.total * factor.mean[:d] ** 2)
     if len(R):
-        U, s, _ = linalg.svd(R[:, :d] / np.where(lengths, lengths, 1), full_matrices=False)
+        U, s, _ = dense_svd(R[:, :d] / np.where(lengths, lengths, 1))
         noise = U[:, s < EPS * max(factor.count, d)]
         R[:, :d] -= matmul(noise, matmul(noise.T, R[:, :d]))
     return replace(factor, R=R)

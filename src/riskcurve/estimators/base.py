@@ -7,12 +7,20 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from riskcurve._types import Floats
-from riskcurve.estimators.inputs import TOO_FEW_ROWS, checked_features, checked_targets, dataset_of
+from riskcurve._types import Floats, Ints
+from riskcurve.estimators.inputs import (
+    TOO_FEW_ROWS,
+    checked_device_features,
+    checked_features,
+    checked_targets,
+    dataset_of,
+)
 from riskcurve.estimators.streams import FoldFactors, factorise_blocks
+from riskcurve.linalg.devices import is_on_device, placed_like, to_host, unwrapped
 from riskcurve.tables.dataset import NO_WEIGHT, Dataset
 
 _INTERLEAVED = (
@@ -27,13 +35,31 @@ class LinearModel(BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coef_")
 
-    def _keep(self, slopes: Floats, intercepts: Floats, *, is_vector: bool) -> None:
-        self.coef_ = slopes[:, 0] if is_vector else np.ascontiguousarray(slopes.T)
+    def _keep(self, slopes: Any, intercepts: Any, *, is_vector: bool) -> None:
+        self.coef_ = slopes[:, 0] if is_vector else slopes.T
+        if isinstance(slopes, np.ndarray):
+            self.coef_ = np.ascontiguousarray(self.coef_)
         self.intercept_ = float(intercepts[0]) if is_vector else intercepts
 
     def _linear(self, X: Any) -> Floats:
         check_is_fitted(self)
-        return checked_features(self, X, reset=False) @ self.coef_.T + self.intercept_
+        if is_on_device(X) and is_on_device(self.coef_):
+            return self._times_coefficients(checked_device_features(self, X, reset=False))
+        return self._times_coefficients(checked_features(self, X, reset=False, keep_single=True))
+
+    def _times_coefficients(self, X: Any) -> Floats:
+        """The predictions for a checked X, on its device."""
+        X, coefficients, intercepts = unwrapped(X), self.coef_, self.intercept_
+        if not is_on_device(X):
+            return X @ to_host(coefficients).T + to_host(intercepts)
+        if coefficients.ndim == 1:
+            return X @ placed_like(coefficients, X) + intercepts
+        return X @ placed_like(coefficients, X).T + placed_like(intercepts, X)
+
+
+def winners(scores: Floats) -> Ints:
+    """The class with the highest score. Two classes have one column, for the second."""
+    return (scores[:, 0] > 0).astype(np.intp) if scores.shape[1] == 1 else scores.argmax(axis=1)
 
 
 class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
@@ -42,6 +68,10 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
     def predict(self, X: Any) -> Floats:
         """Predict the targets of the rows of X."""
         return self._linear(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The R^2 of the predictions for X, averaged over the targets."""
+        return r2_score(to_host(y), to_host(self.predict(X)), sample_weight=to_host(sample_weight))
 
 
 def _can_add_rows(estimator: Any) -> bool:

@@ -16,6 +16,7 @@ from riskcurve.estimators.inputs import (
     folds_of,
     grouped,
 )
+from riskcurve.estimators.search import CrossValidated, HeldOutIntervals
 from riskcurve.learners.filters import GradientDescent
 from riskcurve.selection.tuning import tune
 
@@ -25,7 +26,7 @@ _NEVER_CONVERGES = (
 )
 
 
-class EarlyStoppingRegressor(LinearRegressor):
+class EarlyStoppingRegressor(HeldOutIntervals, CrossValidated, LinearRegressor):
     """Gradient descent on the squared error from zero, stopped by cross-validation.
 
     No step is actually taken: all iterates come from one decomposition a fold. Folds are needed,
@@ -86,6 +87,7 @@ class EarlyStoppingRegressor(LinearRegressor):
         if latest is None and path.degrees_of_freedom(tuned.curve.values[-1:]) < path.rank - 0.5:
             warnings.warn(_NEVER_CONVERGES, ConvergenceWarning, stacklevel=2)
         self._keep(*path.coefficients(tuned.value), is_vector=y.ndim == 1)
+        self._keep_residuals(path.data, tuned.predictions)
         self.steps_ = int(tuned.value.item())
         self.step_size_ = cast(GradientDescent, path.learner).step_size
         self.cv_error_ = tuned.chosen.error.item()

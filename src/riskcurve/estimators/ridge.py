@@ -1,102 +1,74 @@
 """`TunedRidge` and `TunedRidgeClassifier`: ridge that finds its own penalty."""
 
+from dataclasses import replace
 from numbers import Integral
-from typing import Any, Self, cast, get_args
+from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import ClassifierMixin
-from sklearn.utils import Tags, assert_all_finite, column_or_1d, compute_sample_weight
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import is_multilabel
 
+from riskcurve._checks import require_flags
 from riskcurve._types import Floats
-from riskcurve.estimators.base import LinearModel, StreamingRegressor
+from riskcurve.estimators.base import LinearModel, StreamingRegressor, winners
+from riskcurve.estimators.columns import column_places, group_codes_of
 from riskcurve.estimators.inputs import (
-    TOO_FEW_ROWS,
+    checked_classes,
+    checked_device_features,
     checked_features,
+    checked_on_device,
     checked_targets,
     dataset_of,
     fit_options,
-    folds_of,
-    grouped,
+    on_host,
+    with_class_weights,
 )
+from riskcurve.estimators.ridge_routes import RidgeSearch, RidgeSolution
+from riskcurve.estimators.search import HeldOutIntervals, PenaltySearch, plain, with_unweighted_rows
 from riskcurve.estimators.streams import is_dask
-from riskcurve.learners.filters import Ridge, RidgePath
-from riskcurve.selection.tuning import Rule, Scheme, TunedFit, tune
-from riskcurve.tables.dataset import Dataset, checked_weights
+from riskcurve.learners.filters import Ridge
+from riskcurve.linalg.devices import (
+    DeviceMatrix,
+    has_doubles,
+    is_on_device,
+    namespace,
+    placed_like,
+    to_host,
+)
+from riskcurve.selection.tuning import Scheme
+from riskcurve.tables.dataset import Dataset
 
 
-class _PenaltySearch(LinearModel):
+class _RidgeModel(PenaltySearch, LinearModel):
     """The search for a penalty, and the fit with it."""
-
-    alphas: Any
-    cv: Any
-    fit_intercept: bool
-    rule: str
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
 
-    def _fit_whole(
-        self, data: Dataset[Any], groups: Any, labels: Any, *, is_vector: bool, per_target: bool
-    ) -> None:
-        """Tune and fit on rows that are all in memory. A classifier has their `labels`."""
-        weighted = grouped(data, groups).without_zero_weights()
-        cv: Scheme
-        if not self._takes_shortcut(groups):
-            cv = folds_of(self.cv, data, groups, labels)
-        elif len(weighted) < 2:
-            raise ValueError(TOO_FEW_ROWS)
-        else:
-            cv = "gcv" if self.cv == "gcv" else "loo"
-        held_out = self._tune(weighted, cv, is_vector=is_vector, per_target=per_target).predictions
-        self.cv_predictions_ = held_out[:, 0] if is_vector else held_out
-        if data.weights is not None and len(weighted) < len(data):
-            # No fit has seen the rows of weight zero, so the final one predicts them.
-            predictions = data.X @ self.coef_.T + self.intercept_
-            predictions[data.weights > 0] = self.cv_predictions_
-            self.cv_predictions_ = predictions
+    def _search(self, cv: Scheme | None) -> RidgeSearch:
+        no_columns = np.zeros(0, np.intp)
+        return RidgeSearch(Ridge(self._setting), fit_options(self), cv, self._rule, no_columns)
 
-    def _takes_shortcut(self, groups: Any) -> bool:
-        if not isinstance(self.cv, str):
-            return self.cv is None and groups is None
-        if self.cv not in ("loo", "gcv"):
-            raise ValueError(
-                f"cv must be 'loo', 'gcv', a number of folds or a splitter, not {self.cv!r}."
-            )
-        if groups is not None:
-            raise ValueError(
-                f"cv={self.cv!r} cannot keep groups whole: leave cv out, or give folds."
-            )
-        return True
-
-    def _tune(
-        self, data: Dataset[Any], cv: Scheme, *, is_vector: bool, per_target: bool
-    ) -> TunedFit[RidgePath]:
-        if not isinstance(self.rule, str) or self.rule not in get_args(Rule):
-            raise ValueError(f"rule must be 'min' or 'one_se', not {self.rule!r}.")
-        if isinstance(self.alphas, str):
-            raise ValueError(f"alphas must be numbers, or None to search, not {self.alphas!r}.")
-        path = Ridge("auto" if self.alphas is None else self.alphas).fit(data, fit_options(self))
-        tuned = tune(path, cv, rule=cast(Rule, self.rule), per_target=per_target)
-        self._keep(*path.coefficients(tuned.value), is_vector=is_vector)
-        self.alpha_, self.cv_error_, self.degrees_of_freedom_ = (
-            point.item() if point.size == 1 else point[0]
-            for point in (tuned.value, tuned.chosen.error, path.degrees_of_freedom(tuned.value))
+    def _keep_solution(self, solution: RidgeSolution, y: Any, *, is_vector: bool) -> None:
+        """Set the attributes, with the coefficients in the precision and on the device of `y`."""
+        slopes, intercepts = (
+            placed_like(part, y) for part in (solution.slopes, solution.intercepts)
         )
-        self.alphas_, self.cv_errors_, self.cv_stderrs_ = (
-            field[:, 0] if field.shape[1] == 1 else field
-            for field in (tuned.curve.values, tuned.curve.error, tuned.curve.stderr)
-        )
-        return tuned
+        self._keep(slopes, intercepts, is_vector=is_vector)
+        self._keep_search(solution.curve, solution.chosen)
+        self.degrees_of_freedom_ = plain(solution.degrees_of_freedom)
 
 
-class TunedRidge(_PenaltySearch, StreamingRegressor):
+class TunedRidge(HeldOutIntervals, _RidgeModel, StreamingRegressor):
     """Ridge regression with the penalty of least held-out error.
 
     It minimises ``|y - X b|^2 + alpha |b|^2``, with an unpenalised intercept, from one
-    decomposition of the shorter side of X. X may be sparse.
+    decomposition of the shorter side of X. X may be sparse, and a large sparse X is fitted
+    iteratively. PyTorch tensors, and other arrays of the array API, stay on their device.
 
     Parameters
     ----------
@@ -105,7 +77,8 @@ class TunedRidge(_PenaltySearch, StreamingRegressor):
         of X and the minimum is refined, so the overall scale of X makes no difference. That
         search takes a far weaker penalty only on clear evidence.
     cv : "loo", "gcv", int, splitter or iterable of splits, optional
-        By default exact leave-one-out, or five folds of whole groups if `fit` is given `groups`.
+        By default exact leave-one-out. It is five shuffled folds if `fit` is given `groups`, which
+        they keep whole, or if X is sparse and too large to decompose.
         A number k means k consecutive blocks of the rows, as in scikit-learn, or of the groups.
         Rows given in parts or as a Dask array are tuned by GCV unless `cv` is a number. The folds
         of `partial_fit`, which cannot know where blocks would end, take every k-th row.
@@ -114,13 +87,26 @@ class TunedRidge(_PenaltySearch, StreamingRegressor):
         The least error, or the largest penalty within one standard error of it.
     alpha_per_target : bool, default False
         Whether each target gets its own penalty. The attributes then gain an axis of targets.
+    unpenalized : column or sequence of columns, optional
+        Columns that are not shrunk (fixed effects), by name, by place from 0, or as a mask.
+    feature_groups : sequence or dict, optional
+        A label for each column, or a dict from each label to a list of its columns. Each group gets
+        its own penalty. Their ratios come from restricted maximum likelihood, and their common size
+        from the held-out error; `alphas` are then those of the least penalised group.
+    heritability : bool, default False
+        Whether to estimate `heritability_`.
 
     Attributes
     ----------
     coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
     intercept_ : float or ndarray of shape (n_targets,)
-    alpha_ : float
-        The chosen penalty.
+    alpha_ : float or ndarray of shape (n_groups,)
+        The chosen penalty, or that of each group.
+    feature_groups_ : list
+        The label of each group, in the order of their first columns.
+    heritability_ : float or ndarray of shape (n_groups,)
+        The share of the variance, after the unpenalised columns, that the others explain, by
+        restricted maximum likelihood. Several targets add a last axis.
     cv_error_ : float
         Its held-out mean squared error, averaged over targets.
     alphas_, cv_errors_, cv_stderrs_ : ndarray
@@ -130,10 +116,19 @@ class TunedRidge(_PenaltySearch, StreamingRegressor):
         Each row's held-out prediction, or NaN if no fold holds it out. Absent for rows given in
         parts.
     degrees_of_freedom_ : float
-        The trace of the hat matrix, without the intercept's one.
+        The trace of the hat matrix, without the intercept and the unpenalised columns. NaN for an
+        iterative fit.
+
+    Notes
+    -----
+    If X and several targets are all float32, so are the coefficients and the predictions.
     """
 
     _fewest_rows = 2
+    # A pickle from a release without these parameters has no attributes for them.
+    unpenalized: Any = None
+    feature_groups: Any = None
+    heritability = False
 
     def __init__(
         self,
@@ -143,12 +138,18 @@ class TunedRidge(_PenaltySearch, StreamingRegressor):
         *,
         rule: str = "min",
         alpha_per_target: bool = False,
+        unpenalized: Any = None,
+        feature_groups: Any = None,
+        heritability: bool = False,
     ) -> None:
         self.alphas = alphas
         self.cv = cv
         self.fit_intercept = fit_intercept
         self.rule = rule
         self.alpha_per_target = alpha_per_target
+        self.unpenalized = unpenalized
+        self.feature_groups = feature_groups
+        self.heritability = heritability
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Tune and fit. Rows of one group are held out together."""
@@ -158,11 +159,66 @@ class TunedRidge(_PenaltySearch, StreamingRegressor):
                     "Folds of a Dask array cannot keep groups whole: leave groups out."
                 )
             return self._fit_blocks(X, y, sample_weight)
-        X, y = checked_features(self, X, reset=True), checked_targets(y)
-        data = dataset_of(X, y, sample_weight)
-        self._fit_whole(data, groups, None, is_vector=y.ndim == 1, per_target=self.alpha_per_target)
+        data, y = (
+            self._device_data(X, y, sample_weight)
+            if is_on_device(X)
+            else self._host_data(X, y, sample_weight)
+        )
+        rows, cv = self._rows_and_scheme(data, groups)
+        solution = self._search(cv).solve(rows)
+        self._keep_solution(solution, y, is_vector=y.ndim == 1)
+        held_out = placed_like(solution.held_out, y)
+        self._keep_residuals(rows, held_out)
+        held_out = with_unweighted_rows(held_out, data, self._times_coefficients)
+        self.cv_predictions_ = held_out[:, 0] if y.ndim == 1 else held_out
         self._factors = None
         return self
+
+    def _host_data(self, X: Any, y: Any, sample_weight: Any) -> tuple[Dataset[Any], Any]:
+        """The dataset, and y in the precision that the results are to have."""
+        X = checked_features(self, X, reset=True, keep_single=True)
+        y = checked_targets(y, keep_single=X.dtype == np.float32)
+        y = y if y.size > len(y) else y.astype(np.float64, copy=False)
+        return dataset_of(X.astype(np.float64, copy=False), y, sample_weight), y
+
+    def _device_data(self, X: Any, y: Any, sample_weight: Any) -> tuple[Dataset[Any], Any]:
+        """The dataset, and y on the device of X and in its precision."""
+        X = checked_device_features(self, X, reset=True)
+        y = placed_like(
+            checked_on_device(y, "y", (1, 2)) if is_on_device(y) else checked_targets(y), X
+        )
+        weights = dataset_of(np.empty(X.shape[0]), np.empty(y.shape[0]), sample_weight).weights
+        # The decomposition needs double precision, so without it the host takes over that part.
+        features = DeviceMatrix(X) if has_doubles(X) else to_host(X).astype(np.float64)
+        targets: Any = DeviceMatrix(namespace(y).reshape(y, (y.shape[0], -1)))
+        return Dataset(features, targets, weights), y
+
+    def _search(self, cv: Scheme | None) -> RidgeSearch:
+        require_flags(alpha_per_target=self.alpha_per_target, heritability=self.heritability)
+        unpenalized, codes = column_places(self.unpenalized, self, "unpenalized"), None
+        if self.feature_groups is not None:
+            codes, self.feature_groups_ = group_codes_of(self.feature_groups, self, unpenalized)
+        return replace(
+            super()._search(cv),
+            unpenalized=unpenalized,
+            codes=codes if codes is not None and codes.max() >= 0 else None,
+            per_target=self.alpha_per_target,
+            heritability=self.heritability,
+        )
+
+    def _keep_solution(self, solution: RidgeSolution, y: Any, *, is_vector: bool) -> None:
+        super()._keep_solution(solution, y, is_vector=is_vector)
+        has_groups = self.feature_groups is not None
+        for name, values in (
+            ("alpha_", solution.penalties),
+            ("heritability_", solution.heritability),
+        ):
+            if values is None:
+                self.__dict__.pop(name, None)
+            elif has_groups:
+                setattr(self, name, values[:, 0] if values.shape[1] == 1 else values)
+            else:
+                setattr(self, name, plain(values))
 
     def _n_folds(self) -> int:
         if isinstance(self.cv, Integral) and self.cv >= 2:  # type: ignore[operator]
@@ -180,13 +236,14 @@ class TunedRidge(_PenaltySearch, StreamingRegressor):
             for fold in range(data.n_groups or 1)
         ]
         cv: Scheme = folds if len(folds) > 1 else "gcv"
-        self._tune(data, cv, is_vector=is_vector, per_target=self.alpha_per_target)
+        self._keep_solution(self._search(cv).solve(data), data.y, is_vector=is_vector)
         if cv == "gcv":
             self.cv_stderrs_ = np.full_like(self.cv_errors_, np.nan)
-        self.__dict__.pop("cv_predictions_", None)
+        for name in ("cv_predictions_", "_residuals"):
+            self.__dict__.pop(name, None)
 
 
-class TunedRidgeClassifier(ClassifierMixin, _PenaltySearch):
+class TunedRidgeClassifier(ClassifierMixin, _RidgeModel):
     """`TunedRidge` on a target of +1 or -1 for each class; the largest prediction wins.
 
     Parameters
@@ -200,11 +257,14 @@ class TunedRidgeClassifier(ClassifierMixin, _PenaltySearch):
     Attributes
     ----------
     classes_ : ndarray
+        The labels or, if y has a 0/1 column for each of several labels, the columns' places.
     cv_error_rate_ : float
-        The weighted share of rows that are misclassified when held out.
+        The weighted share of rows, or of their 0/1 labels, that are wrong when held out.
     coef_, intercept_, alpha_, cv_error_, alphas_, cv_errors_, cv_stderrs_, cv_predictions_
         As for `TunedRidge`, with one target for two classes.
     """
+
+    _is_multilabel = False
 
     def __init__(
         self,
@@ -221,24 +281,37 @@ class TunedRidgeClassifier(ClassifierMixin, _PenaltySearch):
         self.rule = rule
         self.class_weight = class_weight
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Tune and fit. Rows of one group are held out together."""
-        X, y = checked_features(self, X, reset=True), column_or_1d(y, warn=True)
-        assert_all_finite(y, input_name="y")
-        check_classification_targets(y)
-        classes, codes = np.unique(y, return_inverse=True)
-        if len(classes) < 2:
-            raise ValueError("y has one class; a classifier needs two or more.")
-        weights = checked_weights(sample_weight, len(y))
-        if self.class_weight is not None:
-            weights = compute_sample_weight(self.class_weight, y) * (
-                1 if weights is None else weights
-            )
-        signs = 2.0 * (codes[:, None] == np.arange(len(classes) == 2, len(classes))) - 1
-        self._fit_whole(dataset_of(X, signs, weights), groups, y, is_vector=False, per_target=False)
+        X, y = checked_features(self, X, reset=True), on_host(y)
+        self._is_multilabel = is_multilabel(y)
+        if self._is_multilabel:
+            y = y.toarray() if sparse.issparse(y) else np.asarray(y)
+            classes, is_member = np.arange(y.shape[1]), y == y.max(initial=1)
+            weights = with_class_weights(y, sample_weight, self.class_weight)
+        else:
+            classes, y, weights = checked_classes(y, sample_weight, self.class_weight)
+            is_member = y[:, None] == np.arange(len(classes) == 2, len(classes))
+        data = dataset_of(X, 2.0 * is_member - 1, weights)
+        rows, cv = self._rows_and_scheme(data, groups, y)
+        solution = self._search(cv).solve(rows)
+        self._keep_solution(solution, data.y, is_vector=False)
         self.classes_ = classes
+        self.cv_predictions_ = with_unweighted_rows(
+            solution.held_out, data, self._times_coefficients
+        )
         held = ~np.isnan(self.cv_predictions_[:, 0])
-        wrong = _winners(self.cv_predictions_[held]) != codes[held]
+        scores = self.cv_predictions_[held]
+        wrong = (
+            ((scores > 0) != is_member[held]).mean(axis=1)
+            if self._is_multilabel
+            else winners(scores) != y[held]
+        )
         self.cv_error_rate_ = float(
             np.average(wrong, weights=None if weights is None else weights[held])
         )
@@ -250,10 +323,8 @@ class TunedRidgeClassifier(ClassifierMixin, _PenaltySearch):
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def predict(self, X: Any) -> Any:
-        """The class of each row."""
+        """The class of each row, or a 0/1 column for each of several labels."""
         scores = self._linear(X)
-        return self.classes_[_winners(scores)]
-
-
-def _winners(scores: Floats) -> Any:
-    return (scores[:, 0] > 0).astype(int) if scores.shape[1] == 1 else scores.argmax(axis=1)
+        return (
+            (scores > 0).astype(np.intp) if self._is_multilabel else self.classes_[winners(scores)]
+        )

@@ -59,7 +59,8 @@ class FoldFactors:
 
 def is_dask(X: object) -> bool:
     """Whether X is a Dask collection, which is not to be brought into memory whole."""
-    return hasattr(X, "__dask_graph__")
+    # An xarray has the method too, and gives None unless it wraps a Dask array.
+    return hasattr(X, "__dask_graph__") and X.__dask_graph__() is not None
 
 
 def factorise_blocks(X: Any, y: Any, weights: Any, n_folds: int) -> FoldFactors:
@@ -70,7 +71,10 @@ def factorise_blocks(X: Any, y: Any, weights: Any, n_folds: int) -> FoldFactors:
     import dask.array as da
     from dask.delayed import delayed
 
-    X, y = (a.to_dask_array(lengths=True) if hasattr(a, "to_dask_array") else a for a in (X, y))
+    X, y, weights = (
+        a.to_dask_array(lengths=True) if hasattr(a, "to_dask_array") else a for a in (X, y, weights)
+    )
+    X = da.asarray(X)
     X = X.compute_chunk_sizes() if np.isnan(X.shape).any() else X
     if X.ndim != 2 or not X.size or y is None or len(y) != len(X):
         raise ValueError(f"X has shape {X.shape}; it needs rows, columns and a y for each row.")

@@ -5,17 +5,16 @@ default, and is overridden by learners that have a faster or more exact route.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from numbers import Real
-from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
 
 from riskcurve._random import stream
-from riskcurve._types import Bools, Floats, Ints
-from riskcurve.linalg.leave_one_out import RidgeLeaveOneOut
+from riskcurve._types import Bools, Floats, Ints, Rows
 from riskcurve.tables.dataset import Dataset
 from riskcurve.tables.frames import UnencodedFrame
 
@@ -24,6 +23,8 @@ Response: TypeAlias = Literal["values", "labels", "scores", "margins", "probabil
 """What a metric wants of a classifier. Each comes as a column for each class."""
 Predictor: TypeAlias = Callable[[Floats], Floats]
 """The map from values of the parameter to predictions, by value, row and target."""
+Blocks: TypeAlias = Iterator[tuple[Rows, slice, Floats]]
+"""Some rows, some fits, and their residuals by row, fit and target."""
 
 MAX_COUNT = 2.0**63  # a curve holds counts as 64-bit integers
 
@@ -75,6 +76,10 @@ class Learner(ABC):
     """Whether it is a linear model that only shrinks each singular mode, and so draws nothing."""
     has_leave_one_out: ClassVar[bool] = False
     """Whether its path gives leave-one-out residuals without refitting."""
+    tuned_by: ClassVar[str] = "mse"
+    """The name of the metric, a mean loss, that tuning minimises."""
+    depends_on_scale: ClassVar[bool] = False
+    """Whether the columns' units change the fit, so that the commands should standardise them."""
     may_take_frames: ClassVar[bool] = False
     """Whether it may fit a DataFrame unencoded, as `frame_to_fit` then finds out."""
     default_fits: ClassVar[float] = 200
@@ -167,6 +172,28 @@ class Learner(ABC):
         """
         return None
 
+    def predictions_over_rows(
+        self, train: Dataset[Any], X: Any, n: Ints, value: float, intercept: bool
+    ) -> Iterator[tuple[Floats, Floats]]:
+        """The fits to the first n rows for each n, if a model that is not linear nests them.
+
+        Each pair holds, for the next few sizes, predictions of the training rows and of X, by size,
+        row and target. Any sizes that are not yielded are fitted separately.
+        """
+        return iter(())
+
+    def bandwidths(self, data: Dataset[Any]) -> Floats | None:
+        """The bandwidths to search, each twice the last, if the learner has one that is tuned."""
+        return None
+
+    def with_bandwidth(self, bandwidth: float) -> Self:
+        """The same learner with one of its `bandwidths`."""
+        raise NotImplementedError
+
+    def notes(self, n_rows: int) -> list[str]:
+        """What a reader must know of its fits to up to so many rows."""
+        return []
+
     def is_least_squares(self, rank: Ints) -> Bools:
         """Whether each value gives plain least squares on designs of these ranks (a last axis)."""
         return np.zeros((*rank.shape, len(self.values)), bool)
@@ -228,6 +255,31 @@ class Sensitivity(NamedTuple):
     degrees_of_freedom: Floats
 
 
+class SearchLimits(NamedTuple):
+    """Where to search, on a path where each penalty takes a fit of its own.
+
+    Attributes
+    ----------
+    start
+        A penalty that is likely to be a little too strong.
+    floor
+        The search goes down at least to here, since the error may fall after a plateau or a rise.
+    negligible_gain
+        A fall in the error that is too small to pursue, however small the error is.
+    """
+
+    start: float
+    floor: float
+    negligible_gain: float = 0.0
+
+
+class LeaveOneOut(Protocol):
+    """A shortcut to the residual of each row from a fit without it."""
+
+    def residuals(self, values: Floats, /) -> Blocks:
+        """The residuals at these values of the parameter, a block at a time."""
+
+
 class FittedPath(ABC):
     """The fits of one learner to one dataset, at any values of its parameter.
 
@@ -254,7 +306,16 @@ class FittedPath(ABC):
         """How far noise could sway the fit and its held-out error at each value, if known."""
         return None
 
-    def leave_one_out(self, *, generalized: bool) -> RidgeLeaveOneOut:
+    def search_limits(self) -> SearchLimits | None:
+        """None if all candidates are to be validated. Otherwise the search stops when it can."""
+        return None
+
+    @property
+    def prefers_leave_one_out(self) -> bool:
+        """Whether leave-one-out is cheaper than folds, for rows that are independent."""
+        return self.learner.has_leave_one_out
+
+    def leave_one_out(self, *, generalized: bool) -> LeaveOneOut:
         """The leave-one-out residuals, or those of GCV, of a learner that `has_leave_one_out`."""
         raise NotImplementedError
 

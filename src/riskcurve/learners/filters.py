@@ -10,9 +10,7 @@ from riskcurve._types import Bools, Floats, Ints
 from riskcurve.learners.base import MAX_COUNT, FitOptions, GradientMethod, Setting, log_grid
 from riskcurve.learners.linear import Filter, FilterPath, penalty_grid
 from riskcurve.linalg.blas import column_squares
-from riskcurve.linalg.design import Design
 from riskcurve.linalg.leave_one_out import RidgeLeaveOneOut
-from riskcurve.linalg.svd import thin_svd
 from riskcurve.tables.dataset import Dataset
 
 # Candidate values reach the modes whose eigenvalue is this many times below the largest. The
@@ -86,10 +84,13 @@ class RidgePath(FilterPath):
         return penalty_grid(self.svd)
 
     def leave_one_out(self, *, generalized: bool) -> RidgeLeaveOneOut:
-        data, svd = self.data, self.svd
+        return RidgeLeaveOneOut(self.to_validate().svd, self.data.y, generalized=generalized)
+
+    def to_validate(self) -> Self:
+        """The path that leave-one-out is computed from: this one, unless it hides an intercept."""
         if self._hides_an_intercept():
-            svd = thin_svd(Design.of(data.X, True, data.weights, data.n_represented))
-        return RidgeLeaveOneOut(svd, data.y, generalized=generalized)
+            return self.refitted(self.data, replace(self.options, intercept=True))
+        return self
 
     def _hides_an_intercept(self) -> bool:
         """Whether X and y were centred beforehand, on a table with few rows to spare.
@@ -101,10 +102,17 @@ class RidgePath(FilterPath):
         if centering.intercept or not 2 < centering.count < self.rank + _FEW_SPARE_ROWS:
             return False
         roots = centering.roots[:, None] / np.sqrt(centering.total)
-        sums = np.append(self.design.transposed_times(roots), roots.T @ self.y_reduced)
-        squares = np.append(self.design.squares, column_squares(self.y_reduced))
+        sums, squares = self._feature_sums()
+        sums = np.append(sums, roots.T @ self.y_reduced)
+        squares = np.append(squares, column_squares(self.y_reduced))
         # By chance alone, a column's mean would hold about 1 / n of its sum of squares.
         return bool(np.all(np.square(sums) <= _CENTRED * squares / centering.count))
+
+    def _feature_sums(self) -> tuple[Floats, Floats]:
+        """Each feature's part along the constant vector, and its sum of squares."""
+        centering = self.design.centering
+        constant = centering.roots[:, None] / np.sqrt(centering.total)
+        return self.design.transposed_times(constant)[:, 0], self.design.squares
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from riskcurve.learners.base import (
     Sensitivity,
     log_grid,
 )
-from riskcurve.learners.sensitivity import NoiseModel
+from riskcurve.learners.sensitivity import MOST_TARGETS, NoiseModel
 from riskcurve.linalg.blas import column_squares, matmul
 from riskcurve.linalg.design import Design
 from riskcurve.linalg.solve import by_cholesky, min_norm
@@ -38,9 +38,14 @@ _MAX_PENALTIES = 40
 class LinearPath(FittedPath):
     """The fits of a linear model, which also know their rank and their training error."""
 
-    def __init__(self, learner: Learner, data: Dataset[Any], options: FitOptions) -> None:
+    def __init__(
+        self, learner: Learner, data: Dataset[Any], options: FitOptions, svd: Svd | None = None
+    ) -> None:
         super().__init__(learner, data, options)
-        self.design = Design.of(data.X, options.intercept, data.weights, data.n_represented)
+        if svd is None:
+            self.design = Design.of(data.X, options.intercept, data.weights, data.n_represented)
+        else:
+            self.design, self.svd = svd.design, svd
         self.y_reduced, self.y_mean = self.design.centering.reduce(data.y)
 
     @property
@@ -78,8 +83,14 @@ class LinearPath(FittedPath):
 
     def data_along_modes(self) -> Dataset[Floats]:
         """The rows in the basis of the modes, where they have the same inner products and fits."""
-        scales = self.svd.s / self.design.centering.roots[:, None]
-        return self.data.with_features(np.multiply(self.svd.U, scales, order="C"))
+        return self.data.with_features(np.ascontiguousarray(self.row_scores()))
+
+    def row_scores(self) -> Floats:
+        """``X V``: the centred training rows along each mode."""
+        svd = self.svd
+        if svd.reduced_U is None:
+            return self.design.predict(self.data.X, svd.V)
+        return svd.U * (svd.s / self.design.centering.roots[:, None])
 
 
 @dataclass(frozen=True)
@@ -166,9 +177,14 @@ class FilterPath(LinearPath):
     learner: Filter
 
     def __init__(
-        self, learner: Filter, data: Dataset[Any], options: FitOptions, n: float | None = None
+        self,
+        learner: Filter,
+        data: Dataset[Any],
+        options: FitOptions,
+        n: float | None = None,
+        svd: Svd | None = None,
     ) -> None:
-        super().__init__(learner, data, options)
+        super().__init__(learner, data, options, svd)
         self.n = n or self.design.centering.total
         self.learner = learner.with_defaults(self.svd.max_eigenvalue, self.n, options.step_size)
         self.y_along_modes = self.svd.project(self.y_reduced)
@@ -188,30 +204,56 @@ class FilterPath(LinearPath):
         return self.learner.candidates(svd.max_eigenvalue, self.n, self.rank, svd.min_eigenvalue)
 
     def predictor(self, X: Any, n_fits: int = 1, response: Response = "values") -> Predictor:
-        shrink, y_mean = self._mode_weights(), self.y_mean
+        shrink, y_mean = self.mode_weights(), self.y_mean
         combine = self.svd.predictor(X, n_fits * len(y_mean))
         return lambda values: _by_fit(combine(shrink(values)), y_mean)
 
+    def refitted(self, data: Dataset[Any], options: FitOptions | None = None) -> Self:
+        """The same filter on other rows, or with other options."""
+        return type(self)(self.learner, data, options or self.options, self.n)
+
     def fold_predictor(self, data: Dataset[Any], train: Ints, test: Ints) -> Predictor:
-        fold = FilterPath(self.learner, data.take(train), self.options, self.n)
+        fold = self.refitted(data.take(train))
         if not self.svd.low_memory or fold.svd.known_V is None:
             return fold.predictor(data.X[test], n_fits=100)
         # Keep neither the fold's training rows nor a copy of its test rows between calls.
-        shrink, y_mean = fold._mode_weights(), fold.y_mean
+        shrink, y_mean = fold.mode_weights(), fold.y_mean
         svd = replace(fold.svd, design=fold.design.without_rows())
         return lambda values: _by_fit(svd.predictor(data.X[test], 0)(shrink(values)), y_mean)
 
     def residual_squares(self, values: Floats) -> Floats:
-        unfitted = self.learner.gains_at(values, np.square(self.svd.s), self.n)[1]
+        unfitted = self.gains_at(values)[1]
         return matmul(np.square(unfitted), np.square(self.y_along_modes)) + self.least_squares_error
 
     def squared_norm(self, values: Floats) -> Floats:
-        return column_squares(self._mode_weights()(values)).reshape(len(values), -1).sum(axis=1)
+        return column_squares(self.mode_weights()(values)).reshape(len(values), -1).sum(axis=1)
 
     def coefficients(self, values: Floats) -> tuple[Floats, Floats]:
         """The coefficients of one fit, with a column for each target, and its intercepts."""
-        slopes = self.svd.combine(self._mode_weights()(values))
+        slopes = self.slopes_of_modes(self.mode_weights()(values))
+        slopes += self.unpenalized_slopes(self.data.y)
         return slopes, self.y_mean - self.design.mean @ slopes
+
+    def slopes_of_modes(self, weights: Floats) -> Floats:
+        """The coefficients that these weights on the modes stand for."""
+        return self.svd.combine(weights)
+
+    def unpenalized_slopes(self, y: Floats) -> Floats:
+        """The coefficients for any targets, if every mode were shrunk to nothing."""
+        return np.zeros((len(self.design.mean), y.shape[1]))
+
+    def centred_predictions(self, X: Any, slopes: Floats) -> Floats:
+        """What coefficients predict for the rows of X, less their mean on the training rows."""
+        return self.design.predict(X, slopes)
+
+    def _predictor_by_slopes(self, X: Any) -> Predictor:
+        """A predictor for subclasses, whose coefficients are not simply ``V`` times the weights."""
+        weights, base = self.mode_weights(), self.y_mean
+        if (unpenalized := self.unpenalized_slopes(self.data.y)).any():
+            base = base + self.centred_predictions(X, unpenalized)
+        return lambda values: _by_fit(
+            self.centred_predictions(X, self.slopes_of_modes(weights(values))), base
+        )
 
     def degrees_of_freedom(self, values: Floats) -> Floats:
         """The trace of the hat matrix, the intercept aside, in the shape of `values`."""
@@ -219,7 +261,7 @@ class FilterPath(LinearPath):
 
     def noise_gains(self, X: Floats, values: Floats) -> tuple[Floats, Floats]:
         s = self.svd.s
-        gains, unfitted = self.learner.gains_at(values, np.square(s), self.n)
+        gains, unfitted = self.gains_at(values)
         spread = column_squares(self.mode_scores(X))
         on_training_rows = column_squares(unfitted.T) + (self.design.shape[0] - len(s))
         return np.einsum("pr,r->p", np.square(gains / s), spread), on_training_rows
@@ -240,25 +282,26 @@ class FilterPath(LinearPath):
         return self.svd.remainder(self.y_reduced, self.y_along_modes)
 
     def sensitivity(self, values: Floats) -> Sensitivity | None:
-        if not self.rank:
-            return None
-        distinct, places = np.unique(values, return_inverse=True)
-        gains, unfitted = self.learner.gains_at(distinct[:, None], np.square(self.svd.s), self.n)
-        noise, is_pooled, places = self._noise, values.shape[1] == 1, places.reshape(values.shape)
-        least = noise.coefficient_variance(noise.likeliest_gains(is_pooled))
-        return Sensitivity(
-            np.maximum(noise.coefficient_variance(gains)[places] / least, 1),
-            noise.degrees_of_freedom(gains, unfitted, is_pooled)[places],
-        )
+        return self.noise.sensitivity(self.gains_at, values) if self.rank else None
+
+    def gains_at(self, values: Floats) -> tuple[Floats, Floats]:
+        """The share of each mode that is fitted, and the rest, for a column of values."""
+        return self.learner.gains_at(values, np.square(self.svd.s), self.n)
 
     @cached_property
-    def _noise(self) -> NoiseModel:
-        residual, penalties = self._least_squares_residual, penalty_grid(self.svd)[1:]
+    def noise(self) -> NoiseModel:
+        """How the targets are spread over the modes."""
         return NoiseModel(
-            self.svd, self.data, self.y_reduced, self.y_along_modes, residual, penalties
+            self.svd,
+            self.data,
+            along=np.square(self.y_along_modes),
+            outside=self.least_squares_error,
+            some_targets=self.y_reduced[:, :MOST_TARGETS],
+            some_residuals=self._least_squares_residual[:, :MOST_TARGETS],
+            penalties=penalty_grid(self.svd)[1:],
         )
 
-    def _mode_weights(self) -> Predictor:
+    def mode_weights(self) -> Predictor:
         """The map from values to each mode's weight, with a column for each fit and target."""
         # It holds no reference to the design, so that a fold does not keep its rows alive.
         learner, s, n, y_along_modes = self.learner, self.svd.s, self.n, self.y_along_modes
@@ -281,6 +324,6 @@ def _gains(learner: Filter, values: Floats, s: Floats, n: float) -> Floats:
     return gains.reshape(*values.shape, len(s))
 
 
-def _by_fit(centred: Floats, y_mean: Floats) -> Floats:
+def _by_fit(centred: Floats, base: Floats) -> Floats:
     """Predictions by fit, row and target, from centred ones with a column for each pair."""
-    return centred.T.reshape(-1, len(y_mean), len(centred)).swapaxes(1, 2) + y_mean
+    return centred.T.reshape(-1, base.shape[-1], len(centred)).swapaxes(1, 2) + base

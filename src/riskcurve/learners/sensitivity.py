@@ -1,49 +1,91 @@
 """How far noise can sway a linear fit and its held-out error. Tuning weighs evidence by this."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from scipy import special
 
 from riskcurve._types import Floats
+from riskcurve.learners.base import Sensitivity
 from riskcurve.linalg.blas import column_squares, matmul, sum_of_squares
-from riskcurve.linalg.design import chunks
+from riskcurve.linalg.design import Design, chunks
 from riskcurve.linalg.svd import Svd
 from riskcurve.tables.dataset import Dataset
 
 # Penalties below the usual grid, in units of the least eigenvalue, for nearly noiseless targets.
 _TINY_PENALTIES = np.array([1e-24, 1e-18, 1e-12, 1e-6])
 # The correlations of more targets than this are judged on so many of them.
-_MOST_TARGETS = 100
+MOST_TARGETS = 100
+# The log odds of the heritabilities that are tried.
+_LOGITS = np.linspace(-12, 12, 241)
 
 
 @dataclass(frozen=True, eq=False)
 class NoiseModel:
-    """A design, its targets as `FilterPath` holds them, and a grid of ridge penalties.
+    """A design, how its targets are spread over its modes, and a grid of ridge penalties.
 
     A fit is given by its `gains`, the share of each mode that it fits, with a row for each fit.
     Targets are `pooled` if one fit serves them all.
+
+    Attributes
+    ----------
+    along, outside
+        Each target's sum of squares along each mode, and outside them all.
+    some_targets, some_residuals
+        The reduced rows of the first few targets, and what least squares leaves of them.
     """
 
     svd: Svd
     data: Dataset[Any]
-    y_reduced: Floats
-    y_along_modes: Floats
-    residual: Floats
-    """What least squares leaves of each target."""
+    along: Floats
+    outside: Floats
+    some_targets: Floats
+    some_residuals: Floats
     penalties: Floats
+
+    def sensitivity(
+        self, gains_at: Callable[[Floats], tuple[Floats, Floats]], values: Floats
+    ) -> Sensitivity:
+        """The sensitivity of a filter, given its gains and their complements at any values."""
+        distinct, places = np.unique(values, return_inverse=True)
+        gains, unfitted = gains_at(distinct[:, None])
+        is_pooled, places = values.shape[1] == 1, places.reshape(values.shape)
+        least = self.coefficient_variance(self.likeliest_gains(is_pooled))
+        return Sensitivity(
+            np.maximum(self.coefficient_variance(gains)[places] / least, 1),
+            self.degrees_of_freedom(gains, unfitted, is_pooled)[places],
+        )
 
     def likeliest_gains(self, pooled: bool) -> Floats:
         """The gains of ridge at the penalty of greatest marginal likelihood."""
         eigenvalues = np.square(self.svd.s)
         alphas = np.append(eigenvalues[-1] * _TINY_PENALTIES, self.penalties)[:, None]
-        along, outside = np.square(self.y_along_modes), column_squares(self.residual)
+        along, outside = self.along, self.outside
         if pooled:
             along, outside = along.sum(axis=1, keepdims=True), outside.sum(keepdims=True)
         n_rows = len(eigenvalues) + self._spare_rows
         deviance = marginal_deviance(alphas, eigenvalues, along, outside, n_rows)
         return eigenvalues / (eigenvalues + alphas[deviance.argmin(axis=0)])
+
+    def heritability(self) -> Floats:
+        """The share of each target's variance that the penalised columns explain, by REML.
+
+        Under ridge's model, the reduced rows have a covariance proportional to ``X X' + alpha I``.
+        This is the first term's share of its trace, at the penalty of greatest likelihood.
+        """
+        eigenvalues, n_rows = np.square(self.svd.s), self.svd.design.centering.residual_rows
+        if not len(eigenvalues):
+            return np.zeros(len(self.outside))
+        alphas = eigenvalues.sum() / n_rows * np.exp(-_LOGITS[:, None])
+        deviance = marginal_deviance(alphas, eigenvalues, self.along, self.outside, n_rows)
+        # A parabola through the least point and its neighbours places the minimum between them.
+        best = deviance.argmin(axis=0).clip(1, len(_LOGITS) - 2)
+        before, middle, after = deviance[best + np.c_[[-1, 0, 1]], np.arange(len(best))]
+        offset = (before - after) / np.maximum(2 * (before - 2 * middle + after), 1e-9)
+        return special.expit(_LOGITS[best] + offset.clip(-1, 1) * (_LOGITS[1] - _LOGITS[0]))
 
     def coefficient_variance(self, gains: Floats) -> Floats:
         """The sum of each fit's variance inflation factors, and 1 for its intercept."""
@@ -65,11 +107,11 @@ class NoiseModel:
         design effect: the variance of the residuals' weighted mean over that for plain rows.
         """
         centering, data = self.svd.design.centering, self.data
-        spare = (centering.n_represented or centering.count) - centering.intercept - len(self.svd.s)
+        spare = centering.residual_rows - len(self.svd.s)
         is_plain = data.groups is None and data.weights is None
-        if is_plain or centering.n_represented or not self.residual.any():
+        if is_plain or centering.n_represented or not self.some_residuals.any():
             return spare
-        residual = centering.expand(self.residual / np.abs(self.residual).max())
+        residual = centering.expand(self.some_residuals / np.abs(self.some_residuals).max())
         terms = residual * (centering.roots[:, None] / np.sqrt(centering.total / centering.count))
         if data.groups is not None:
             terms = np.column_stack([np.bincount(data.groups, column) for column in terms.T])
@@ -80,7 +122,7 @@ class NoiseModel:
     @cached_property
     def _independent_targets(self) -> float:
         """The effective number of targets, which is fewer if their noise is correlated."""
-        noise = (self.residual if self._spare_rows else self.y_reduced)[:, :_MOST_TARGETS]
+        noise = self.some_residuals if self._spare_rows else self.some_targets
         if noise.shape[1] == 1 or not noise.any():
             return 1.0
         noise = noise / np.abs(noise).max()
@@ -105,6 +147,44 @@ class NoiseModel:
         )
         spread = np.concatenate([np.einsum("jr,jr,j->r", V, V, squares) for V in blocks])
         return spread / np.square(svd.s)
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """The squared length of some columns, and how many times chance each explains of the targets."""
+
+    squares: Floats
+    chi_squares: Floats
+
+    @classmethod
+    def of(cls, design: Design, y: Floats, squares: Floats, products: Floats) -> Self:
+        """From the columns' `products` with the reduced targets `y`, by column and target."""
+        chance = (sum_of_squares(y) or 1.0) / design.centering.total
+        return cls(squares, column_squares(products.T) / (squares * chance))
+
+    @classmethod
+    def of_columns(cls, design: Design, y: Floats) -> Self:
+        """That of the design's own columns, without those that are constant."""
+        varies = design.squares > np.square(design.tolerance * design.lengths)
+        return cls.of(design, y, design.squares[varies], design.transposed_times(y)[varies])
+
+    def likely_penalties(self, penalties: Floats) -> tuple[float, float]:
+        """Among these ridge penalties, one that is surely not too weak, and one that may be needed.
+
+        The columns are taken to be uncorrelated. Both answers minimise Mallows' criterion, but
+        charge more than its 2 for a degree of freedom.
+        """
+        # Columns of nearly the same length are shrunk alike, so they are counted together.
+        logs, bins = np.unique(np.round(np.log(self.squares), 1), return_inverse=True)
+        gains = np.exp(logs) / (np.exp(logs) + penalties[:, None])
+        explained = (gains * (2 - gains)) @ np.bincount(bins, self.chi_squares)
+        freedom = gains @ np.bincount(bins)
+        # A penalty above every column leaves next to nothing, and thinly spread signal would go unseen.
+        top = self.squares.max(initial=penalties.min())
+        sure, possible = (
+            min(penalties[np.argmin(price * freedom - explained)], top) for price in (16, 3)
+        )
+        return float(sure), float(possible)
 
 
 def marginal_deviance(

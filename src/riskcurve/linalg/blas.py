@@ -8,14 +8,18 @@ with a flag that says so, which avoids a copy.
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from scipy import linalg, sparse
 from scipy.linalg import blas, lapack
 
+from riskcurve._memory import TooLarge
 from riskcurve._types import Floats
 
 EPS = float(np.finfo(float).eps)
+# The workspace of an eigendecomposition is twice the square of the order, counted in 32 bits.
+_MAX_ORDER = 32_766
 # From this many numbers in a slice, a loop over the slices is several times faster than cumsum.
 _MIN_SIZE_TO_LOOP = 128
 
@@ -25,21 +29,61 @@ def _column_major(a: Floats) -> tuple[Floats, bool]:
     return (a, False) if abs(a.strides[0]) <= abs(a.strides[1]) else (a.T, True)
 
 
-def matmul(a: Floats, b: Floats) -> Floats:
-    """``a @ b`` for matrices."""
+def matmul(a: Any, b: Floats) -> Floats:
+    """``a @ b`` for matrices, stored by columns. The first may be sparse."""
+    if sparse.issparse(a):
+        return np.asfortranarray(a @ b)
     if not (a.size and b.size):
         return np.zeros((len(a), b.shape[1]))
+    is_single = a.dtype == b.dtype == np.float32
     left, transpose_left = _column_major(a)
     if b.shape[1] == 1:
-        return blas.dgemv(1.0, left, b[:, 0], trans=transpose_left)[:, None]
+        gemv = blas.sgemv if is_single else blas.dgemv
+        return gemv(1.0, left, b[:, 0], trans=transpose_left)[:, None]
     right, transpose_right = _column_major(b)
-    return blas.dgemm(1.0, left, right, trans_a=transpose_left, trans_b=transpose_right)
+    gemm = blas.sgemm if is_single else blas.dgemm
+    return gemm(1.0, left, right, trans_a=transpose_left, trans_b=transpose_right)
 
 
 def gram(a: Floats) -> Floats:
     """The lower triangle of ``a.T @ a``."""
     stored, is_transpose = _column_major(a)
-    return blas.dsyrk(1.0, stored, trans=not is_transpose, lower=True)
+    syrk = blas.ssyrk if a.dtype == np.float32 else blas.dsyrk
+    return syrk(1.0, stored, trans=not is_transpose, lower=True)
+
+
+def times_triangle(L: Floats, b: Floats) -> Floats:
+    """``L @ b`` for a lower triangular L, at half the cost of `matmul`."""
+    stored, is_transpose = _column_major(b)
+    trmm = blas.strmm if b.dtype == np.float32 else blas.dtrmm
+    product = trmm(1.0, L, stored, side=is_transpose, lower=True, trans_a=is_transpose)
+    return product.T if is_transpose else product
+
+
+def dense_svd(a: Floats) -> tuple[Floats, Floats, Floats]:
+    """U, s and V' of the thin singular value decomposition."""
+    try:
+        return linalg.svd(a, full_matrices=False, check_finite=False)
+    except linalg.LinAlgError:  # divide and conquer, the fast driver, now and then fails
+        return linalg.svd(a, full_matrices=False, check_finite=False, lapack_driver="gesvd")
+
+
+def eigh(a: Floats) -> tuple[Floats, Floats]:
+    """The rising eigenvalues and the eigenvectors of a symmetric matrix, from its lower triangle."""
+    if not a.size:
+        return np.zeros(0), np.zeros((0, 0))
+    require_order(len(a))
+    values, vectors, failed = lapack.dsyevd(a, lower=True)
+    return linalg.eigh(a, driver="ev", check_finite=False) if failed else (values, vectors)
+
+
+def require_order(order: int) -> None:
+    """Refuse a square matrix that LAPACK cannot decompose, before any time is spent on it."""
+    if order > _MAX_ORDER:
+        raise TooLarge(
+            f"An exact fit decomposes a square matrix of order {order:,}, and the limit is "
+            f"{_MAX_ORDER:,}. Reduce the rows or the columns, whichever are fewer."
+        )
 
 
 def solve_upper(R: Floats, b: Floats, *, transposed: bool = False, right: bool = False) -> Floats:

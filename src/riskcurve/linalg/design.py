@@ -19,8 +19,9 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
+from riskcurve._memory import require_memory
 from riskcurve._types import Floats, Ints
-from riskcurve.linalg.blas import EPS, column_squares, gram, matmul
+from riskcurve.linalg.blas import EPS, column_squares, gram, matmul, require_order
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,11 @@ class Centering:
         """The number of reduced rows."""
         return self.count - self.intercept
 
+    @property
+    def residual_rows(self) -> int:
+        """The same for the whole table, if these rows only summarise it."""
+        return self.n_reduced + (self.n_represented or self.count) - self.count
+
     @cached_property
     def roots(self) -> Floats:
         """The square root of each row's weight."""
@@ -63,6 +69,11 @@ class Centering:
     def direction(self) -> Floats:
         """The intercept's unit vector among the weighted rows; zero if there is none."""
         return self.roots * (self.intercept / np.sqrt(self.total))
+
+    @cached_property
+    def basis(self) -> Floats:
+        """Orthonormal columns that span what is taken out of the weighted rows."""
+        return self.direction[:, None][:, : int(self.intercept)]
 
     def reduce(self, values: Floats, order: Literal["K", "F"] = "K") -> tuple[Floats, Floats]:
         """The reduced rows of a matrix, and its column means (zero without an intercept)."""
@@ -124,12 +135,20 @@ class Design:
         X: Any, intercept: bool, weights: Floats | None = None, n_represented: int | None = None
     ) -> "Design":
         """Reduce a finite float64 matrix, dense or sparse, whose weights are all positive."""
+        if hasattr(X, "design"):  # a matrix on a device makes its own
+            return X.design(intercept, weights)
         centering = Centering(X.shape[0], intercept, weights, n_represented)
         if sparse.issparse(X):
             # SciPy sorts and merges entries in place, which would change the caller's matrix.
             X = sparse.csr_array(X)
             return SparseDesign(X if X.has_canonical_format else X.copy(), centering)
+        require_memory({"the rows or the columns of X": X.size})
         return Design(*centering.reduce(X), centering, X)
+
+    @property
+    def has_rows(self) -> bool:
+        """Whether X is at hand. A kernel's features are never made."""
+        return self.X is not None
 
     @property
     def is_wide(self) -> bool:
@@ -173,10 +192,21 @@ class Design:
     @cached_property
     def gram(self) -> Floats:
         """The smaller Gram matrix; only its lower triangle is to be read, and none changed."""
+        order = min(self.shape)
+        require_order(order)
+        require_memory({"the rows or the columns of X, whichever are fewer": 5 * order**2})
+        return self._gram()
+
+    def _gram(self) -> Floats:
         products = gram(self.matrix.T if self.is_wide else self.matrix)
         if not self.is_wide:
             self.squares = products.diagonal().copy()  # saves a pass over the rows
         return products
+
+    def row_products(self, columns: Ints) -> Floats:
+        """The inner products of the reduced rows, over some of the columns."""
+        lower = gram(self.matrix[:, columns].T)
+        return lower + np.tril(lower, -1).T
 
     def without_rows(self) -> "Design":
         """A design that can still centre other rows, but keeps no dense matrix alive."""
@@ -216,7 +246,8 @@ class SparseDesign(Design):
     @cached_property
     def squares(self) -> Floats:
         raw = self.X.power(2).T @ self.centering.roots**2
-        return np.maximum(raw - self.centering.total * self.mean**2, 0)
+        taken_out = self.X.T @ (self.centering.basis * self.centering.roots[:, None])
+        return np.maximum(raw - column_squares(taken_out.T), 0)
 
     def _is_zero(self) -> bool:
         return not self.X.data.any()
@@ -225,13 +256,17 @@ class SparseDesign(Design):
     def cancelled(self) -> float:
         return self.centering.total * float(self.mean @ self.mean)
 
-    @cached_property
-    def gram(self) -> Floats:
+    def _gram(self) -> Floats:
         if self.is_wide:
             return self.centering.reduce(self.kernel(self.X))[0]
         weighted = sparse.diags_array(self.centering.roots) @ self.X
-        centre = self.centering.total * np.outer(self.mean, self.mean)
-        return (weighted.T @ weighted).toarray() - centre
+        taken_out = weighted.T @ self.centering.basis
+        return (weighted.T @ weighted).toarray() - matmul(taken_out, taken_out.T)
+
+    def row_products(self, columns: Ints) -> Floats:
+        return self.centering.reduce(
+            SparseDesign(self.X[:, columns], self.centering).kernel(self.X[:, columns])
+        )[0]
 
     def times(self, coefficients: Floats) -> Floats:
         return self.centering.reduce(self.X @ coefficients)[0]

@@ -29,12 +29,12 @@ References
    choosing a good ridge parameter. Technometrics 21(2).
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy import sparse
 
-from riskcurve._types import Floats, Ints
+from riskcurve._types import Floats, Ints, Rows
 from riskcurve.linalg.blas import (
     EPS,
     Reflectors,
@@ -49,6 +49,7 @@ from riskcurve.linalg.svd import Svd
 
 # Below this, one minus a leverage has lost digits to cancellation, and is found by projection.
 _CANCELLATION_LIMIT = 0.02
+_LEAST_TESTABLE = 1e-10
 # A P_ii above this is never taken for rounding error without a check by refinement.
 _MAX_UNCHECKED_COMPLEMENT = 1e-19
 # A row is refined if rounding in U may change its row of G by more than this share.
@@ -75,6 +76,9 @@ class RidgeLeaveOneOut:
         ``U' y``.
     residual_dof
         The residual degrees of freedom of least squares, which is the rank of P.
+    is_testable
+        False for a row that unpenalised columns fit by themselves, as if it were the only one of
+        its level. Without it their coefficients are unknown, so it has no held-out residual.
     complement, ols_residuals
         The diagonal of P, and ``P y``.
     refined_rows, refined_U
@@ -89,6 +93,10 @@ class RidgeLeaveOneOut:
         reduced = centering.reduce(y)[0]
         self.coordinates = svd.project(reduced)
         self.residual_dof = centering.n_reduced - len(svd.s)
+        self._taken_out = column_squares(centering.basis.T)
+        self.is_testable = np.ones(centering.count, bool)
+        if centering.n_reduced < centering.count - centering.intercept and not generalized:
+            self.is_testable = self._taken_out < 1 - _LEAST_TESTABLE
         self.complement = np.zeros(centering.count)
         self.ols_residuals = np.zeros(y.shape)
         if self.residual_dof:
@@ -105,30 +113,80 @@ class RidgeLeaveOneOut:
         for part in chunks(len(self.refined_rows), max(svd.design.shape)):
             self.refined_U[part], self.refined_shifts[part] = self._refine(self.refined_rows[part])
 
-    def residuals(self, alphas: Floats) -> Iterator[tuple[slice, slice, Floats]]:
+    def residuals(self, alphas: Floats) -> Iterator[tuple[Rows, slice, Floats]]:
         """Blocks of residuals in y's units, by row, penalty and target.
 
         `alphas` has a row for each penalty and one column, or a column for each target. Each
         block comes with its rows and its penalties.
         """
         rank, n_targets = self.coordinates.shape
-        # The eigenvalues of G are scaled by least + alpha, which cancels and prevents overflow.
-        squares, least = np.square(self.svd.s), self.svd.min_eigenvalue
         for part in chunks(len(alphas), rank * n_targets, cells=2**21):
-            alpha = np.maximum(alphas[part], _LEAST_PENALTY * least)
-            on_modes = (least + alpha) / (squares[:, None, None] + alpha)
+            alpha, on_modes = self._eigenvalues(alphas[part])
             weights = (on_modes * self.coordinates[:, None]).reshape(rank, len(alpha) * n_targets)
             for rows in chunks(self.centering.count, max(rank, weights.shape[1]), least=256):
                 U, shifts = self._left_rows_and_shifts(rows)
-                on_complement = (least + alpha) / (shifts + alpha)
+                on_complement, diagonal = self._row_factors(U, shifts, rows, alpha, on_modes)
                 residuals = matmul(weights.T, U.T).T.reshape(len(U), len(alpha), n_targets)
                 if self.residual_dof:
                     residuals += self.ols_residuals[rows, None] * on_complement
-                if self.generalized:
-                    residuals /= self._mean_diagonal(rows, on_modes, (least + alpha) / alpha)
+                residuals /= diagonal
+                if (is_testable := self.is_testable[rows]).all():
+                    yield rows, part, residuals
                 else:
-                    residuals /= self._diagonal(U, rows, on_modes, on_complement)
-                yield rows, part, residuals
+                    yield rows.start + np.flatnonzero(is_testable), part, residuals[is_testable]
+
+    def factored(
+        self, rows: Ints
+    ) -> tuple[Floats, Callable[[Floats], tuple[Floats, Floats, Floats]]]:
+        """The residuals of some rows for any targets, as ``a * (U diag(f) U'y) + b * P y``.
+
+        Returns those rows of U, and the map from penalties to f, a and b, with a column for each.
+        """
+        everything = slice(0, self.centering.count)
+        U, shifts = self._left_rows_and_shifts(everything)
+
+        def factors(alphas: Floats) -> tuple[Floats, Floats, Floats]:
+            alpha, on_modes = self._eigenvalues(alphas[:, None])
+            on_complement, diagonal = self._row_factors(U, shifts, everything, alpha, on_modes)
+            of_residuals = (self.complement > 0)[:, None, None] * on_complement / diagonal
+            return on_modes[..., 0], 1 / diagonal[rows, :, 0], of_residuals[rows, :, 0]
+
+        return U[rows], factors
+
+    @property
+    def rows_of_high_leverage(self) -> Ints:
+        """The rows whose part of ``P y`` loses digits to cancellation, and is not plainly zero."""
+        return np.flatnonzero((self.complement > 0) & (self.complement < _CANCELLATION_LIMIT))
+
+    def rows_of_P(self, rows: Ints) -> Floats:
+        """Some rows of P, accurate even if they are short."""
+        return self.centering.expand(self._columns_of_P(rows)).T
+
+    def _columns_of_P(self, rows: Ints) -> Floats:
+        return self._project_out(
+            self._project_out(self.centering.reduce(self._indicators(rows))[0])
+        )
+
+    def _eigenvalues(self, alphas: Floats) -> tuple[Floats, Floats]:
+        """The penalties, kept above zero, and the eigenvalues of G on the modes.
+
+        All of G is scaled by the least eigenvalue plus alpha, which cancels and prevents overflow.
+        """
+        least = self.svd.min_eigenvalue
+        alpha = np.maximum(alphas, _LEAST_PENALTY * least)
+        return alpha, (least + alpha) / (np.square(self.svd.s)[:, None, None] + alpha)
+
+    def _row_factors(
+        self, U: Floats, shifts: Floats | float, rows: slice, alpha: Floats, on_modes: Floats
+    ) -> tuple[Floats, Floats]:
+        """For some rows, the eigenvalue of G on the complement, and what ``G y`` is divided by."""
+        scale = self.svd.min_eigenvalue + alpha
+        on_complement = scale / (shifts + alpha)
+        if self.generalized:
+            return on_complement, self._mean_diagonal(rows, on_modes, scale / alpha)
+        diagonal = self._diagonal(U, rows, on_modes, on_complement)
+        diagonal[~self.is_testable[rows]] = 1
+        return on_complement, diagonal
 
     def _diagonal(self, U: Floats, rows: slice, on_modes: Floats, on_complement: Floats) -> Floats:
         """G_ii for some rows, times the root of their weights, which restores the units of y."""
@@ -168,7 +226,7 @@ class RidgeLeaveOneOut:
         centering, svd = self.centering, self.svd
         self.ols_residuals = np.array(centering.expand(reduced_residuals))
         for rows in chunks(centering.count, len(svd.s), least=256):
-            leverage = centering.direction[rows] ** 2 + column_squares(svd.left_rows(rows).T)
+            leverage = self._taken_out[rows] + column_squares(svd.left_rows(rows).T)
             self.complement[rows] = 1 - leverage
         high_leverage = np.flatnonzero(self.complement < _CANCELLATION_LIMIT)
         if len(high_leverage) > self.residual_dof:
@@ -182,8 +240,7 @@ class RidgeLeaveOneOut:
             return
         for part in chunks(len(high_leverage), centering.count):
             chosen = high_leverage[part]
-            indicators = centering.reduce(self._indicators(chosen))[0]
-            columns_of_P = self._project_out(self._project_out(indicators))
+            columns_of_P = self._columns_of_P(chosen)
             self.complement[chosen] = column_squares(columns_of_P)
             self.ols_residuals[chosen] = matmul(columns_of_P.T, reduced_residuals)
 
@@ -194,7 +251,7 @@ class RidgeLeaveOneOut:
     def _rows_to_refine(self) -> Ints:
         """The rows that may have leverage one, and that the errors of the SVD may have spoilt."""
         svd, design, s = self.svd, self.svd.design, self.svd.s
-        if not len(s):
+        if not len(s) or not design.has_rows:
             return np.zeros(0, np.intp)
         # The SVD is that of a nearby matrix. P is tilted by their distance over the least s.
         distance = max(MAX_DROPPED_RESIDUAL, design.tolerance) * design.lengths.max()
@@ -210,7 +267,7 @@ class RidgeLeaveOneOut:
                 if may_be_one[rows].any():
                     lengths = column_norms((svd.left_rows(rows) * inverse_squares).T)
                     in_doubt[rows] |= may_be_one[rows] & (lengths < least_length)
-        return np.flatnonzero(in_doubt)
+        return np.flatnonzero(in_doubt & self.is_testable)
 
     def _refine(self, rows: Ints) -> tuple[Floats, Floats]:
         """Corrected rows of U, and the shift of each row.

@@ -22,11 +22,17 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import linalg
 from scipy.linalg import lapack
 
 from riskcurve._types import Bools, Floats, Ints
-from riskcurve.linalg.blas import Reflectors, absorb_rows, column_squares, matmul, solve_upper
+from riskcurve.linalg.blas import (
+    Reflectors,
+    absorb_rows,
+    column_squares,
+    dense_svd,
+    matmul,
+    solve_upper,
+)
 from riskcurve.linalg.segments import Increments, LazyMatrix, Segment
 from riskcurve.linalg.staircase import Staircase
 
@@ -88,7 +94,7 @@ class Block:
 
     def truncated_segment(self, right: Floats, cutoff: float) -> Segment:
         """The same at the run's one size, without the singular values below `cutoff`."""
-        vectors_along_V, values, directions = linalg.svd(self.R, check_finite=False)
+        vectors_along_V, values, directions = dense_svd(self.R)
         kept = int(np.sum(values > cutoff))
         lefts = matmul(self.W, vectors_along_V)
         rights = matmul(directions[:, ::-1], right[: len(values)])

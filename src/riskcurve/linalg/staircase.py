@@ -22,11 +22,10 @@ from itertools import pairwise
 from typing import Self
 
 import numpy as np
-from scipy import linalg
 from scipy.linalg import blas, lapack
 
 from riskcurve._types import Bools, Floats, Ints
-from riskcurve.linalg.blas import Reflectors, column_norms, gram, matmul, solve_upper
+from riskcurve.linalg.blas import Reflectors, column_norms, dense_svd, gram, matmul, solve_upper
 from riskcurve.linalg.design import Design
 
 # After ill-conditioned columns the rule can call a large residual dependent. To drop it would
@@ -148,7 +147,7 @@ class RowSpace:
         stairs = staircase(matrix[:, order], lengths, design.tolerance, overwrite=True)
         if not stairs.doubtful.any():
             return cls(stairs.matrix, order, stairs, None)
-        vectors, values, _ = linalg.svd(stairs.matrix / lengths, full_matrices=False)
+        vectors, values, _ = dense_svd(stairs.matrix / lengths)
         mixing = vectors[:, values > design.tolerance]
         return cls(matmul(mixing.T, stairs.matrix), order, stairs, mixing)
 

@@ -27,7 +27,7 @@ from scipy import linalg
 from scipy.linalg import lapack
 
 from riskcurve._types import Floats
-from riskcurve.linalg.blas import absorb_rows, column_norms, matmul
+from riskcurve.linalg.blas import absorb_rows, column_norms, dense_svd, eigh, matmul
 from riskcurve.linalg.design import Design, SparseDesign, chunks
 from riskcurve.linalg.staircase import RowSpace
 
@@ -154,10 +154,10 @@ def thin_svd(design: Design) -> Svd:
 
 def from_gram(design: Design) -> Svd | None:
     """Decompose the smaller Gram matrix; None if that leaves any mode unclear."""
-    values, vectors, failed = lapack.dsyevd(design.gram, lower=True)
+    values, vectors = eigh(design.gram)
     largest, lengths = max(values[-1], design.cancelled), design.lengths
     n_weak = int(np.searchsorted(values, _WEAK_EIGENVALUE * largest, "right"))
-    if failed or n_weak == len(values):
+    if n_weak == len(values):
         return None
     s = np.sqrt(np.maximum(values, 0))
     rank_cutoff = _RANK_MARGIN * design.tolerance * lengths.max()
@@ -227,7 +227,7 @@ def _refine_weak_modes(design: Design, values: Floats, vectors: Floats, count: i
     corrected = weak - matmul(strong, components)
     strong += matmul(weak, components.T)
     images = design.transposed_times(corrected) if design.is_wide else design.times(corrected)
-    _, s, rotation = linalg.svd(images, full_matrices=False, check_finite=False)
+    _, s, rotation = dense_svd(images)
     weak[:] = matmul(corrected, rotation[::-1].T)
     return s[::-1]
 
@@ -261,7 +261,7 @@ def _graded_svd(matrix: Floats) -> tuple[Floats, Floats, Floats]:
     """U, s and V of a matrix of full row rank, whose columns may have very different lengths."""
     if not len(matrix):
         return np.zeros((0, 0)), np.zeros(0), matrix.T
-    V, s, Ut = linalg.svd(matrix.T, full_matrices=False, check_finite=False)
+    V, s, Ut = dense_svd(matrix.T)
     lengths = column_norms(matrix)
     if s[-1] >= _JACOBI_RATIO * s[0]:
         return Ut.T, s, V

@@ -6,12 +6,12 @@ Throughout, `y` has a row for each sample and a column for each target or, one-h
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
 from riskcurve._types import Floats, Ints
-from riskcurve.learners.base import Response
+from riskcurve.learners.base import Learner, Response
 from riskcurve.tables.dataset import Dataset
 
 _JACKKNIFE_BLOCKS = 30
@@ -101,6 +101,10 @@ class MeanLoss(Metric):
     def losses_of_residuals(self, y: Floats, residuals: Floats) -> Floats:
         """The same from `y` less the predictions, as validation has them. It may overwrite them."""
         return self.losses(y, y - residuals)
+
+    def deviance_per_log(self, errors: Floats) -> Floats | float:
+        """What a row adds to a chi-square, for each unit by which the log of these errors falls."""
+        return 1.0
 
     def score(self, y: Floats, predictions: Floats, weights: Floats | None = None) -> Floats:
         return np.average(self.losses(y, predictions), axis=-1, weights=weights)
@@ -220,6 +224,9 @@ class LogLoss(MeanLoss):
     def losses(self, y: Floats, predictions: Floats) -> Floats:
         return -np.log(np.clip(np.vecdot(predictions, y), _EPS, 1 - _EPS))
 
+    def deviance_per_log(self, errors: Floats) -> Floats:
+        return 2 * errors
+
 
 class ErrorRate(MeanLoss):
     """The share of rows that are given the wrong class."""
@@ -317,6 +324,11 @@ METRICS: dict[str, Metric] = {
         *(LogLoss(), ERROR_RATE, AreaUnderRoc(), AveragePrecision()),
     )
 }
+
+
+def tuning_loss(learner: Learner) -> MeanLoss:
+    """The loss by which a learner is tuned."""
+    return cast(MeanLoss, METRICS[learner.tuned_by])
 
 
 def standard_error_of_mean(

@@ -4,6 +4,7 @@ No group is ever on both sides of a split, and rows in time order are tested on 
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from reprlib import repr as short_repr
@@ -12,7 +13,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from riskcurve._random import COMMON, stream
-from riskcurve._types import Floats, Ints, Rows
+from riskcurve._types import Bools, Floats, Ints, Rows
 from riskcurve.tables.dataset import Dataset
 
 Fold: TypeAlias = tuple[Ints, Ints]
@@ -22,8 +23,13 @@ N_FOLDS = 5
 TEST_SHARE = 0.2
 
 
-def default_folds(data: Dataset[Any], rng: np.random.Generator, count: int = N_FOLDS) -> list[Fold]:
-    """Folds of whole groups: shuffled, or forward in time order. A single group gives none."""
+def default_folds(
+    data: Dataset[Any], rng: np.random.Generator, count: int = N_FOLDS, *, stratify: bool = False
+) -> list[Fold]:
+    """Folds of whole groups: shuffled, or forward in time order. A single group gives none.
+
+    With `stratify`, shuffled folds each get their share of every class.
+    """
     groups = np.arange(len(data)) if data.groups is None else data.groups
     _, first_rows, codes = np.unique(groups, return_index=True, return_inverse=True)
     # In time order the first block has no past to train on, so one more block is needed.
@@ -33,10 +39,20 @@ def default_folds(data: Dataset[Any], rng: np.random.Generator, count: int = N_F
     n_groups = len(first_rows)
     places = np.argsort(np.argsort(first_rows)) if data.ordered else rng.permutation(n_groups)
     block = (places * n_blocks // n_groups)[codes]
+    if stratify and not data.ordered:
+        by_class = np.lexsort((places, _strata(codes, data.y.argmax(axis=1))))
+        block = (np.argsort(by_class) % n_blocks)[codes]
     return [
         (np.flatnonzero(block < k if data.ordered else block != k), np.flatnonzero(block == k))
         for k in range(data.ordered, n_blocks)
     ]
+
+
+def renumbered(folds: Iterable[Fold], is_kept: Bools) -> list[Fold]:
+    """The folds as positions among the rows that are kept, without any that has an empty side."""
+    places = np.where(is_kept, is_kept.cumsum() - 1, -1)
+    mapped = ((places[train], places[test]) for train, test in folds)
+    return [(a[a >= 0], b[b >= 0]) for a, b in mapped if np.any(a >= 0) and np.any(b >= 0)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,12 +157,9 @@ class RandomSplits(Splits):
         order = rng.permutation(n_groups)
         if self.classes is None:
             return order
-        # A group counts as its rarest class, which is the one that a test set could lack.
-        rarity = np.argsort(np.argsort(np.bincount(self.classes), kind="stable"))
-        strata = np.full(n_groups, len(rarity) - 1)
-        np.minimum.at(strata, self.groups, rarity[self.classes])
-        rank, size = _rank_within_class(strata[order])
-        return order[np.argsort((rank + rng.random(len(rarity))[strata[order]]) / size)]
+        strata = _strata(self.groups, self.classes)[order]
+        rank, size = _rank_within_class(strata)
+        return order[np.argsort((rank + rng.random(int(self.classes.max()) + 1)[strata]) / size)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -215,6 +228,14 @@ def rows_to_hold(test: object, n_samples: int, largest_n: int | None) -> int:
 
 def _classes(data: Dataset[Any]) -> Ints | None:
     return data.y.argmax(axis=1) if data.has_classes else None
+
+
+def _strata(groups: Ints, classes: Ints) -> Ints:
+    """For each group, the rank by rarity of its rarest class, which is the one that a split could lack."""
+    rarity = np.argsort(np.argsort(np.bincount(classes), kind="stable"))
+    strata = np.full(int(groups.max()) + 1, len(rarity) - 1)
+    np.minimum.at(strata, groups, rarity[classes])
+    return strata
 
 
 def _rank_within_class(classes: Ints) -> tuple[Ints, Ints]:

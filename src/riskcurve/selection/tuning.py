@@ -1,18 +1,22 @@
 """`tune`: choose a learner's parameter by its held-out error. All tuning goes through here."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
 from riskcurve._types import Bools, Floats
-from riskcurve.learners.base import FittedPath, Sensitivity
-from riskcurve.selection.metrics import MSE, MeanLoss
+from riskcurve.learners.base import FittedPath
+from riskcurve.learners.many_targets import ManyTargetsPath
+from riskcurve.selection.metrics import tuning_loss
+from riskcurve.selection.search import search_grid, search_locally
 from riskcurve.selection.splits import Fold, default_folds
+from riskcurve.selection.tiles import TiledValidator
 from riskcurve.selection.validation import (
     FoldValidator,
     LeaveOneOutValidator,
+    ResidualValidator,
     ValidationCurve,
     Validator,
 )
@@ -27,11 +31,6 @@ Fitted = TypeVar("Fitted", bound=FittedPath)
 _FREE_INFLATION = 2.0
 _EVIDENCE_PER_LOG = 3.0
 _CLEAR_EVIDENCE = 16.0
-# The error is analytic in the log of a penalty, so a polynomial through the seven grid points round
-# its minimum places that well. The matrix takes their errors to those at 600 points among them.
-_WINDOW = np.arange(-3, 4)
-_OFFSETS = np.linspace(-3, 3, 602)[1:-1]
-_INTERPOLATION = np.vander(_OFFSETS, 7) @ np.linalg.inv(np.vander(_WINDOW))
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +69,7 @@ class TunedFit(Generic[Fitted]):
 
     def losses_at(self, value: float) -> Floats:
         """Each row's held-out loss at another value."""
-        assert self.validator is not None
+        assert isinstance(self.validator, ResidualValidator)
         return self.validator.row_losses(value)
 
 
@@ -78,7 +77,6 @@ def tune(
     path: Fitted,
     cv: Scheme | None = None,
     *,
-    loss: MeanLoss = MSE,
     rule: Rule = "min",
     per_target: bool = False,
     at_most: float | None = None,
@@ -94,8 +92,6 @@ def tune(
     cv
         By default leave-one-out, if the learner has it and rows are independent. Otherwise five
         folds that respect the data's groups and order.
-    loss
-        What is minimised.
     rule
         The least error, or the largest penalty within one standard error of it.
     per_target
@@ -107,15 +103,18 @@ def tune(
     values = path.candidates() if learner.is_tuned else learner.values
     if at_most is not None:
         values = np.append(values[values < at_most], at_most)
-    validator = _validator(path, cv, loss)
+    validator = _validator(path, cv)
     if validator is None:  # one row or one group: fit as little as possible
         unknown = np.full((1, 1), np.nan)
         point = ValidationCurve(values[[-1 if learner.is_penalty else 0], None], unknown, unknown)
         return TunedFit(path, None, point, point)
-    curve = validator.validate(values[:, None], per_target=per_target)
-    if learner.is_tuned and learner.is_penalty:
-        refined = _refined_minimum(values, curve.error)
-        curve = curve.joined(validator.validate(refined[None], per_target=per_target))
+    validate = partial(validator.validate, per_target=per_target)
+    if not (learner.is_tuned and learner.is_penalty):
+        curve = validate(values[:, None])
+    elif (limits := path.search_limits()) is None:
+        curve = search_grid(validate, values)
+    else:
+        curve = search_locally(validate, values, limits)
     return TunedFit(path, validator, curve, choose(path, curve, rule))
 
 
@@ -126,7 +125,8 @@ def choose(path: FittedPath, curve: ValidationCurve, rule: Rule = "min") -> Vali
     if of_least is not None and of_least.inflation.max() > _FREE_INFLATION:
         of_all = path.sensitivity(np.broadcast_to(curve.values, errors.shape))
         assert of_all is not None
-        errors = np.where(_has_evidence(errors, of_all), errors, np.inf)
+        freedom = of_all.degrees_of_freedom * tuning_loss(path.learner).deviance_per_log(errors)
+        errors = np.where(_has_evidence(errors, of_all.inflation, freedom), errors, np.inf)
         least = curve.at(errors.argmin(axis=0))
     if rule == "min":
         return least
@@ -134,7 +134,7 @@ def choose(path: FittedPath, curve: ValidationCurve, rule: Rule = "min") -> Vali
     return curve.at(np.where(is_close, curve.values, -np.inf).argmax(axis=0))
 
 
-def _has_evidence(errors: Floats, sensitivity: Sensitivity) -> Bools:
+def _has_evidence(errors: Floats, inflation: Floats, freedom: Floats) -> Bools:
     """Whether each fit beats every much steadier one by more than luck would.
 
     The least held-out error can be a fluke in two ways. A direction that is only rounding noise
@@ -145,32 +145,26 @@ def _has_evidence(errors: Floats, sensitivity: Sensitivity) -> Bools:
     grows with the log of that ratio. The gain is on the scale of a chi-square: the log of the ratio
     of the errors, times the degrees of freedom of the fit's own.
     """
-    log_error, log_inflation = np.log(errors + 1e-300), np.log(sensitivity.inflation)
+    log_error, log_inflation = np.log(errors + 1e-300), np.log(inflation)
     # The first axis is the fit that is judged, and the second is its rival.
     excess = log_inflation[:, None] - log_inflation - np.log(_FREE_INFLATION)
     needed = np.minimum(_EVIDENCE_PER_LOG * excess, _CLEAR_EVIDENCE)
-    shown = sensitivity.degrees_of_freedom[:, None] * (log_error - log_error[:, None])
+    shown = freedom[:, None] * (log_error - log_error[:, None])
     return ((needed <= 0) | (shown >= needed)).all(axis=1)
 
 
-def _validator(path: FittedPath, cv: Any, loss: MeanLoss) -> Validator | None:
+def _validator(path: FittedPath, cv: Any) -> Validator | None:
     data = path.data
     if cv is None:
         are_independent = data.groups is None and not data.ordered
-        has_shortcut = path.learner.has_leave_one_out and are_independent
-        cv = "loo" if has_shortcut else default_folds(data, path.options.rng)
+        if are_independent and path.prefers_leave_one_out:
+            cv = "loo"
+        else:
+            cv = default_folds(data, path.options.rng, stratify=path.learner.is_classifier)
     if not cv or (data.n_represented or len(data)) < 2:
         return None
+    if isinstance(path, ManyTargetsPath):
+        return TiledValidator(path, cv)
     if isinstance(cv, str):
-        return LeaveOneOutValidator(path, loss, generalized=cv == "gcv")
-    return FoldValidator(path, cv, loss)
-
-
-def _refined_minimum(grid: Floats, errors: Floats) -> Floats:
-    """Where each column of `errors` is least, between the points of zero and a logarithmic grid."""
-    best = errors.argmin(axis=0)
-    centre = np.minimum(np.maximum(best, 4), len(grid) - 4)
-    window = errors[centre + _WINDOW[:, None], np.arange(len(best))]
-    is_near = np.abs(centre + _OFFSETS[:, None] - np.maximum(best, 1)) < 1
-    offset = _OFFSETS[np.where(is_near, _INTERPOLATION @ window, np.inf).argmin(axis=0)]
-    return grid[centre] * (grid[2] / grid[1]) ** offset
+        return LeaveOneOutValidator(path, generalized=cv == "gcv")
+    return FoldValidator(path, cv)

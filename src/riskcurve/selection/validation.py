@@ -2,21 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-from riskcurve._types import Floats, Ints, Rows
-from riskcurve.learners.base import FitOptions, FittedPath, Learner
+from riskcurve._types import Floats, Ints
+from riskcurve.learners.base import Blocks, FitOptions, FittedPath, Learner
 from riskcurve.linalg.design import chunks
-from riskcurve.selection.metrics import MSE, MeanLoss
+from riskcurve.selection.metrics import MSE, tuning_loss
 from riskcurve.selection.splits import Fold
 from riskcurve.tables.dataset import Dataset
-
-Blocks: TypeAlias = Iterator[tuple[Rows, slice, Floats]]
-"""Some rows, some fits, and their residuals by row, fit and target."""
 
 
 @dataclass(frozen=True)
@@ -53,19 +50,62 @@ class ValidationCurve:
         return table
 
 
-class Validator(ABC):
-    """A way to get a path's residuals on rows that it has not seen, and their mean `loss`."""
+class LossSums:
+    """Running sums of the losses of independent units, by fit and by target or for all targets."""
 
-    def __init__(self, path: FittedPath, loss: MeanLoss = MSE) -> None:
-        self.y, self.loss, weights = path.data.y, loss, path.data.weights
+    def __init__(self, shape: tuple[int, int]) -> None:
+        self._sums, self._squares = np.zeros((2, *shape))
+        self._weight, self._square_weight = np.zeros((2, shape[0], 1))
+
+    def add(self, fits: slice, losses: Floats, weights: Floats) -> None:
+        """Add losses by unit, fit and target, and overwrite them."""
+        self._sums[fits] += np.einsum("r,rfk->fk", weights, losses)
+        self._squares[fits] += np.einsum("r,rfk->fk", weights, np.square(losses, out=losses))
+        self._weight[fits] += weights.sum()
+        self._square_weight[fits] += np.square(weights).sum()
+
+    def add_means(self, of_losses: Floats, of_squares: Floats, weights: Floats) -> None:
+        """Add units of which only the weighted means over them are known, for all the fits."""
+        self._sums += weights.sum() * of_losses
+        self._squares += weights.sum() * of_squares
+        self._weight += weights.sum()
+        self._square_weight += np.square(weights).sum()
+
+    def curve(self, values: Floats, unit: Floats) -> ValidationCurve:
+        """The mean losses and their standard errors, given the unit that the losses were in."""
+        error = self._sums / self._weight
+        variance = np.maximum(self._squares / self._weight - np.square(error), 0)
+        freedom = self._weight**2 / self._square_weight - 1
+        stderr = np.sqrt(variance / np.where(freedom > 1e-9, freedom, np.nan))
+        return ValidationCurve(values, error * unit, stderr * unit)
+
+
+class Validator(ABC):
+    """A way to get a path's mean loss, and its predictions, on rows that it has not seen."""
+
+    def __init__(self, path: FittedPath) -> None:
+        self.y, self.loss, weights = path.data.y, tuning_loss(path.learner), path.data.weights
         self.weights = np.ones(len(self.y)) if weights is None else weights
-        self._last_predictions: tuple[bytes, Floats] | None = None
         self._sizes = np.maximum(self.y.max(axis=0), -self.y.min(axis=0))
         if (size := self._sizes.max()) > 1e150 or 0 < size < 1e-150:
             raise ValueError(
                 f"y is of size {size:.1g}, so its errors cannot be squared: rescale it to between "
                 "1e-150 and 1e150."
             )
+
+    @abstractmethod
+    def validate(self, values: Floats, *, per_target: bool = False) -> ValidationCurve:
+        """The curve over `values`, which has one column or a column for each target."""
+
+    @abstractmethod
+    def predictions(self, values: Floats) -> Floats:
+        """Each row's held-out prediction by one fit: a mean if it has several, NaN if none."""
+
+
+class ResidualValidator(Validator):
+    """A validator that needs only the held-out residuals, which come a block at a time."""
+
+    _last_predictions: tuple[bytes, Floats] | None = None
 
     @abstractmethod
     def residuals(self, values: Floats) -> Blocks:
@@ -76,10 +116,7 @@ class Validator(ABC):
         return losses, weights
 
     def validate(self, values: Floats, *, per_target: bool = False) -> ValidationCurve:
-        """The curve over `values`, which has one column or a column for each target."""
-        shape = (len(values), self.y.shape[1] if per_target else 1)
-        sums, squares = np.zeros(shape), np.zeros(shape)
-        total_weight, total_square_weight = np.zeros((2, len(values), 1))
+        sums = LossSums((len(values), self.y.shape[1] if per_target else 1))
         # A squared loss is a fourth power, so very large or small targets get a unit of their own.
         sizes = self._sizes if per_target else self._sizes.max(keepdims=True)
         is_extreme = (sizes > 1e50) | ((sizes < 1e-50) & (sizes > 1e-150))
@@ -90,17 +127,8 @@ class Validator(ABC):
             axes = (..., None) if per_target else (..., None, slice(None))
             losses = self.loss.losses_of_residuals(self.y[rows, None][axes], residuals[axes])
             losses, weights = self.independent_units(losses, self.weights[rows])
-            if is_extreme.any():
-                losses /= unit
-            sums[fits] += np.einsum("r,rfk->fk", weights, losses)
-            squares[fits] += np.einsum("r,rfk->fk", weights, np.square(losses, out=losses))
-            total_weight[fits] += weights.sum()
-            total_square_weight[fits] += np.square(weights).sum()
-        error = sums / total_weight
-        variance = np.maximum(squares / total_weight - np.square(error), 0)
-        freedom = total_weight**2 / total_square_weight - 1
-        stderr = np.sqrt(variance / np.where(freedom > 1e-9, freedom, np.nan))
-        return ValidationCurve(values, error * unit, stderr * unit)
+            sums.add(fits, losses / unit if is_extreme.any() else losses, weights)
+        return sums.curve(values, unit)
 
     def row_losses(self, value: float) -> Floats:
         """Each row's held-out loss at one value, for folds that hold each row out once."""
@@ -110,7 +138,6 @@ class Validator(ABC):
         return losses
 
     def predictions(self, values: Floats) -> Floats:
-        """Each row's held-out prediction by one fit: a mean if it has several, NaN if none."""
         if self._last_predictions is None or self._last_predictions[0] != values.tobytes():
             deque(self._remembered(values), maxlen=0)
         assert self._last_predictions is not None
@@ -127,22 +154,22 @@ class Validator(ABC):
         self._last_predictions = values.tobytes(), predictions
 
 
-class LeaveOneOutValidator(Validator):
+class LeaveOneOutValidator(ResidualValidator):
     """Leave-one-out, or if `generalized` GCV, from a learner's own shortcut."""
 
-    def __init__(self, path: FittedPath, loss: MeanLoss = MSE, *, generalized: bool) -> None:
-        super().__init__(path, loss)
+    def __init__(self, path: FittedPath, *, generalized: bool) -> None:
+        super().__init__(path)
         self._shortcut = path.leave_one_out(generalized=generalized)
 
     def residuals(self, values: Floats) -> Blocks:
         return self._shortcut.residuals(values)
 
 
-class FoldValidator(Validator):
+class FoldValidator(ResidualValidator):
     """Refits on the training rows of each fold. The standard error is that over folds."""
 
-    def __init__(self, path: FittedPath, folds: Iterable[Fold], loss: MeanLoss = MSE) -> None:
-        super().__init__(path, loss)
+    def __init__(self, path: FittedPath, folds: Iterable[Fold]) -> None:
+        super().__init__(path)
         data = path.compact_data()
         self._folds = [(test, path.fold_predictor(data, train, test)) for train, test in folds]
 

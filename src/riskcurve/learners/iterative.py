@@ -1,0 +1,123 @@
+"""Ridge on a sparse X that is too large to decompose, in memory that is linear in its entries."""
+
+import warnings
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from riskcurve._memory import require_memory
+from riskcurve._types import Floats, Ints
+from riskcurve.learners.base import FitOptions, FittedPath, Predictor, Response, SearchLimits
+from riskcurve.learners.filters import Ridge
+from riskcurve.learners.sensitivity import Spectrum
+from riskcurve.linalg.fixed_effects import FixedEffects
+from riskcurve.linalg.krylov import MAX_STEPS, ShiftedSolver
+from riskcurve.tables.dataset import Dataset
+
+# The shares of the objective that a fit may leave: to be validated, and to be the answer.
+_ROUGH, _CLOSE = 1e-6, 1e-13
+_PER_DECADE, _MOST_DECADES = 4, 20
+
+
+class IterativeRidgePath(FittedPath):
+    """Ridge by conjugate gradients. One run serves all the penalties that are validated."""
+
+    learner: Ridge
+
+    def __init__(
+        self, learner: Ridge, data: Dataset[Any], options: FitOptions, unpenalized: Ints
+    ) -> None:
+        super().__init__(learner, data, options)
+        (n, d), n_targets = data.X.shape, data.y.shape[1]
+        require_memory({
+            "the entries of X": 12 * data.X.nnz,
+            f"the number of targets ({n_targets:,})": (30 * d + 200 * n) * n_targets,
+        })  # fmt: skip
+        self._unpenalized = unpenalized
+        self._effects = FixedEffects(data.X, unpenalized, options.intercept, data.weights, None)
+        self.design = self._effects.design
+        self._y_reduced, self._y_mean = self.design.centering.reduce(data.y)
+        # The square of a residual must not overflow.
+        self._y_unit = np.abs(self._y_reduced).max(axis=0, initial=1e-300)
+
+    @property
+    def prefers_leave_one_out(self) -> bool:
+        return False
+
+    def candidates(self) -> Floats:
+        squares = self._spectrum.squares
+        strongest = 10 * (squares.sum() or 1.0)
+        decades = min(np.log10(strongest / squares.min(initial=strongest)) + 4, _MOST_DECADES)
+        return strongest * 10.0 ** (np.arange(-round(decades * _PER_DECADE), 1) / _PER_DECADE)
+
+    def search_limits(self) -> SearchLimits:
+        return SearchLimits(*self._spectrum.likely_penalties(self.candidates()))
+
+    def predictor(self, X: Any, n_fits: int = 1, response: Response = "values") -> Predictor:
+        def predict(values: Floats) -> Floats:
+            fits = map(self.coefficients, values[:, None])
+            return np.stack([X @ slopes + intercepts for slopes, intercepts in fits])
+
+        return predict
+
+    def fold_predictor(self, data: Dataset[Any], train: Ints, test: Ints) -> Predictor:
+        fold = IterativeRidgePath(self.learner, data.take(train), self.options, self._unpenalized)
+        return fold._rough_predictor(
+            data.X[test], self.candidates() if self.learner.is_tuned else self.learner.values
+        )
+
+    def coefficients(self, values: Floats) -> tuple[Floats, Floats]:
+        """The coefficients of one fit, with a column for each target, and its intercepts."""
+        solver = self._solver(values, lambda slopes: slopes, _CLOSE)
+        slopes = self._effects.completed(_solution(solver, 0) * self._y_unit)
+        slopes += self._effects.least_squares(self.data.y)
+        return slopes, self._y_mean - self.design.mean @ slopes
+
+    def degrees_of_freedom(self, values: Floats) -> Floats:
+        """NaN, since the trace of the hat matrix needs the spectrum."""
+        return np.full(values.shape, np.nan)
+
+    def _rough_predictor(self, X: Any, alphas: Floats) -> Predictor:
+        """Predict X at any of these rising penalties, and at no others."""
+        design, effects = self.design, self._effects
+        solver = self._solver(
+            alphas[:, None], lambda slopes: design.predict(X, effects.completed(slopes)), _ROUGH
+        )
+        base = design.predict(X, effects.least_squares(self.data.y)) + self._y_mean
+
+        def predict(values: Floats) -> Floats:
+            places = np.broadcast_to(alphas.searchsorted(values), (len(values), base.shape[1]))
+            predictions = np.empty((len(values), *base.shape))
+            for place in np.unique(places):
+                fits, targets = np.nonzero(places == place)
+                predictions[fits, :, targets] = _solution(solver, place).T[targets]
+            return predictions * self._y_unit + base
+
+        return predict
+
+    def _solver(
+        self, alphas: Floats, observe: Callable[[Floats], Floats], tolerance: float
+    ) -> ShiftedSolver:
+        return ShiftedSolver(
+            self.design, self._y_reduced / self._y_unit, alphas, observe, tolerance
+        )
+
+    @cached_property
+    def _spectrum(self) -> Spectrum:
+        return Spectrum.of_columns(self.design, self._y_reduced / self._y_unit)
+
+
+def _solution(solver: ShiftedSolver, place: int) -> Floats:
+    solution = solver.solution(place)
+    if solver.n_steps == MAX_STEPS:
+        from sklearn.exceptions import ConvergenceWarning  # slow to import
+
+        warnings.warn(
+            f"Ridge did not converge in {MAX_STEPS:,} steps. Put the columns on one scale, for "
+            "example with MaxAbsScaler, or leave out the weakest alphas.",
+            ConvergenceWarning,
+            stacklevel=2,
+        )
+    return solution

@@ -1,0 +1,10 @@
+"""Logistic regression with an L2 penalty, binary and multinomial.
+
+In reading order:
+
+- `regressors`: the matrix that the solver works on.
+- `likelihood`: the log loss of given logits, and its first two derivatives.
+- `hessian`: the objective's curvature, exact or roughly, and approximate leave-one-out.
+- `solver`: the fit at each penalty, started from those at its neighbours.
+- `path`: the learner `Logistic`, and its choice of a basis and of a way to validate.
+"""

@@ -1,0 +1,215 @@
+"""The penalised fit at each penalty, by preconditioned conjugate gradients.
+
+The preconditioner is the Hessian of an earlier fit. With a fresh and exact one, the first step is
+Newton's. With an old or rough one, a few more steps are needed, and each costs only two products
+with the data. So a Hessian is computed again only once the steps have cost as much as it would.
+"""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from riskcurve._types import Floats
+from riskcurve.learners.logistic.hessian import (
+    ClassHessians,
+    DiagonalHessian,
+    ExactHessian,
+    Hessian,
+)
+from riskcurve.learners.logistic.likelihood import LogLossAt, log_loss_at
+from riskcurve.learners.logistic.regressors import Regressors
+from riskcurve.linalg.costs import CALL, PASS, product_cost
+
+# A fit has converged when Newton's method would lower the objective by less than such a share.
+# The first is close enough to take a Hessian, the second to validate, the third to be the answer.
+_EXACT = 1e-15
+_HESSIAN_BUDGET = 8
+TOL = dict(fold=1e-4, final=1e-9, rough=1e-3, alo=1e-6, between=8)
+_MAX_STEPS = 5000
+_FEWEST_STEPS_BETWEEN_HESSIANS = 4
+_MAX_HESSIAN_CELLS = 2**25
+_FITS_KEPT = 4
+STATS = {"steps": 0, "hess": 0}
+
+
+@dataclass(frozen=True)
+class Costs:
+    """The rough cost of a step, and of each kind of Hessian, in the units of `linalg.costs`."""
+
+    step: float
+    class_hessians: float
+    exact_hessian: float
+
+    @classmethod
+    def of(cls, n_rows: int, width: int, n_logits: int, nonzeros: int | None = None) -> "Costs":
+        """The costs for a matrix of this shape, which is sparse if `nonzeros` is given."""
+        elementwise = PASS * n_logits * (20 * n_rows + 10 * width)
+        step = 2 * product_cost(n_rows * width, n_logits, nonzeros) + elementwise + CALL
+
+        def hessians(count: int, order: int) -> float:
+            if nonzeros is not None or count * order**2 > _MAX_HESSIAN_CELLS:
+                return np.inf
+            passes = 4 * PASS * n_rows * order**2 / width
+            return count * (n_rows * order**2 + order**3 / 2 + passes) + CALL
+
+        return cls(step, hessians(n_logits, width), hessians(1, max(n_logits - 1, 1) * width))
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Coefficients, with a row for each column of A, and the loss that they give."""
+
+    coefficients: Floats
+    loss: LogLossAt
+    objective: float
+
+
+class Solver:
+    """Fits of one-hot classes `y` on some regressors. Rows of weight zero play no part.
+
+    Attributes
+    ----------
+    present
+        Which classes have any weight. Only these have logits; two classes share one column.
+    """
+
+    def __init__(self, regressors: Regressors, y: Floats, weights: Floats) -> None:
+        totals, matrix = np.einsum("i,ij->j", weights, y), regressors.matrix
+        self.regressors, self.present = regressors, totals > 0
+        # With a mean weight of one, single precision cannot overflow. Penalties shrink to match.
+        self._unit = totals.sum() / len(y)
+        self._weights = (weights[:, None] / self._unit).astype(matrix.dtype)
+        y, log_totals = y[:, self.present], np.log(totals[self.present])
+        is_binary = y.shape[1] <= 2
+        self._y = np.asfortranarray(y[:, -1:] if is_binary else y, matrix.dtype)
+        self._null = np.zeros((matrix.shape[1], self._y.shape[1]), order="F")
+        if regressors.intercept:
+            log_odds = log_totals[-1] - log_totals[0]
+            self._null[-1] = log_odds if is_binary else log_totals - log_totals.mean()
+        self._costs = Costs.of(*matrix.shape, self._y.shape[1], regressors.nonzeros)
+        self._solved: dict[float, Floats] = {}
+        self._hessian: Hessian | None = None
+        self._steps_since_hessian = 0
+
+    def continue_from(self, other: "Solver") -> None:
+        """Start from another solver's fits, which is fair if it has seen no other rows."""
+        if np.array_equal(self.present, other.present):
+            self._solved, self._hessian = dict(other._solved), other._hessian
+
+    def fit(self, alpha: float, *, roughly: bool = False) -> Fit:
+        """The fit at a positive penalty; if `roughly`, only as closely as validation needs."""
+        has_exact_hessian = self._costs.exact_hessian <= _HESSIAN_BUDGET * self._costs.step
+        tolerance = TOL["fold"] if roughly else _EXACT if has_exact_hessian else TOL["final"]
+        return self._converge(self._start(alpha), alpha, tolerance)
+
+    def held_out_logits(self, alpha: float) -> Floats:
+        """The logits of approximate leave-one-out."""
+        fit = self._converge(self._start(alpha), alpha, TOL["rough"])
+        self._hessian = hessian = ExactHessian(self.regressors, fit.loss)
+        STATS["hess"] += 1
+        self._steps_since_hessian = 0
+        fit = self._converge(fit, alpha, TOL["alo"])
+        return hessian.held_out_logits(fit.loss, self._penalties(alpha))
+
+    def _penalties(self, alpha: float) -> Floats:
+        return self.regressors.penalties(alpha / self._unit)
+
+    def _at(self, coefficients: Floats, penalties: Floats, logits: Floats | None = None) -> Fit:
+        logits = self.regressors.times(coefficients) if logits is None else logits
+        loss = log_loss_at(logits, self._y, self._weights)
+        return Fit(coefficients, loss, loss.value + _quadratic(penalties, coefficients) / 2)
+
+    def _start(self, alpha: float) -> Fit:
+        """The nearest earlier fit or, if they are near, the line through the nearest two."""
+        nearest = sorted(self._solved, key=lambda other: abs(np.log(other / alpha)))[:2]
+        start = self._solved[nearest[0]] if nearest else self._null
+        if len(nearest) == 2:
+            reach = np.log(alpha / nearest[0]) / np.log(nearest[1] / nearest[0])
+            start = start + max(reach, -1.0) * (self._solved[nearest[1]] - start)
+        return self._at(start, self._penalties(alpha))
+
+    def _converge(self, fit: Fit, alpha: float, tolerance: float) -> Fit:
+        if np.count_nonzero(self.present) < 2:
+            return fit
+        penalties, inverse = self._penalties(alpha), None
+        direction = last_gradient = np.zeros_like(fit.coefficients)
+        for n_steps in range(_MAX_STEPS):
+            if self._renew_hessian(fit, n_steps) or inverse is None:
+                assert self._hessian is not None
+                inverse, last_decrement = self._hessian.inverse(penalties), np.inf
+            gradient = self.regressors.transposed_times(fit.loss.slopes)
+            gradient += penalties[:, None] * fit.coefficients
+            newton = inverse(gradient)
+            decrement = _inner(gradient, newton)
+            if decrement <= tolerance * fit.objective and (
+                n_steps or tolerance < 1e-8 or not decrement
+            ):
+                break
+            # Polak and Ribiere's rule, which starts afresh when the directions are not conjugate.
+            momentum = max((decrement - _inner(last_gradient, newton)) / last_decrement, 0.0)
+            direction = momentum * direction - newton
+            slope = _inner(gradient, direction)
+            if slope > -0.01 * decrement:
+                direction, slope = -newton, -decrement
+            better = self._line_search(fit, direction, slope, penalties)
+            if better is None:  # rounding hides any further gain
+                break
+            fit, last_gradient, last_decrement = better, gradient, decrement
+            self._steps_since_hessian += 1
+            STATS["steps"] += 1
+        else:
+            _warn_of_no_convergence(alpha)
+        self._solved.pop(alpha, None)
+        self._solved = dict([*self._solved.items(), (alpha, fit.coefficients)][-_FITS_KEPT:])
+        return fit
+
+    def _renew_hessian(self, fit: Fit, n_steps: int) -> bool:
+        """Take the best Hessian that this fit's steps have paid for, if a new one is due."""
+        costs, kind = self._costs, DiagonalHessian
+        budget, cost = costs.step * max(n_steps, _HESSIAN_BUDGET), costs.step
+        if costs.exact_hessian <= budget or isinstance(self._hessian, ExactHessian):
+            kind, cost = ExactHessian, costs.exact_hessian
+        elif costs.class_hessians <= budget:
+            kind, cost = ClassHessians, costs.class_hessians
+        due = max(cost / costs.step, TOL["between"])
+        if self._hessian is not None and self._steps_since_hessian < due:
+            return False
+        self._hessian, self._steps_since_hessian = kind(self.regressors, fit.loss), 0
+        STATS["hess"] += 1
+        return True
+
+    def _line_search(
+        self, fit: Fit, direction: Floats, slope: float, penalties: Floats
+    ) -> Fit | None:
+        """Newton's step along a direction, shortened until the objective falls enough."""
+        change = self.regressors.times(direction)
+        curvature = fit.loss.curvature_along(change) + _quadratic(penalties, direction)
+        length = -slope / max(curvature, -slope * 1e-6)
+        ceiling = fit.objective * (1 + 50 * float(np.finfo(change.dtype).eps))
+        for _ in range(40):
+            coefficients = fit.coefficients + length * direction
+            trial = self._at(coefficients, penalties, fit.loss.logits + length * change)
+            if trial.objective <= ceiling + 0.1 * length * slope:
+                return trial
+            length /= 2
+        return None
+
+
+def _inner(a: Floats, b: Floats) -> float:
+    return float(np.einsum("ij,ij", a, b))
+
+
+def _quadratic(penalties: Floats, coefficients: Floats) -> float:
+    return float(np.einsum("i,ij,ij", penalties, coefficients, coefficients))
+
+
+def _warn_of_no_convergence(alpha: float) -> None:
+    from sklearn.exceptions import ConvergenceWarning  # slow to import
+
+    warnings.warn(
+        f"Logistic regression with alpha={alpha:.3g} did not converge in {_MAX_STEPS:,} steps. "
+        "Standardise the columns, or use a larger penalty.",
+        ConvergenceWarning,
+        stacklevel=2,
+    )

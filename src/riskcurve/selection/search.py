@@ -1,0 +1,77 @@
+"""Which values to validate, so as to find the least held-out error with little work."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from riskcurve._types import Floats
+from riskcurve.learners.base import SearchLimits
+from riskcurve.selection.validation import ValidationCurve
+
+Validate: TypeAlias = Callable[[Floats], ValidationCurve]
+
+# The error is analytic in the log of a penalty, so a polynomial through the seven grid points round
+# its minimum places that well. The matrix takes their errors to those at 600 points among them.
+_WINDOW = np.arange(-3, 4)
+_OFFSETS = np.linspace(-3, 3, 602)[1:-1]
+_INTERPOLATION = np.vander(_OFFSETS, 7) @ np.linalg.inv(np.vander(_WINDOW))
+# The error has levelled off when a penalty four times weaker lowers it by less than this share.
+_LEVEL = 1e-3
+_ROUNDING = 1e-6
+# Between penalties that are closer than this ratio, there is nothing to gain.
+_FINE_RATIO = 2.0
+
+
+def search_grid(validate: Validate, grid: Floats) -> ValidationCurve:
+    """Validate zero and a logarithmic grid of penalties, and then the minimum between its points."""
+    curve = validate(grid[:, None])
+    best = curve.error.argmin(axis=0)
+    centre = np.minimum(np.maximum(best, 4), len(grid) - 4)
+    window = curve.error[centre + _WINDOW[:, None], np.arange(len(best))]
+    is_near = np.abs(centre + _OFFSETS[:, None] - np.maximum(best, 1)) < 1
+    offset = _OFFSETS[np.where(is_near, _INTERPOLATION @ window, np.inf).argmin(axis=0)]
+    return curve.joined(validate((grid[centre] * (grid[2] / grid[1]) ** offset)[None]))
+
+
+def search_locally(validate: Validate, grid: Floats, limits: SearchLimits) -> ValidationCurve:
+    """Walk down a logarithmic grid, and then up it, each for as long as the error falls.
+
+    The weak penalties are the slowest to fit, and most of them are never tried.
+    """
+    start = min(int(grid.searchsorted(limits.start)), len(grid) - 1)
+    curve = validate(grid[[start], None])
+    for value in grid[:start][::-1]:
+        curve = curve.joined(validate(np.array([[value]])))
+        if value <= limits.floor and not _still_falls(curve.values, curve.error, limits):
+            break
+    for value in grid[start + 1 :]:
+        if not (curve.error.argmin(axis=0) == len(curve.error) - 1).any():
+            break
+        curve = curve.joined(validate(np.array([[value]])))
+    ratio, best = grid[1] / grid[0], int(curve.error[:, 0].argmin())
+    if ratio <= _FINE_RATIO or not 0 < best < len(curve.error) - 1:
+        return curve
+    offset = parabola_minimum(curve.error[best - 1 : best + 2, 0])
+    return curve.joined(validate(curve.values[[best]] * ratio**offset)) if offset else curve
+
+
+def parabola_minimum(errors: Floats) -> float:
+    """Where the parabola through three even points is least, in steps from the least, middle one.
+
+    It is rounded to a sixteenth of a step, so that rounding errors in the three seldom move it.
+    """
+    before, middle, after = errors
+    curvature = before - 2 * middle + after
+    return round(8 * (before - after) / curvature) / 16 if curvature > 0 else 0.0
+
+
+def _still_falls(values: Floats, errors: Floats, limits: SearchLimits) -> bool:
+    """Whether any target's error fell much at the last step, or by more than at the step before."""
+    stride = int(values[:, 0].searchsorted(4 * values[0, 0]))
+    if stride == len(values):
+        return True
+    gain = errors[stride] - errors[0]
+    earlier_gain = errors[2 * stride] - errors[stride] if 2 * stride < len(values) else 0.0
+    enough = np.minimum(_LEVEL * errors[0] + limits.negligible_gain, np.maximum(earlier_gain, 0))
+    return bool(np.any(gain > enough + _ROUNDING * errors[0]))
