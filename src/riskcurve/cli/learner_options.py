@@ -7,6 +7,7 @@ from cyclopts import Group, Parameter
 
 import riskcurve as rc
 from riskcurve.cli.sizes import parse_numbers
+from riskcurve.cli.sweep_options import SizeOptions
 
 if TYPE_CHECKING:
     from riskcurve.learners.base import Learner
@@ -66,8 +67,6 @@ class LearnerOptions:
         How SGD draws its batches.
     kernel
         That of kernel ridge; by default gaussian.
-    bandwidth
-        The kernel's, in the units of the standardised columns. By default it is tuned.
     degree
         That of the polynomial kernel.
     n_landmarks
@@ -85,14 +84,19 @@ class LearnerOptions:
     average: float | None = None
     sampling: Literal["epochs", "replacement", "distinct"] | None = None
     kernel: Literal["gaussian", "laplace", "polynomial"] | None = None
-    bandwidth: float | None = None
     degree: int | None = None
     n_landmarks: int | None = None
 
-    def build(self, tuning: Literal["auto", "best"] = "auto") -> "Learner":
+    def build(self, sweep: SizeOptions, tuning: Literal["auto", "best"] = "auto") -> "Learner":
         """The learner. If it needs a parameter and none was given, `tuning` sets that."""
         given = {name: value for name, value in vars(self).items() if value is not None}
         name = given.pop("learner", None) or _implied(given)
+        if sweep.bandwidth is not None and sweep.features != "fourier":
+            if name != "kernel-ridge":
+                raise ValueError(
+                    "--bandwidth applies only to --learner kernel-ridge and to --features fourier."
+                )
+            given["bandwidth"] = sweep.bandwidth
         kind = getattr(rc, _LEARNERS[name])
         if foreign := [option for option in given if option not in _arguments(name)]:
             raise ValueError(

@@ -116,7 +116,7 @@ def measure(
     if chunk_rows is not None and chunk_rows < 1:
         raise ValueError(f"--chunk-rows must be 1 or more, not {chunk_rows}.")
     sizes, learner, features, repeats = (
-        sweep.sizes(), fit.build(), sweep.feature_map(), draws.arguments()
+        sweep.sizes(), fit.build(sweep), sweep.feature_map(), draws.arguments()
     )  # fmt: skip
     out.check_picture(sizes, learner.is_swept)
     # Trees do not mind the units of their features, unless a map mixes those first.

@@ -23,7 +23,7 @@ def simulate(
     For example: riskcurve simulate --signal 2 --noise 1 --n 100 --d 1:300 -o simulated.png
     """
     out.check()
-    sizes, learner = problem.sizes(sweep), fit.build()
+    sizes, learner = problem.sizes(sweep), fit.build(sweep)
     out.check_picture(sizes, learner.is_swept)
     known, repeats = problem.build(sweep), draws.arguments()
     with run.workers(), terminal.progress("Simulating"):

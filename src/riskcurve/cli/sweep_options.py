@@ -30,7 +30,8 @@ class SizeOptions:
         What the d features are: the first columns (the default), a random subset, a Gaussian
         sketch, or random features of one of the last three kinds.
     bandwidth
-        Of fourier features. By default it suits the spread of the rows.
+        Of fourier features, where the default suits the spread of the rows; or else of kernel
+        ridge, which tunes it by default.
     """
 
     n: str | None = None
@@ -44,10 +45,10 @@ class SizeOptions:
 
     def feature_map(self) -> "FeatureMap":
         """The argument `features`."""
-        if self.bandwidth is not None and self.features != "fourier":
-            raise ValueError("--bandwidth applies only to --features fourier.")
-        if self.features in ("fourier", "relu", "tanh"):
+        if self.features == "fourier":
             return rc.RandomFeatures(self.features, self.bandwidth)
+        if self.features in ("relu", "tanh"):
+            return rc.RandomFeatures(self.features)
         return getattr(rc, _MAPS[self.features or "first"])()
 
 

@@ -19,6 +19,6 @@ def theory(
     For example: riskcurve theory --signal 2 --noise 1 --n 100 --d 1:300 -o theory.png
     """
     out.check()
-    sizes, learner = problem.sizes(sweep), fit.build(tuning="best")
+    sizes, learner = problem.sizes(sweep), fit.build(sweep, tuning="best")
     out.check_picture(sizes, learner.is_swept)
     out.deliver_curve(rc.theory(problem.build(sweep), learner, **sizes))

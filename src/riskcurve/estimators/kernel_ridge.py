@@ -11,7 +11,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from riskcurve._checks import require_flags
 from riskcurve._types import Floats
-from riskcurve.estimators.inputs import checked_features, checked_targets, dataset_of, fit_options, on_host
+from riskcurve.estimators.inputs import (
+    checked_features,
+    checked_targets,
+    dataset_of,
+    fit_options,
+    on_host,
+)
 from riskcurve.estimators.search import HeldOutIntervals, PenaltySearch, plain, with_unweighted_rows
 from riskcurve.learners.kernel_ridge import KernelPath, KernelRidge
 from riskcurve.learners.many_targets import ManyTargetsPath, for_all_targets

@@ -265,7 +265,7 @@ class SearchLimits(NamedTuple):
     floor
         The search goes down at least to here, since the error may fall after a plateau or a rise.
     negligible_gain
-        A fall in the error that is too small to pursue, however small the error is.
+        A fall in the error that is not worth a weaker penalty, however small the error is.
     """
 
     start: float

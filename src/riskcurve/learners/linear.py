@@ -85,12 +85,12 @@ class LinearPath(FittedPath):
         """The rows in the basis of the modes, where they have the same inner products and fits."""
         return self.data.with_features(np.ascontiguousarray(self.row_scores()))
 
-    def row_scores(self) -> Floats:
-        """``X V``: the centred training rows along each mode."""
+    def row_scores(self, rows: slice = slice(None)) -> Floats:
+        """``X V``: some of the centred training rows along each mode."""
         svd = self.svd
         if svd.reduced_U is None:
-            return self.design.predict(self.data.X, svd.V)
-        return svd.U * (svd.s / self.design.centering.roots[:, None])
+            return self.design.predict(self.data.X[rows], svd.V)
+        return svd.U[rows] * (svd.s / self.design.centering.roots[rows, None])
 
 
 @dataclass(frozen=True)

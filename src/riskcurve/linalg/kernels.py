@@ -94,7 +94,10 @@ def kernel_svd(kernel: Floats, centering: Centering) -> tuple[Svd, float]:
     # A kernel that was rounded when it was saved is made valid by the least penalty that does it.
     shift = max(-values.min(initial=0) - noise, 0)
     if shift > _SLIGHTLY_NEGATIVE * values.max(initial=0):
-        warnings.warn(f"The kernel has a negative eigenvalue, so {shift:.3g} is added to every penalty.", stacklevel=2)
+        warnings.warn(
+            f"The kernel has a negative eigenvalue, so {shift:.3g} is added to every penalty.",
+            stacklevel=2,
+        )
     eigenvalues = np.maximum(values[::-1] + shift, noise)
     # The features themselves are never made. They count as equally long, as the kernel has no units.
     shares = centering.roots * centering.direction / np.sqrt(centering.total)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
+from scipy import interpolate
 
 from riskcurve._types import Floats
 from riskcurve.learners.base import SearchLimits
@@ -21,6 +22,8 @@ _LEVEL = 1e-3
 _ROUNDING = 1e-6
 # Between penalties that are closer than this ratio, there is nothing to gain.
 _FINE_RATIO = 2.0
+# A minimum between two points is placed on a lattice, so that rounding errors seldom move it.
+_PARTS_OF_A_STEP = 16
 
 
 def search_grid(validate: Validate, grid: Floats) -> ValidationCurve:
@@ -46,24 +49,35 @@ def search_locally(validate: Validate, grid: Floats, limits: SearchLimits) -> Va
         if value <= limits.floor and not _still_falls(curve.values, curve.error, limits):
             break
     for value in grid[start + 1 :]:
-        if not (curve.error.argmin(axis=0) == len(curve.error) - 1).any():
+        if (curve.error[-1] > curve.error.min(axis=0) + limits.negligible_gain).all():
             break
         curve = curve.joined(validate(np.array([[value]])))
-    ratio, best = grid[1] / grid[0], int(curve.error[:, 0].argmin())
-    if ratio <= _FINE_RATIO or not 0 < best < len(curve.error) - 1:
+    if grid[1] / grid[0] <= _FINE_RATIO or len(curve.error) < 3:
         return curve
-    offset = parabola_minimum(curve.error[best - 1 : best + 2, 0])
-    return curve.joined(validate(curve.values[[best]] * ratio**offset)) if offset else curve
+    place = _interpolated_choice(curve.error[:, 0], limits.negligible_gain)
+    if place.is_integer():
+        return curve
+    return curve.joined(validate(curve.values[:1] * (grid[1] / grid[0]) ** place))
+
+
+def _interpolated_choice(errors: Floats, negligible_gain: float) -> float:
+    """The last place, between even points, at which the error is as good as its least."""
+    close = np.flatnonzero(errors <= errors.min() + negligible_gain)
+    near = np.arange(max(errors.argmin() - 1, 0), min(close[-1] + 2, len(errors)))
+    places = (
+        np.arange(near[0] * _PARTS_OF_A_STEP, near[-1] * _PARTS_OF_A_STEP + 1) / _PARTS_OF_A_STEP
+    )
+    between = interpolate.CubicSpline(near, errors[near])(places)
+    # It aims short of the allowance, so that the error of interpolation does not take it past.
+    return float(places[between <= between.min() + 0.7 * negligible_gain][-1])
 
 
 def parabola_minimum(errors: Floats) -> float:
-    """Where the parabola through three even points is least, in steps from the least, middle one.
-
-    It is rounded to a sixteenth of a step, so that rounding errors in the three seldom move it.
-    """
+    """Where the parabola through three even points is least, in steps from the least, middle one."""
     before, middle, after = errors
     curvature = before - 2 * middle + after
-    return round(8 * (before - after) / curvature) / 16 if curvature > 0 else 0.0
+    offset = (before - after) / (2 * curvature) if curvature > 0 else 0.0
+    return round(offset * _PARTS_OF_A_STEP) / _PARTS_OF_A_STEP
 
 
 def _still_falls(values: Floats, errors: Floats, limits: SearchLimits) -> bool:

@@ -109,16 +109,19 @@ def tune(
         point = ValidationCurve(values[[-1 if learner.is_penalty else 0], None], unknown, unknown)
         return TunedFit(path, None, point, point)
     validate = partial(validator.validate, per_target=per_target)
+    negligible_gain = 0.0
     if not (learner.is_tuned and learner.is_penalty):
         curve = validate(values[:, None])
     elif (limits := path.search_limits()) is None:
         curve = search_grid(validate, values)
     else:
-        curve = search_locally(validate, values, limits)
-    return TunedFit(path, validator, curve, choose(path, curve, rule))
+        curve, negligible_gain = search_locally(validate, values, limits), limits.negligible_gain
+    return TunedFit(path, validator, curve, choose(path, curve, rule, negligible_gain))
 
 
-def choose(path: FittedPath, curve: ValidationCurve, rule: Rule = "min") -> ValidationCurve:
+def choose(
+    path: FittedPath, curve: ValidationCurve, rule: Rule = "min", negligible_gain: float = 0.0
+) -> ValidationCurve:
     """The point of a path's validation curve that the rule takes, among those with evidence."""
     errors, least = curve.error, curve.at(curve.error.argmin(axis=0))
     of_least = path.sensitivity(least.values) if path.learner.is_tuned else None
@@ -128,9 +131,10 @@ def choose(path: FittedPath, curve: ValidationCurve, rule: Rule = "min") -> Vali
         freedom = of_all.degrees_of_freedom * tuning_loss(path.learner).deviance_per_log(errors)
         errors = np.where(_has_evidence(errors, of_all.inflation, freedom), errors, np.inf)
         least = curve.at(errors.argmin(axis=0))
-    if rule == "min":
+    if rule == "min" and not negligible_gain:
         return least
-    is_close = errors <= least.error + np.nan_to_num(least.stderr)
+    allowance = np.nan_to_num(least.stderr) if rule == "one_se" else 0.0
+    is_close = errors <= least.error + np.maximum(allowance, negligible_gain)
     return curve.at(np.where(is_close, curve.values, -np.inf).argmax(axis=0))
 
 

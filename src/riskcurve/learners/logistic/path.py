@@ -40,10 +40,12 @@ from riskcurve.tables.dataset import Dataset
 _STEP = 5.0
 # A search by five folds takes about this many steps of the solver at each of so many penalties.
 _STEPS_OF_FOLDS, _PENALTIES = 30, 5
-# A gain in held-out loss below this share of the classes' entropy is not worth a weaker penalty.
-_NEGLIGIBLE_GAIN = 1e-4
+# A penalty that is too weak costs far more log loss than one that is too strong. So the search takes
+# the strongest whose summed held-out loss is within this much of the least. That also keeps the fit
+# to separable classes from claiming more certainty than its rows can show. The value was chosen on
+# small samples of public tables; benchmarks/logistic.py scores it on others.
+_NEGLIGIBLE_GAIN = 0.35
 _ABSENT_LOGIT = -1e30
-FORCE = {}
 
 
 @dataclass(frozen=True)
@@ -107,13 +109,13 @@ class LogisticPath(FittedPath):
         step = Costs.of(n, d + 1, self._n_logits, self._nonzeros).step
         self._cost_of_folds = _STEPS_OF_FOLDS * step
         search = _PENALTIES * self._cost_of_folds
-        self._uses_modes = FORCE.get("modes", svd_cost(n, d, self._nonzeros) < search)
+        self._uses_modes = svd_cost(n, d, self._nonzeros) < search
 
     @property
     def prefers_leave_one_out(self) -> bool:
         costs = Costs.of(*self._regressors.matrix.shape, self._n_logits)
         is_cheaper = 2 * costs.exact_hessian < _STEPS_OF_FOLDS * costs.step
-        return FORCE.get("loo", self._uses_modes and is_cheaper)
+        return self._uses_modes and is_cheaper
 
     def candidates(self) -> Floats:
         # From a penalty that leaves a third of a degree of freedom, to one that separable classes
@@ -128,8 +130,8 @@ class LogisticPath(FittedPath):
         # While all rows have about the same curvature, this is ridge with a rescaled penalty.
         penalties = self.candidates()[::-1] / self._curvature
         start, floor = self._spectrum.likely_penalties(penalties)
-        shares = self.data.target_mean[self.data.target_mean > 0]
-        negligible = _NEGLIGIBLE_GAIN * float(-shares @ np.log(shares))
+        # Weights count as copies of the lightest row, so their scale makes no difference.
+        negligible = _NEGLIGIBLE_GAIN * self._weights.min() / self._weights.sum()
         return SearchLimits(
             0.99 * start * self._curvature, 1.01 * floor * self._curvature, negligible
         )
@@ -225,12 +227,16 @@ class LogisticPath(FittedPath):
 
     @cached_property
     def _regressors(self) -> Regressors:
-        X = self.data.X
+        X, intercept, mean_weight = self.data.X, self.options.intercept, self._weights.mean()
         if self._uses_modes:
-            X = self._ridge.row_scores()
+            rows_at, squares = self._ridge.row_scores, np.square(self._ridge.svd.s)
         elif self._nonzeros is None:
-            X = X - self._centre
-        return Regressors.of(X, intercept=self.options.intercept)
+            rows_at, squares = lambda rows: X[rows] - self._centre, self._design.squares
+        else:
+            return Regressors.of_sparse(X, intercept=intercept)
+        return Regressors.of_dense(
+            rows_at, X.shape[0], np.sqrt(squares / mean_weight), intercept=intercept
+        )
 
     @cached_property
     def _solver(self) -> Solver:

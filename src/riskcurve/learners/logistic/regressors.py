@@ -1,5 +1,6 @@
 """The matrix that the solver works on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -8,15 +9,17 @@ import numpy as np
 from scipy import sparse
 
 from riskcurve._types import Floats
-from riskcurve.linalg.blas import column_norms, matmul
+from riskcurve.linalg.blas import matmul
+from riskcurve.linalg.design import chunks
 
 # Below this many entries, single precision would save too little to be worth its rounding.
 _ENTRIES_FOR_SINGLE = 20_000
+_SMALL_PRODUCT = 900_000
 
 
 @dataclass(frozen=True, eq=False)
 class Regressors:
-    """Columns of unit length, dense or sparse, and after them any intercept's column of ones.
+    """Columns of about unit length, dense or sparse, and after them any intercept's column of ones.
 
     Attributes
     ----------
@@ -29,23 +32,25 @@ class Regressors:
     intercept: bool
 
     @classmethod
-    def of(cls, X: Any, *, intercept: bool) -> Self:
-        """Rescale the columns of X."""
-        n_rows, n_columns = X.shape
-        if sparse.issparse(X):
-            lengths = sparse.linalg.norm(X, axis=0)
-        else:
-            lengths = column_norms(X)
-        # A column that is next to nothing stays small, or its penalty would overflow.
-        lengths = np.maximum(lengths, 1e-30 * lengths.max(initial=0) or 1.0)
-        if sparse.issparse(X):
-            ones = sparse.csr_array(np.ones((n_rows, int(intercept))))
-            scaled = sparse.csr_array(X) @ sparse.diags_array(1 / lengths)
-            return cls(sparse.hstack([scaled, ones], format="csr"), lengths, intercept)
-        matrix = np.empty_like(X, shape=(n_rows, n_columns + intercept))
-        np.multiply(X, 1 / lengths, out=matrix[:, :n_columns])
-        matrix[:, n_columns:] = 1
+    def of_dense(
+        cls, rows_at: Callable[[slice], Floats], n_rows: int, lengths: Floats, *, intercept: bool
+    ) -> Self:
+        """From a function that gives any block of the rows, and about each column's length."""
+        lengths, width = _usable(lengths), len(lengths)
+        matrix = np.empty((n_rows, width + intercept))
+        matrix[:, width:] = 1
+        for rows in chunks(n_rows, width, cells=2**15, least=min(width, 256)):
+            np.multiply(rows_at(rows), 1 / lengths, out=matrix[rows, :width])
         return cls(matrix, lengths, intercept)
+
+    @classmethod
+    def of_sparse(cls, X: Any, *, intercept: bool) -> Self:
+        """From a sparse X, which is not centred."""
+        X = sparse.csr_array(X, copy=True)
+        lengths = _usable(np.sqrt(X.power(2).sum(axis=0)))
+        X.data /= lengths[X.indices]
+        ones = sparse.csr_array(np.ones((X.shape[0], int(intercept))))
+        return cls(sparse.hstack([X, ones], format="csr"), lengths, intercept)
 
     @property
     def nonzeros(self) -> int | None:
@@ -69,13 +74,39 @@ class Regressors:
 
     def times(self, coefficients: Floats) -> Floats:
         """The logits, in the precision of the matrix."""
-        return matmul(self.matrix, coefficients.astype(self.matrix.dtype, copy=False))
+        A = self.matrix
+        coefficients = np.ascontiguousarray(coefficients, A.dtype)
+        if len(blocks := self._blocks(coefficients.shape[1])) == 1:
+            return matmul(A, coefficients)
+        logits = np.empty((A.shape[0], coefficients.shape[1]), A.dtype, order="F")
+        for rows in blocks:
+            logits[rows] = matmul(coefficients.T, A[rows].T).T
+        return logits
 
     def transposed_times(self, by_row: Floats) -> Floats:
         """The transpose of the matrix times another, in double precision."""
-        return matmul(self.matrix.T, by_row).astype(np.float64, copy=False)
+        A = self.matrix
+        if len(blocks := self._blocks(by_row.shape[1])) == 1:
+            return matmul(A.T, by_row).astype(np.float64, copy=False)
+        total = np.zeros((A.shape[1], by_row.shape[1]), order="F")
+        for rows in blocks:
+            total += matmul(A[rows].T, by_row[rows])
+        return total
+
+    def _blocks(self, n_logits: int) -> list[slice]:
+        """Rows to multiply at once. BLAS copies the factors of a large product, and with only a few
+        logits the copy would take most of the time."""
+        if n_logits == 1 or sparse.issparse(self.matrix):
+            return [slice(None)]
+        n_rows, width = self.matrix.shape
+        return list(chunks(n_rows, width * n_logits, cells=_SMALL_PRODUCT, least=32))
 
     def in_original_units(self, coefficients: Floats) -> tuple[Floats, Floats]:
         """The coefficients of the columns of X, and the intercepts."""
         slopes = coefficients[: len(self.lengths)] / self.lengths[:, None]
         return slopes, coefficients[-1] if self.intercept else np.zeros(slopes.shape[1])
+
+
+def _usable(lengths: Floats) -> Floats:
+    """Lengths to divide by. A column that is next to nothing stays so, or its penalty would overflow."""
+    return np.maximum(lengths, 1e-30 * lengths.max(initial=0) or 1.0)

@@ -21,16 +21,15 @@ from riskcurve.learners.logistic.likelihood import LogLossAt, log_loss_at
 from riskcurve.learners.logistic.regressors import Regressors
 from riskcurve.linalg.costs import CALL, PASS, product_cost
 
-# A fit has converged when Newton's method would lower the objective by less than such a share.
-# The first is close enough to take a Hessian, the second to validate, the third to be the answer.
-_EXACT = 1e-15
-_HESSIAN_BUDGET = 8
-TOL = dict(fold=1e-4, final=1e-9, rough=1e-3, alo=1e-6, between=8)
+# A fit has converged when Newton's method would lower the objective by less than such a share. The
+# last two are for the answer, with and without an exact Hessian to make the last digits cheap.
+_FOR_A_HESSIAN, _FOR_A_FOLD, _FOR_LEAVE_ONE_OUT, _CLOSE, _EXACT = 1e-3, 1e-4, 1e-6, 1e-10, 1e-16
 _MAX_STEPS = 5000
-_FEWEST_STEPS_BETWEEN_HESSIANS = 4
+# A fit starts with the best Hessian that costs no more than this many steps.
+_HESSIAN_BUDGET = 8
+_FEWEST_STEPS_BETWEEN_HESSIANS = 8
 _MAX_HESSIAN_CELLS = 2**25
 _FITS_KEPT = 4
-STATS = {"steps": 0, "hess": 0}
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,7 @@ class Costs:
             if nonzeros is not None or count * order**2 > _MAX_HESSIAN_CELLS:
                 return np.inf
             passes = 4 * PASS * n_rows * order**2 / width
-            return count * (n_rows * order**2 + order**3 / 2 + passes) + CALL
+            return count * (n_rows * order**2 + 1.5 * order**3 + passes) + CALL
 
         return cls(step, hessians(n_logits, width), hessians(1, max(n_logits - 1, 1) * width))
 
@@ -100,16 +99,15 @@ class Solver:
     def fit(self, alpha: float, *, roughly: bool = False) -> Fit:
         """The fit at a positive penalty; if `roughly`, only as closely as validation needs."""
         has_exact_hessian = self._costs.exact_hessian <= _HESSIAN_BUDGET * self._costs.step
-        tolerance = TOL["fold"] if roughly else _EXACT if has_exact_hessian else TOL["final"]
+        tolerance = _FOR_A_FOLD if roughly else _EXACT if has_exact_hessian else _CLOSE
         return self._converge(self._start(alpha), alpha, tolerance)
 
     def held_out_logits(self, alpha: float) -> Floats:
         """The logits of approximate leave-one-out."""
-        fit = self._converge(self._start(alpha), alpha, TOL["rough"])
+        fit = self._converge(self._start(alpha), alpha, _FOR_A_HESSIAN)
         self._hessian = hessian = ExactHessian(self.regressors, fit.loss)
-        STATS["hess"] += 1
         self._steps_since_hessian = 0
-        fit = self._converge(fit, alpha, TOL["alo"])
+        fit = self._converge(fit, alpha, _FOR_LEAVE_ONE_OUT)
         return hessian.held_out_logits(fit.loss, self._penalties(alpha))
 
     def _penalties(self, alpha: float) -> Floats:
@@ -142,9 +140,9 @@ class Solver:
             gradient += penalties[:, None] * fit.coefficients
             newton = inverse(gradient)
             decrement = _inner(gradient, newton)
-            if decrement <= tolerance * fit.objective and (
-                n_steps or tolerance < 1e-8 or not decrement
-            ):
+            # A start that is taken for the answer would give two penalties one held-out error.
+            is_close = decrement <= tolerance * fit.objective and n_steps > 0
+            if is_close or decrement <= _EXACT * fit.objective:
                 break
             # Polak and Ribiere's rule, which starts afresh when the directions are not conjugate.
             momentum = max((decrement - _inner(last_gradient, newton)) / last_decrement, 0.0)
@@ -157,7 +155,6 @@ class Solver:
                 break
             fit, last_gradient, last_decrement = better, gradient, decrement
             self._steps_since_hessian += 1
-            STATS["steps"] += 1
         else:
             _warn_of_no_convergence(alpha)
         self._solved.pop(alpha, None)
@@ -172,11 +169,10 @@ class Solver:
             kind, cost = ExactHessian, costs.exact_hessian
         elif costs.class_hessians <= budget:
             kind, cost = ClassHessians, costs.class_hessians
-        due = max(cost / costs.step, TOL["between"])
+        due = max(cost / costs.step, _FEWEST_STEPS_BETWEEN_HESSIANS)
         if self._hessian is not None and self._steps_since_hessian < due:
             return False
         self._hessian, self._steps_since_hessian = kind(self.regressors, fit.loss), 0
-        STATS["hess"] += 1
         return True
 
     def _line_search(
