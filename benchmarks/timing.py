@@ -4,7 +4,10 @@ import time
 import tracemalloc
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+from scipy import sparse
+from sklearn.feature_extraction.text import TfidfTransformer
 
 import riskcurve as rc
 
@@ -17,20 +20,49 @@ TABLES = {
     "WHO": ("who_life_expectancy/Life Expectancy Data.csv", "Life expectancy", []),
     "communities": ("communities_crime/communities.data", "128", ["1", "2", "3", "4", "5"]),
 }
+MODEL_TABLES = {
+    "churn": ("mlc_churn.csv", "churn", []),
+    "credit": ("credit_data.csv", "Status", []),
+    "lending": ("lending_club.csv.gz", "Class", []),
+    "attrition": ("attrition.csv", "Attrition", []),
+    "hpc": ("hpc_data.csv", "class", []),
+    "leaves": ("leaf_id_flavia.csv", "species", []),
+    "concrete": ("concrete.csv", "compressive_strength", []),
+    "cars": ("car_prices.csv", "Price", []),
+    "biomass": ("biomass.csv", "HHV", ["sample", "dataset"]),
+    "deliveries": ("deliveries.csv.gz", "time_to_delivery", []),
+    "Chicago": ("Chicago.csv.gz", "ridership", []),
+}
 misses = []
 
 
 def public_table(name):
-    file, target, drop = TABLES[name]
-    return rc.read_table(SHARED / file, target=target, drop=drop)
+    file, target, drop = (TABLES | MODEL_TABLES)[name]
+    folder = SHARED / "modeldata" if name in MODEL_TABLES else SHARED
+    return rc.read_table(folder / file, target=target, drop=drop)
 
 
 def public_arrays(name):
     """A public table, one-hot, filled in and standardised."""
     table = public_table(name)
-    X = pd.get_dummies(table.X, dtype=float)
+    X = pd.get_dummies(table.X.select_dtypes(exclude="datetime"), dtype=float)
     X = X.fillna(X.mean()).to_numpy(float)
-    return (X - X.mean(0)) / (X.std(0) + (X.std(0) == 0)), table.y.to_numpy(float)
+    y = table.y.cat.codes.to_numpy() if table.y.dtype == "category" else table.y.to_numpy(float)
+    return (X - X.mean(0)) / (X.std(0) + (X.std(0) == 0)), y
+
+
+def documents(n, vocabulary, length, rng):
+    """The tf-idf matrix of random texts on 20 topics, whose words follow Zipf's law."""
+    shares = 1 / (np.arange(vocabulary) + 10)
+    ranks = rng.choice(vocabulary, size=(n, length), p=shares / shares.sum())
+    is_topical = rng.random((20, vocabulary)) < 0.3
+    usual = np.tile(np.arange(vocabulary), (20, 1))
+    words = np.where(is_topical, rng.permuted(usual, axis=1), usual)[
+        rng.integers(20, size=(n, 1)), ranks
+    ]
+    places = np.repeat(np.arange(n), length), words.ravel()
+    counts = sparse.csr_matrix((np.ones(n * length), places), shape=(n, vocabulary))
+    return TfidfTransformer().fit_transform(counts)
 
 
 def seconds(call, budget=1.5):

@@ -159,7 +159,7 @@ class Spectrum:
     @classmethod
     def of(cls, design: Design, y: Floats, squares: Floats, products: Floats) -> Self:
         """From the columns' `products` with the reduced targets `y`, by column and target."""
-        chance = (sum_of_squares(y) or 1.0) / design.centering.total
+        chance = (sum_of_squares(y) or 1.0) / design.centering.n_copies
         return cls(squares, column_squares(products.T) / (squares * chance))
 
     @classmethod

@@ -65,6 +65,15 @@ class Centering:
         """The sum of the weights."""
         return float(self.count if self.weights is None else self.weights.sum())
 
+    @property
+    def n_copies(self) -> float:
+        """The number of rows, if a weight stands for copies of the lightest, up to ten on average.
+
+        It is the same for whole weights as for repeated rows, and at any scale of the weights.
+        """
+        lightest = 1.0 if self.weights is None else float(self.weights.min())
+        return min(self.total / lightest, 10.0 * self.count)
+
     @cached_property
     def direction(self) -> Floats:
         """The intercept's unit vector among the weighted rows; zero if there is none."""

@@ -72,13 +72,16 @@ class MultinomialLoss(LogLossAt):
     def __init__(self, logits: Floats, y: Floats, weights: Floats) -> None:
         super().__init__(logits, weights)
         shifted = logits - logits.max(axis=1, keepdims=True)
-        self.probabilities = np.exp(np.maximum(shifted, -_LARGEST_EXPONENT[logits.dtype]))
-        total = self.probabilities.sum(axis=1, keepdims=True)
-        self.probabilities /= total
-        losses = np.log(total[:, 0]) - np.einsum("ij,ij->i", shifted, y)
+        odds = np.exp(np.maximum(shifted, -_LARGEST_EXPONENT[logits.dtype]))
+        # With the wrong classes summed apart, a row that is nearly certain keeps all its digits.
+        of_right = odds * y
+        of_wrong = odds - of_right
+        right, wrong = of_right.sum(axis=1, keepdims=True), of_wrong.sum(axis=1, keepdims=True)
+        losses = np.log1p(right - 1 + wrong)[:, 0] - np.einsum("ij,ij->i", shifted, y)
         self.value = float((weights[:, 0] * losses).sum())
-        self.slopes = np.subtract(self.probabilities, y, out=shifted)
-        self.slopes *= weights
+        self.probabilities = np.multiply(odds, 1 / (right + wrong), out=odds)
+        self.slopes = np.subtract(of_wrong, np.multiply(y, wrong, out=of_right), out=of_wrong)
+        self.slopes *= weights / (right + wrong)
 
     @property
     def variances(self) -> Floats:

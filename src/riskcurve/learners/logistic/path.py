@@ -130,8 +130,7 @@ class LogisticPath(FittedPath):
         # While all rows have about the same curvature, this is ridge with a rescaled penalty.
         penalties = self.candidates()[::-1] / self._curvature
         start, floor = self._spectrum.likely_penalties(penalties)
-        # Weights count as copies of the lightest row, so their scale makes no difference.
-        negligible = _NEGLIGIBLE_GAIN * self._weights.min() / self._weights.sum()
+        negligible = _NEGLIGIBLE_GAIN / self._design.centering.n_copies
         return SearchLimits(
             0.99 * start * self._curvature, 1.01 * floor * self._curvature, negligible
         )

@@ -30,6 +30,7 @@ _HESSIAN_BUDGET = 8
 _FEWEST_STEPS_BETWEEN_HESSIANS = 8
 _MAX_HESSIAN_CELLS = 2**25
 _FITS_KEPT = 4
+_MOST_STAGES = 20
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,21 @@ class Solver:
         return Fit(coefficients, loss, loss.value + _quadratic(penalties, coefficients) / 2)
 
     def _start(self, alpha: float) -> Fit:
-        """The nearest earlier fit or, if they are near, the line through the nearest two."""
+        """Where to begin. A penalty far below any so far is approached in stages.
+
+        Once the classes separate, a leap would overshoot, and leave every Hessian useless.
+        """
+        squares = np.square(self.regressors.lengths)
+        usual = 1e-3 * self._unit * float(squares.sum()) / max(len(squares), 1)
+        stage = min(self._solved, default=10 * usual)
+        for _ in range(_MOST_STAGES):
+            if (stage := stage / 10) <= 2 * alpha:
+                break
+            self._converge(self._extrapolated(stage), stage, _FOR_A_HESSIAN)
+        return self._extrapolated(alpha)
+
+    def _extrapolated(self, alpha: float) -> Fit:
+        """The nearest earlier fit, moved along the line through the nearest two."""
         nearest = sorted(self._solved, key=lambda other: abs(np.log(other / alpha)))[:2]
         start = self._solved[nearest[0]] if nearest else self._null
         if len(nearest) == 2:
@@ -130,7 +145,7 @@ class Solver:
     def _converge(self, fit: Fit, alpha: float, tolerance: float) -> Fit:
         if np.count_nonzero(self.present) < 2:
             return fit
-        penalties, inverse = self._penalties(alpha), None
+        penalties, inverse, n_stalls = self._penalties(alpha), None, 0
         direction = last_gradient = np.zeros_like(fit.coefficients)
         for n_steps in range(_MAX_STEPS):
             if self._renew_hessian(fit, n_steps) or inverse is None:
@@ -151,8 +166,9 @@ class Solver:
             if slope > -0.01 * decrement:
                 direction, slope = -newton, -decrement
             better = self._line_search(fit, direction, slope, penalties)
-            if better is None:  # rounding hides any further gain
+            if better is None or n_stalls == 3:  # rounding hides any further gain
                 break
+            n_stalls += better.objective >= fit.objective
             fit, last_gradient, last_decrement = better, gradient, decrement
             self._steps_since_hessian += 1
         else:
