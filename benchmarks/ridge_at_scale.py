@@ -5,25 +5,26 @@ from functools import partial
 
 import numpy as np
 from himalaya import ridge as himalaya
-from himalaya.kernel_ridge import MultipleKernelRidgeCV
+from himalaya.kernel_ridge import ColumnKernelizer, Kernelizer, MultipleKernelRidgeCV
 from sklearn.linear_model import Ridge, RidgeCV
 from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
 from timing import compare, documents, peak_bytes, public_arrays, report
 
 import riskcurve as rc
 
 
-def against(title, ours, peer, X, y, n, target, predict=None):
-    """Time two fits to the first n rows, and compare their errors on the others."""
-    errors = []
-
-    def note_errors(found, theirs):
-        predictions = found.predict(X[n:]), (predict or theirs.predict)(X[n:])
-        errors.extend(np.mean((guess - y[n:]) ** 2) for guess in predictions)
-        return True
-
-    calls = [partial(fit, X[:n], y[:n]) for fit in (ours, peer)]
-    compare(title, *calls, agree=note_errors, target=target)
+def against(title, ours, peer, X, y, n, target, splits=1):
+    """Time two fits to n rows, and compare their errors on the others, over some random splits."""
+    errors = np.zeros(2)
+    for seed in range(splits):
+        train, test = np.split(np.random.default_rng(seed).permutation(len(y)), [n])
+        centred = y - y[train].mean(axis=0)  # not every peer fits an intercept
+        calls = [partial(model.fit, X[train], centred[train]) for model in (ours, peer)]
+        if seed == 0:
+            compare(title, *calls, agree=lambda *_: True, target=target)
+        models = (ours, peer) if seed == 0 else [call() for call in calls]
+        errors += [np.mean((model.predict(X[test]) - centred[test]) ** 2) for model in models]
     report(
         "  squared error over the peer's",
         f"{errors[0] / errors[1]:.3f}",
@@ -41,21 +42,20 @@ def many_targets():
             np.float32
         )
         peers = {
-            "RidgeCV": (RidgeCV(alphas, alpha_per_target=True), None, 6),
+            "RidgeCV": (RidgeCV(alphas, alpha_per_target=True), 6),
             "himalaya": (
                 himalaya.RidgeCV(
                     alphas, fit_intercept=True, solver_params={"n_targets_batch": 500}
                 ),
-                None,
                 4,
             ),
         }
-        for name, (peer, cv, target) in peers.items():
-            ours = rc.TunedRidge(alphas, cv, alpha_per_target=True)
+        for name, (peer, target) in peers.items():
+            ours = rc.TunedRidge(alphas, alpha_per_target=True)
             calls = against(
                 f"{n} x {d} float32, {k} targets, against {name}",
-                ours.fit,
-                peer.fit,
+                ours,
+                peer,
                 X,
                 y,
                 n,
@@ -90,27 +90,20 @@ def groups():
         )
     for name, n in [("wheat", 450), ("communities", 1000)]:
         X, y = public_arrays(name)
-        order, labels = rng.permutation(len(y)), np.arange(X.shape[1]) * 3 // X.shape[1]
-        against_random_search(f"{name} in thirds", X[order], y[order, None], labels, n)
+        labels = np.arange(X.shape[1]) * 3 // X.shape[1]
+        against_random_search(f"{name} in thirds", X, y[:, None], labels, n, splits=10)
 
 
-def against_random_search(title, X, y, labels, n):
-    y = y - y[:n].mean(axis=0)  # the peer fits no intercept
+def against_random_search(title, X, y, labels, n, splits=1):
     options = {"n_iter": 30, "alphas": np.logspace(-1, 6, 20), "progress_bar": False}
-    parts = [X[:n, labels == g] for g in range(3)]
     if X.shape[1] > n:  # the peer's faster form
-        peer = MultipleKernelRidgeCV("precomputed", solver_params=options, random_state=0)
-
-        def fit(X, y):
-            return peer.fit(np.stack([part @ part.T for part in parts]), y)
-
-        def predict(X):
-            return peer.predict(np.stack([X[:, labels == g] @ parts[g].T for g in range(3)]))
+        kernels = [(str(g), Kernelizer("linear"), np.flatnonzero(labels == g)) for g in range(3)]
+        search = MultipleKernelRidgeCV("precomputed", solver_params=options, random_state=0)
+        peer = make_pipeline(ColumnKernelizer(kernels), search)
     else:
         peer = himalaya.GroupRidgeCV(labels, solver_params=options, random_state=0)
-        fit, predict = peer.fit, peer.predict
     ours = rc.TunedRidge(feature_groups=labels, alpha_per_target=True)
-    against(f"{title}, against 30 rounds of random search", ours.fit, fit, X, y, n, 10, predict)
+    against(f"{title}, against 30 rounds of random search", ours, peer, X, y, n, 10, splits)
 
 
 def large_sparse():
@@ -124,7 +117,7 @@ def large_sparse():
             ("its own search", rc.TunedRidge()),
         ]:
             calls = against(
-                f"tf-idf, {n} x {d}, {title}, against GridSearchCV", ours.fit, peer.fit, X, y, n, 4
+                f"tf-idf, {n} x {d}, {title}, against GridSearchCV", ours, peer, X, y, n, 4
             )
         print(f"       memory: {peak_bytes(calls[0]) / (12 * X[:n].nnz):.1f} times that of X")
 

@@ -16,9 +16,15 @@ import riskcurve as rc
 from riskcurve.linalg import devices
 
 ALPHAS = np.logspace(-2, 5, 20)
-FIELDS = (
-    "alpha_ cv_errors_ cv_stderrs_ cv_predictions_ coef_ intercept_ degrees_of_freedom_".split()
-)
+FIELDS = [
+    "alpha_",
+    "cv_errors_",
+    "cv_stderrs_",
+    "cv_predictions_",
+    "coef_",
+    "intercept_",
+    "degrees_of_freedom_",
+]
 
 
 def targets(n, d, k, seed=0):

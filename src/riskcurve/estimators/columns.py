@@ -58,7 +58,8 @@ def group_codes_of(given: Any, estimator: Any, unpenalized: Ints) -> tuple[Ints,
             f"feature_groups gives no group to {_name(missing[0], estimator)}. Give it one, or "
             "list it in unpenalized."
         )
-    codes, distinct = pd.factorize(np.where(is_penalised, labels, None))
+    labels[~is_penalised] = None
+    codes, distinct = pd.factorize(labels)
     return codes, distinct.tolist()
 
 

@@ -92,7 +92,8 @@ class TunedKernelRidge(MultiOutputMixin, RegressorMixin, HeldOutIntervals, Penal
         """Tune and fit. Rows of one group are held out together."""
         require_flags(alpha_per_target=self.alpha_per_target)
         X, y, options = checked_features(self, X, reset=True), checked_targets(y), fit_options(self)
-        data, kernel = dataset_of(X, y, sample_weight), self.kernel
+        data = dataset_of(X, y, sample_weight)
+        kernel: Any = self.kernel
         if kernel == "precomputed":
             data, kernel = replace(data, X=np.arange(len(X))[:, None]), _Precomputed(X)
         learner = KernelRidge(

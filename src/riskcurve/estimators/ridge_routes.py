@@ -1,5 +1,6 @@
 """How `TunedRidge` gets its answer: the route for each kind of input, and groups of columns."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from operator import attrgetter
@@ -15,6 +16,7 @@ from riskcurve.learners.filters import Ridge, RidgePath
 from riskcurve.learners.fixed_effects import FixedEffectsPath
 from riskcurve.learners.iterative import IterativeRidgePath
 from riskcurve.learners.many_targets import ManyTargetsPath, for_all_targets
+from riskcurve.learners.sensitivity import MOST_TARGETS
 from riskcurve.learners.variance_components import VarianceComponents
 from riskcurve.linalg.costs import product_cost, svd_cost
 from riskcurve.linalg.devices import to_host
@@ -28,7 +30,9 @@ _ALWAYS_EXACT = 2000
 # The iterative route takes about this many products with X, over its five folds and its final fit.
 _PRODUCTS = 2000
 # Targets with penalties of their own share the groups' ratios with others, in so many clusters.
-_MOST_CLUSTERS = 12
+_MOST_CLUSTERS = 6
+# The tolerance of the ratios from which those clusters are found, and from which each starts.
+_ROUGHLY = 2.0
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,7 @@ class RidgeSolution:
 
 @dataclass(frozen=True, eq=False)
 class RidgeSearch:
-    """All that `TunedRidge` was asked for. `codes` gives each column's group, if there are groups."""
+    """All that `TunedRidge` was asked for. `codes` gives any group of each column."""
 
     learner: Ridge
     options: FitOptions
@@ -69,7 +73,7 @@ class RidgeSearch:
     heritability: bool = False
 
     def solve(self, data: Dataset[Any]) -> RidgeSolution:
-        """Tune and fit. X may be sparse or on a device, and y in single precision or on a device."""
+        """Tune and fit. X may be sparse, y may be float32, and both may be on a device."""
         if len(self.unpenalized) or self.codes is not None:
             data = replace(data, X=_in_double(data.X))
         if self.codes is None:
@@ -81,14 +85,14 @@ class RidgeSearch:
         components = VarianceComponents.of(effects.design, self.codes)
         y = effects.design.centering.reduce(data.y.astype(np.float64))[0]
         tolerance = 1e-4 if self.heritability else 0.02
-        ratios = components.ratios(y, tolerance=tolerance)
         if not self.per_target or y.shape[1] == 1:
-            return self._with_ratios(data, ratios, components.traces)
+            return self._with_ratios(data, components.ratios(y, None, tolerance), components.traces)
+        ratios = components.ratios(y[:, :: math.ceil(y.shape[1] / MOST_TARGETS)], None, _ROUGHLY)
         clusters = _clusters(components.profiles(y, ratios))
         solutions = [
             self._with_ratios(
                 replace(data, y=data.y[:, members]),
-                components.ratios(y[:, members], ratios, tolerance),
+                components.ratios(y[:, members], ratios, tolerance * np.sqrt(len(members))),
                 components.traces,
             )
             for members in clusters
@@ -116,8 +120,10 @@ class RidgeSearch:
         heritability = None
         if self.heritability and not isinstance(path, IterativeRidgePath):
             heritability = path.noise.heritability()[None]
+        slopes, intercepts = path.coefficients(tuned.value)
         return RidgeSolution(
-            *path.coefficients(tuned.value),
+            slopes,
+            intercepts,
             tuned.curve,
             tuned.chosen,
             tuned.value,
@@ -140,7 +146,7 @@ class RidgeSearch:
         )
 
     def _should_iterate(self, data: Dataset[Any]) -> bool:
-        """Whether a sparse X is better left undecomposed. Leave-one-out and REML need its spectrum."""
+        """Whether to leave a sparse X undecomposed. Leave-one-out and REML need its spectrum."""
         (n, d), nonzeros = data.X.shape, data.X.nnz
         if isinstance(self.cv, str) or self.heritability:
             return False

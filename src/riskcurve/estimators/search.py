@@ -117,7 +117,7 @@ def plain(point: Floats) -> Any:
 
 
 def with_unweighted_rows(held_out: Any, data: Dataset[Any], predict: Any) -> Any:
-    """Held-out predictions for all rows. No fit saw those of weight zero, so `predict` does them."""
+    """Held-out predictions for all rows. No fit saw those of weight 0, so `predict` does them."""
     if data.weights is None or data.weights.all():
         return held_out
     kept, unseen = np.flatnonzero(data.weights), np.flatnonzero(data.weights == 0)

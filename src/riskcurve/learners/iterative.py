@@ -17,7 +17,7 @@ from riskcurve.linalg.krylov import MAX_STEPS, ShiftedSolver
 from riskcurve.tables.dataset import Dataset
 
 # The shares of the objective that a fit may leave: to be validated, and to be the answer.
-_ROUGH, _CLOSE = 1e-6, 1e-13
+_ROUGH, _CLOSE = 1e-5, 1e-13
 _PER_DECADE, _MOST_DECADES = 4, 20
 
 

@@ -267,4 +267,4 @@ class KernelPath(RidgePath):
     def _feature_sums(self) -> tuple[Floats, Floats]:
         svd, centering = self.svd, self.design.centering
         along_modes = svd.s * (centering.roots / np.sqrt(centering.total) @ svd.U)
-        return np.linalg.norm(along_modes)[None], np.square(svd.s).sum()[None]
+        return np.atleast_1d(np.linalg.norm(along_modes)), np.square(svd.s).sum()[None]

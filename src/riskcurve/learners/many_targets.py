@@ -29,7 +29,7 @@ Factors: TypeAlias = Callable[[Floats], tuple[Floats, Floats, Floats]]
 
 @dataclass(frozen=True)
 class HeldOutResiduals:
-    """The residuals of some held-out `rows`: ``scales * (left diag(filter) right) + base_scales * base``.
+    """Residuals of some `rows`, as ``scales * (left diag(filter) right) + base_scales * base``.
 
     Attributes
     ----------
@@ -119,11 +119,20 @@ class ManyTargetsPath(FittedPath):
         # In units of the largest singular value, the filters cannot overflow.
         top = np.sqrt(ridge.svd.max_eigenvalue)
         filters = placed_like(without_tiny(s * top / (np.square(s) + distinct)), y)
-        of_modes, of_basis = (placed_like(m, y) for m in self._coefficient_maps(ridge, top))
-        both = namespace(y).empty((of_modes.shape[0], y.shape[1]), dtype=y.dtype, device=y.device)
-        for targets in self._tiles():
-            weights = take(filters, places[targets], axis=1) * self._along_modes[:, targets]
-            both[:, targets] = of_modes @ weights + of_basis @ self._along_basis[:, targets]
+
+        def weights(targets: slice) -> Any:
+            return take(filters, places[targets], axis=1) * self._along_modes[:, targets]
+
+        of_basis = placed_like(_basis_coefficients(ridge), y)
+        both = of_basis @ self._along_basis
+        if y.shape[1] < ridge.rank:  # fewer products than there are for the modes one by one
+            both += placed_like(
+                _mode_coefficients(ridge, to_host(weights(slice(None))).astype(float) / top), y
+            )
+        else:
+            of_modes = placed_like(_mode_coefficients(ridge, np.eye(ridge.rank) / top), y)
+            for targets in self._tiles():
+                both[:, targets] += of_modes @ weights(targets)
         both *= placed_like(self.units, y)
         return both[:-1, :], both[-1, :] + self._offset[0, :]
 
@@ -137,12 +146,12 @@ class ManyTargetsPath(FittedPath):
     def left_out(self, *, generalized: bool) -> HeldOutResiduals:
         """The residuals of leave-one-out or of GCV, in `units`."""
         if (other := self.ridge.to_validate()) is not self.ridge:
-            data = replace(self.data, y=DeviceMatrix(self.y))
+            data = replace(self.data, y=self.y)
             return ManyTargetsPath(data, lambda _: other).left_out(generalized=generalized)
         shortcut, base = self.ridge.leave_one_out(generalized=generalized), self._ols_residuals
         right, rows = self._along_modes, np.flatnonzero(shortcut.is_testable)
         if len(delicate := shortcut.rows_of_high_leverage) and not generalized:
-            # Such a row's residual is far smaller than its rounding error, until it is projected again.
+            # Such a row's residual may be below its rounding error, until it is projected again.
             others = np.setdiff1d(np.arange(len(self.data)), delicate)
             again = placed_like(shortcut.rows_of_P(delicate), base) @ base
             stacked = namespace(base).concat([again, take(base, others)])
@@ -159,8 +168,12 @@ class ManyTargetsPath(FittedPath):
         )
         along_basis, along_modes = self._split(fold, rest)
         top, s = np.sqrt(fold.svd.max_eigenvalue), fold.svd.s
-        maps = self._coefficient_maps(fold, top, centred=True)
-        left, of_basis = (fold.centred_predictions(self.data.X[test], m[:-1]) + m[-1] for m in maps)
+        maps = _mode_coefficients(fold, np.eye(fold.rank) / top), _basis_coefficients(fold)
+        left, of_basis = (
+            fold.centred_predictions(self.data.X[test], m[:-1])
+            + (m[-1] + fold.design.mean @ m[:-1])
+            for m in maps
+        )
         base -= placed_like(of_basis, y) @ along_basis
 
         def factors(alphas: Floats) -> tuple[Floats, Floats, Floats]:
@@ -191,19 +204,16 @@ class ManyTargetsPath(FittedPath):
     def _tiles(self) -> Iterator[slice]:
         return chunks(self.y.shape[1], self.y.shape[0], cells=2**20, least=256)
 
-    @staticmethod
-    def _coefficient_maps(
-        path: RidgePath, top: float, *, centred: bool = False
-    ) -> tuple[Floats, Floats]:
-        """The slopes, and below them the intercept, for each mode and each vector of the basis.
 
-        If `centred`, the intercept is that for centred columns.
-        """
-        centering, mean = path.design.centering, path.design.mean * (not centred)
-        basis = centering.basis / centering.roots[:, None]
-        of_modes = path.slopes_of_modes(np.eye(path.rank)) / top
-        of_basis = path.unpenalized_slopes(basis)
-        return (
-            np.vstack([of_modes, -mean @ of_modes]),
-            np.vstack([of_basis, centering.reduce(basis)[1] - mean @ of_basis]),
-        )
+def _mode_coefficients(path: RidgePath, weights: Floats) -> Floats:
+    """The slopes, and below them the intercept, for each column of weights on the modes."""
+    slopes = path.slopes_of_modes(weights)
+    return np.vstack([slopes, -path.design.mean @ slopes])
+
+
+def _basis_coefficients(path: RidgePath) -> Floats:
+    """The same for each vector of the basis of what is not penalised."""
+    centering = path.design.centering
+    targets = centering.basis / centering.roots[:, None]
+    slopes = path.unpenalized_slopes(targets)
+    return np.vstack([slopes, centering.reduce(targets)[1] - path.design.mean @ slopes])

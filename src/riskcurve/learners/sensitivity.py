@@ -151,7 +151,7 @@ class NoiseModel:
 
 @dataclass(frozen=True)
 class Spectrum:
-    """The squared length of some columns, and how many times chance each explains of the targets."""
+    """The squared length of some columns, and what each explains as a multiple of chance."""
 
     squares: Floats
     chi_squares: Floats
@@ -179,7 +179,7 @@ class Spectrum:
         gains = np.exp(logs) / (np.exp(logs) + penalties[:, None])
         explained = (gains * (2 - gains)) @ np.bincount(bins, self.chi_squares)
         freedom = gains @ np.bincount(bins)
-        # A penalty above every column leaves next to nothing, and thinly spread signal would go unseen.
+        # At a penalty above every column, a signal that is thinly spread would go unseen.
         top = self.squares.max(initial=penalties.min())
         sure, possible = (
             min(penalties[np.argmin(price * freedom - explained)], top) for price in (16, 3)

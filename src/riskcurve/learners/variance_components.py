@@ -21,8 +21,8 @@ from riskcurve.linalg.blas import column_squares, matmul
 from riskcurve.linalg.design import Design
 
 _MAX_ROUNDS = 200
-# A group's ratio times the sum of its squares stays within these bounds. The first leaves it no say,
-# and the second leaves the noise none.
+# A group's ratio times the sum of its squares stays within these bounds. The first leaves it no
+# say, and the second leaves the noise none.
 _LEAST_SIGNAL, _MOST_SIGNAL = 1e-3, 1e12
 
 
@@ -55,19 +55,37 @@ class VarianceComponents(ABC):
         """
         traces = np.where(self.traces > 0, self.traces, self.traces.max() or 1.0)
         ratios = self._n_rows / (traces * len(traces)) if start is None else start
-        y, last_deviance = _of_unit_length(y), np.inf
+        y, last_deviance, updated = _of_unit_length(y), np.inf, ratios
+        strides, last_moves = np.ones(len(ratios)), np.zeros(len(ratios))
         for _ in range(_MAX_ROUNDS if y.size else 0):
             fit = self._posterior(ratios, y)
             deviance = fit.log_determinant + self._n_rows * np.log(fit.objective).mean()
-            shares = (fit.coefficient_squares / fit.objective).mean(axis=1)
-            residual = max(1 - np.sum(shares / ratios), 1e-14)
-            noise = residual / max(self._n_rows - fit.freedom.sum(), 1e-14)
-            variances = shares / np.maximum(fit.freedom, 1e-14)
-            ratios = np.clip(variances / noise, _LEAST_SIGNAL / traces, _MOST_SIGNAL / traces)
-            if abs(last_deviance - deviance) < tolerance:
+            if deviance > last_deviance and strides.max() > 1:  # it overshot: take the plain step
+                ratios, strides, last_moves = updated, np.ones(len(ratios)), np.zeros(len(ratios))
+                continue
+            bounds = _LEAST_SIGNAL / traces, _MOST_SIGNAL / traces
+            updated = np.clip(self._update(ratios, fit), *bounds)
+            if last_deviance - deviance < tolerance:
                 break
-            last_deviance = deviance
-        return ratios
+            # A ratio that keeps creeping one way, as a useless group's does, takes longer strides.
+            moves = np.log(updated / ratios)
+            is_creeping = (moves * last_moves > 0) & (np.abs(moves) > np.abs(last_moves) / 2)
+            strides = np.where(
+                is_creeping, 2.5 * strides, np.where(moves * last_moves > 0, strides, 1)
+            )
+            extra = np.clip((strides - 1) * moves, -2, 2)
+            ratios, last_moves, last_deviance = (
+                np.clip(updated * np.exp(extra), *bounds),
+                moves,
+                deviance,
+            )
+        return updated
+
+    def _update(self, ratios: Floats, fit: _Posterior) -> Floats:
+        shares = (fit.coefficient_squares / fit.objective).mean(axis=1)
+        residual = max(1 - np.sum(shares / ratios), 1e-14)
+        noise = residual / max(self._n_rows - fit.freedom.sum(), 1e-14)
+        return shares / np.maximum(fit.freedom, 1e-14) / noise
 
     def profiles(self, y: Floats, ratios: Floats) -> Floats:
         """By target and group, how far one round would move the log of a ratio, in standard errors.

@@ -69,7 +69,7 @@ def dense_svd(a: Floats) -> tuple[Floats, Floats, Floats]:
 
 
 def eigh(a: Floats) -> tuple[Floats, Floats]:
-    """The rising eigenvalues and the eigenvectors of a symmetric matrix, from its lower triangle."""
+    """The rising eigenvalues and the eigenvectors of a symmetric matrix, by its lower triangle."""
     if not a.size:
         return np.zeros(0), np.zeros((0, 0))
     require_order(len(a))

@@ -127,7 +127,7 @@ class DeviceDesign(Design):
         return True
 
     @cached_property
-    def X(self) -> Floats:  # type: ignore[override]
+    def X(self) -> Floats:
         return to_host(self._given).astype(np.float64)
 
     @cached_property

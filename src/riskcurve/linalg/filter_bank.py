@@ -24,7 +24,7 @@ from riskcurve.linalg.devices import namespace, placed_like
 _TOLERANCES = {32: 2e-5, 64: 1e-11}
 _BAND_COUNTS = (1, 2, 4, 8, 16)
 # The rows and targets of a tile: on the host to fit the cache, and on a device to keep it busy.
-_HOST_TILE, _DEVICE_TILE = (64, 512), (256, 2048)
+_HOST_TILE, _DEVICE_TILE = (128, 512), (256, 2048)
 
 
 @dataclass(frozen=True)
@@ -44,14 +44,14 @@ class FilterBank:
 
     @classmethod
     def of(cls, filters: Floats, s: Floats, bits: int) -> Self:
-        """Compress positive filters, by mode and penalty, into the number of bands that is fastest."""
+        """Compress positive filters, by mode and penalty, in as many bands as are fastest."""
         banks = (cls._in_bands(filters, s, count, _TOLERANCES[bits]) for count in _BAND_COUNTS)
         return min(banks, key=lambda bank: bank._cost)
 
     @classmethod
     def _in_bands(cls, filters: Floats, s: Floats, count: int, tolerance: float) -> Self:
         depths = -np.log(s)
-        inner_edges = np.linspace(depths[0], depths[-1], count + 1)[1:-1] if len(s) else []
+        inner_edges = np.linspace(depths[0], depths[-1], count + 1)[1:-1] if len(s) else depths
         edges = np.unique([0, *depths.searchsorted(inner_edges), len(s)]).tolist()
         bands, mixings = [], [np.zeros((filters.shape[1], 0))]
         for start, stop in pairwise(edges):
@@ -62,7 +62,7 @@ class FilterBank:
 
     @property
     def _cost(self) -> float:
-        """In multiplications for each row and target. A basic product must also be written and read."""
+        """In multiplications for each row and target. Each product is also written and read."""
         return (
             sum(basic.size for _, basic in self.bands)
             + 2 * self.mixing.size

@@ -70,8 +70,8 @@ class FixedEffects:
             return
         if len(svd.s) >= plain.shape[0]:
             raise ValueError(
-                f"The {len(columns)} unpenalised columns fit all {X.shape[0]} training rows exactly, "
-                "so nothing is left to tune on. Penalise some of them, or give more rows."
+                f"The {len(columns)} unpenalised columns fit all {X.shape[0]} training rows "
+                "exactly, so nothing is left to tune on. Penalise some of them, or give more rows."
             )
         spanning = svd.design.times(svd.V / svd.s) if svd.reduced_U is None else svd.reduced_U
         projection = Projection(

@@ -99,7 +99,7 @@ def kernel_svd(kernel: Floats, centering: Centering) -> tuple[Svd, float]:
             stacklevel=2,
         )
     eigenvalues = np.maximum(values[::-1] + shift, noise)
-    # The features themselves are never made. They count as equally long, as the kernel has no units.
+    # The features themselves are never made. They count as equally long.
     shares = centering.roots * centering.direction / np.sqrt(centering.total)
     design = Design(np.empty((0, len(kernel))), np.einsum("i,ij->j", shares, kernel), centering)
     design.squares = np.full(len(values), eigenvalues.sum() / max(len(values), 1))

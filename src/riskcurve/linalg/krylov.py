@@ -7,7 +7,8 @@ with X and one with its transpose, however many penalties there are.
 
 References
 ----------
-.. [1] B. Jegerlehner (1996). Krylov space solvers for shifted linear systems. arXiv:hep-lat/9612014.
+.. [1] B. Jegerlehner (1996). Krylov space solvers for shifted linear systems.
+   arXiv:hep-lat/9612014.
 """
 
 from collections.abc import Callable
@@ -58,6 +59,8 @@ class ShiftedSolver:
         self._last_momentum_per_step = np.zeros(shape[1])
         self._directions = np.repeat(observe(self._residual)[None], len(alphas), axis=0)
         self._solutions = np.zeros_like(self._directions)
+        self._squares = np.maximum(design.squares, EPS * design.lengths**2)[:, None]
+        self._least_residual = EPS**2 * self._squares.min() * self._null_objective
         self._n_active = len(alphas)
 
     def solution(self, place: int) -> Floats:
@@ -71,10 +74,7 @@ class ShiftedSolver:
 
     def _has_converged(self, place: int) -> bool:
         # Each entry of the gradient is weighed by its column's curvature, so units play no part.
-        design = self._design
-        curvatures = (
-            np.maximum(design.squares, EPS * design.lengths**2)[:, None] + self._alphas[place]
-        )
+        curvatures = self._squares + self._alphas[place]
         gain = np.einsum("jt,jt->t", self._residual, self._residual / curvatures)
         objective = np.maximum(self._objectives[place], 1e-10 * self._null_objective)
         return bool(np.all(gain * self._shares[place] ** 2 <= self._tolerance * objective))
@@ -85,9 +85,7 @@ class ShiftedSolver:
         product += weakest * self._direction
         curvature, before = np.einsum("jt,jt->t", self._direction, product), self._residual_squares
         # A target that is fitted to rounding takes no further step, which would only add noise.
-        moves = (curvature > 0) & (
-            before > EPS**2 * self._design.squares.min() * self._null_objective
-        )
+        moves = (curvature > 0) & (before > self._least_residual)
         step = np.divide(before, curvature, out=np.zeros_like(before), where=moves)
         self._residual -= step * product
         self._residual_squares = column_squares(self._residual)

@@ -27,6 +27,7 @@ Kind = TypeVar("Kind", bound=Learner)
 _SCAN = 1 / 4, 150, 1000
 _SEARCH = 1 / 2, 250, 2500
 _MOST_TARGETS = 50
+_LEAST_GAIN = 0.005
 
 
 def with_tuned_bandwidth(
@@ -36,9 +37,9 @@ def with_tuned_bandwidth(
 
     Each bandwidth is judged at the best of the learner's penalties. `cv` is as for `tune`.
     """
-    bandwidths = learner.bandwidths(data)
-    if bandwidths is None:
+    if (candidates := learner.bandwidths(data)) is None:
         return learner
+    bandwidths: list[float] = candidates.tolist()
     data = replace(data, y=data.y[:, :: math.ceil(data.y.shape[1] / _MOST_TARGETS)])
     ranks = stream(options.seed).permutation(len(data))
 
@@ -57,10 +58,12 @@ def with_tuned_bandwidth(
         errors_on(min(len(data), int(np.clip(share * len(data), fewest, most))))
         for share, fewest, most in (_SCAN, _SEARCH)
     )
-    # Of equal errors the first wins, which is the smoothest fit.
-    best = min(range(len(bandwidths) - 2, -1, -2), key=scan)
-    for direction in (1, -1):
-        while 0 <= best + direction < len(bandwidths) and search(best + direction) < search(best):
+    best = min(range(len(bandwidths) - 4, -1, -2), key=scan)
+    # The widest kernels are nearly polynomials, which extrapolate badly, so they must show a gain.
+    for direction, share in ((-1, 1.0), (1, 1 - _LEAST_GAIN)):
+        while 0 <= best + direction < len(bandwidths) and search(best + direction) < share * search(
+            best
+        ):
             best += direction
     offset = 0.0
     if 0 < best < len(bandwidths) - 1:

@@ -19,6 +19,7 @@ _OFFSETS = np.linspace(-3, 3, 602)[1:-1]
 _INTERPOLATION = np.vander(_OFFSETS, 7) @ np.linalg.inv(np.vander(_WINDOW))
 # The error has levelled off when a penalty four times weaker lowers it by less than this share.
 _LEVEL = 1e-3
+# Single precision leaves about this share of noise in an error.
 _ROUNDING = 1e-6
 # Between penalties that are closer than this ratio, there is nothing to gain.
 _FINE_RATIO = 2.0
@@ -27,7 +28,7 @@ _PARTS_OF_A_STEP = 16
 
 
 def search_grid(validate: Validate, grid: Floats) -> ValidationCurve:
-    """Validate zero and a logarithmic grid of penalties, and then the minimum between its points."""
+    """Validate zero and a logarithmic grid of penalties, then the minimum between its points."""
     curve = validate(grid[:, None])
     best = curve.error.argmin(axis=0)
     centre = np.minimum(np.maximum(best, 4), len(grid) - 4)
@@ -63,7 +64,7 @@ def search_locally(validate: Validate, grid: Floats, limits: SearchLimits) -> Va
 def _interpolated_choice(errors: Floats, negligible_gain: float) -> float:
     """The last place, between even points, at which the error is as good as its least."""
     close = np.flatnonzero(errors <= errors.min() + negligible_gain)
-    near = np.arange(max(errors.argmin() - 1, 0), min(close[-1] + 2, len(errors)))
+    near = np.arange(max(int(errors.argmin()) - 1, 0), min(int(close[-1]) + 2, len(errors)))
     places = (
         np.arange(near[0] * _PARTS_OF_A_STEP, near[-1] * _PARTS_OF_A_STEP + 1) / _PARTS_OF_A_STEP
     )
@@ -73,19 +74,20 @@ def _interpolated_choice(errors: Floats, negligible_gain: float) -> float:
 
 
 def parabola_minimum(errors: Floats) -> float:
-    """Where the parabola through three even points is least, in steps from the least, middle one."""
+    """Where the parabola through three even points is least, within half a step of the middle one."""
     before, middle, after = errors
     curvature = before - 2 * middle + after
     offset = (before - after) / (2 * curvature) if curvature > 0 else 0.0
-    return round(offset * _PARTS_OF_A_STEP) / _PARTS_OF_A_STEP
+    return round(min(max(offset, -0.5), 0.5) * _PARTS_OF_A_STEP) / _PARTS_OF_A_STEP
 
 
 def _still_falls(values: Floats, errors: Floats, limits: SearchLimits) -> bool:
-    """Whether any target's error fell much at the last step, or by more than at the step before."""
+    """Whether any error fell much at the last step, or more than at the one before."""
     stride = int(values[:, 0].searchsorted(4 * values[0, 0]))
+    is_falling = errors[0] < errors[1]
     if stride == len(values):
-        return True
+        return bool(is_falling.any())
     gain = errors[stride] - errors[0]
     earlier_gain = errors[2 * stride] - errors[stride] if 2 * stride < len(values) else 0.0
     enough = np.minimum(_LEVEL * errors[0] + limits.negligible_gain, np.maximum(earlier_gain, 0))
-    return bool(np.any(gain > enough + _ROUNDING * errors[0]))
+    return bool(np.any(is_falling & (gain > enough + _ROUNDING * errors[0])))

@@ -231,7 +231,7 @@ def _classes(data: Dataset[Any]) -> Ints | None:
 
 
 def _strata(groups: Ints, classes: Ints) -> Ints:
-    """For each group, the rank by rarity of its rarest class, which is the one that a split could lack."""
+    """Each group's rarest class, which a split could lack, as its rank by rarity."""
     rarity = np.argsort(np.argsort(np.bincount(classes), kind="stable"))
     strata = np.full(int(groups.max()) + 1, len(rarity) - 1)
     np.minimum.at(strata, groups, rarity[classes])

@@ -50,7 +50,7 @@ class TiledValidator(Validator):
                         found[1, :, targets] += xp.reshape(row_shares[rows] @ flat, tile.shape[1:])
             found = np.nan_to_num(to_host(found), nan=np.inf).astype(np.float64)
             if per_target and not self._has_folds:
-                sums.add_means(*found, weights)
+                sums.add_means(found[0], found[1], weights)
             elif self._has_folds:
                 mean = found[0] if per_target else (weights @ found / weights.sum())[:, None]
                 sums.add(slice(None), mean[None], weights.sum(keepdims=True))
@@ -63,7 +63,7 @@ class TiledValidator(Validator):
         total, counts = xp.zeros_like(y), np.zeros(y.shape[0])
         for part in self._parts:
             rows, places, repeats = np.unique(part.rows, return_index=True, return_counts=True)
-            # The array API cannot assign to chosen rows, so each row takes one, and most get no weight.
+            # The array API cannot assign to chosen rows, so all take one, some at no weight.
             source, weight = np.zeros(len(counts), np.intp), np.zeros(len(counts))
             source[rows], weight[rows] = places, repeats
             counts += weight

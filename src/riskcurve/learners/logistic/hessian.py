@@ -13,7 +13,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy.linalg import lapack
 
-from riskcurve._types import Floats
+from riskcurve._types import Floats, Ints
 from riskcurve.learners.logistic.likelihood import LogLossAt, MultinomialLoss, contrasts
 from riskcurve.learners.logistic.regressors import Regressors
 from riskcurve.linalg.blas import column_squares, gram, matmul, times_triangle
@@ -116,25 +116,29 @@ class ExactHessian(Hessian):
 
         return solve
 
-    def held_out_logits(self, loss: LogLossAt, penalties: Floats) -> Floats:
-        """Each row's logits after one Newton step from this fit towards the fit without the row.
+    def steps_without_each_row(self, slopes: Floats, penalties: Floats) -> tuple[Floats, Floats]:
+        """``(I - W h)^-1 g`` by row and contrast, and how far that moves the row's own logits.
 
-        With H the Hessian, ``h = a' H^-1 a`` for the row a, and g and W the derivatives of the
-        row's loss, the logits move by ``h (I - W h)^-1 g``. This is approximate leave-one-out
-        (Rahnama Rad and Maleki 2020, "A scalable estimate of the out-of-sample prediction error via
-        approximate leave-one-out cross-validation", J. R. Stat. Soc. B 82).
+        `leave_one_out` explains the terms. `slopes` is g.
         """
         W, h = self._row_hessians, self._spreads(self._factor(penalties))
         # A row that is alone in its class has a leverage of one, which rounding could exceed.
-        margin = 100 * np.finfo(self._A.dtype).eps
+        margin = 100 * float(np.finfo(self._A.dtype).eps)
         if len(W) == 1:
-            return loss.logits + loss.slopes * (h / np.maximum(1 - W * h, margin))[0].T
-        remaining = (1 + margin) * np.eye(len(W)) - np.einsum("abi,bci->aci", W, h).transpose(
-            2, 0, 1
-        )
-        slopes = matmul(loss.slopes.astype(np.float64), self._contrasts.T)
-        change = np.einsum("abi,ib->ia", h, np.linalg.solve(remaining, slopes[..., None])[..., 0])
-        return loss.logits + matmul(change, self._contrasts)
+            pulls = slopes / np.maximum(1 - W * h, margin)[0].T
+            return pulls, pulls * h[0].T
+        leverages = np.einsum("abi,bci->aci", W, h).transpose(2, 0, 1)
+        slopes = matmul(slopes.astype(np.float64), self._contrasts.T)
+        pulls = np.linalg.solve((1 + margin) * np.eye(len(W)) - leverages, slopes[..., None])[
+            ..., 0
+        ]
+        return pulls, matmul(np.einsum("abi,ib->ia", h, pulls), self._contrasts)
+
+    def solve_for_rows(self, rows: Ints, pulls: Floats, penalties: Floats) -> Floats:
+        """The steps in the coefficients that go with those pulls, by regressor, row and logit."""
+        gradients = (pulls[:, :, None] * self._A[rows, None]).reshape(len(rows), -1)
+        steps = lapack.dpotrs(self._factor(penalties), gradients.T, lower=True)[0]
+        return np.einsum("iaj,ak->jik", steps.T.reshape(*pulls.shape, -1), self._contrasts)
 
     def _spreads(self, factor: Floats) -> Floats:
         """``a' H^-1 a`` by contrast, contrast and row."""

@@ -30,8 +30,8 @@ class LogLossAt(ABC):
     value: float
     slopes: Floats
 
-    def __init__(self, logits: Floats, weights: Floats) -> None:
-        self.logits, self.weights = logits, weights
+    def __init__(self, logits: Floats, y: Floats, weights: Floats) -> None:
+        self.logits, self.y, self.weights = logits, y, weights
 
     @property
     @abstractmethod
@@ -39,15 +39,15 @@ class LogLossAt(ABC):
         """The second derivative by each logit, which is the weight times ``p (1 - p)``."""
 
     @abstractmethod
-    def curvature_along(self, change: Floats) -> float:
-        """The second derivative along a change in the logits."""
+    def curvatures_along(self, change: Floats) -> Floats:
+        """Each row's second derivative along a change in the logits."""
 
 
 class BinomialLoss(LogLossAt):
     """Two classes. `y` is a column of 0 and 1."""
 
     def __init__(self, logits: Floats, y: Floats, weights: Floats) -> None:
-        super().__init__(logits, weights)
+        super().__init__(logits, y, weights)
         # From the odds against the true class, a row that is nearly certain keeps all its digits.
         signs = 1 - 2 * y
         against = signs * logits
@@ -62,15 +62,15 @@ class BinomialLoss(LogLossAt):
     def variances(self) -> Floats:
         return self._variances
 
-    def curvature_along(self, change: Floats) -> float:
-        return float(np.einsum("ij,ij,ij", self._variances, change, change))
+    def curvatures_along(self, change: Floats) -> Floats:
+        return (self._variances * np.square(change))[:, 0]
 
 
 class MultinomialLoss(LogLossAt):
     """Three classes or more. `y` is one-hot."""
 
     def __init__(self, logits: Floats, y: Floats, weights: Floats) -> None:
-        super().__init__(logits, weights)
+        super().__init__(logits, y, weights)
         shifted = logits - logits.max(axis=1, keepdims=True)
         odds = np.exp(np.maximum(shifted, -_LARGEST_EXPONENT[logits.dtype]))
         # With the wrong classes summed apart, a row that is nearly certain keeps all its digits.
@@ -87,10 +87,10 @@ class MultinomialLoss(LogLossAt):
     def variances(self) -> Floats:
         return self.weights * self.probabilities * (1 - self.probabilities)
 
-    def curvature_along(self, change: Floats) -> float:
+    def curvatures_along(self, change: Floats) -> Floats:
         deviations = change - np.einsum("ij,ij->i", self.probabilities, change)[:, None]
         by_row = np.einsum("ij,ij,ij->i", self.probabilities, deviations, deviations)
-        return float(np.einsum("i,i", self.weights[:, 0], by_row))
+        return self.weights[:, 0] * by_row
 
 
 def log_loss_at(logits: Floats, y: Floats, weights: Floats) -> LogLossAt:

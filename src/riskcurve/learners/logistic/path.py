@@ -40,9 +40,9 @@ from riskcurve.tables.dataset import Dataset
 _STEP = 5.0
 # A search by five folds takes about this many steps of the solver at each of so many penalties.
 _STEPS_OF_FOLDS, _PENALTIES = 30, 5
-# A penalty that is too weak costs far more log loss than one that is too strong. So the search takes
-# the strongest whose summed held-out loss is within this much of the least. That also keeps the fit
-# to separable classes from claiming more certainty than its rows can show. The value was chosen on
+# A penalty that is too weak costs far more log loss than one that is too strong. So the search
+# takes the strongest whose summed held-out loss is within this much of the least. That also keeps
+# separable classes from getting more certainty than their rows can show. The value was chosen on
 # small samples of public tables; benchmarks/logistic.py scores it on others.
 _NEGLIGIBLE_GAIN = 0.35
 _ABSENT_LOGIT = -1e30
@@ -101,19 +101,19 @@ class LogisticPath(FittedPath):
         self._search_solver: Solver | None = None
         self._n_logits = n_classes if n_classes > 2 else 1
         self._nonzeros = data.X.nnz if sparse.issparse(data.X) else None
-        self._weights = np.ones(n) if data.weights is None else data.weights
+        self._weights: Floats = np.ones(n) if data.weights is None else data.weights
         require_memory({
             "the rows or the columns": 4 * (self._nonzeros or n * d),
             f"the number of classes ({n_classes:,})": 80 * (n + d) * self._n_logits,
         })  # fmt: skip
-        step = Costs.of(n, d + 1, self._n_logits, self._nonzeros).step
+        step = Costs.of((n, d + 1), self._n_logits, self._nonzeros).step
         self._cost_of_folds = _STEPS_OF_FOLDS * step
         search = _PENALTIES * self._cost_of_folds
         self._uses_modes = svd_cost(n, d, self._nonzeros) < search
 
     @property
     def prefers_leave_one_out(self) -> bool:
-        costs = Costs.of(*self._regressors.matrix.shape, self._n_logits)
+        costs = Costs.of(self._regressors.matrix.shape, self._n_logits)
         is_cheaper = 2 * costs.exact_hessian < _STEPS_OF_FOLDS * costs.step
         return self._uses_modes and is_cheaper
 
@@ -144,7 +144,7 @@ class LogisticPath(FittedPath):
         )
 
     def coefficients(self, alpha: float) -> tuple[Floats, Floats]:
-        """The coefficients, with a column for each class or for the second of two, and the intercepts.
+        """The slopes, with a column for each class or for the second of two, and the intercepts.
 
         A class that no training row has gets an intercept so low that its probability is zero.
         """
@@ -170,7 +170,7 @@ class LogisticPath(FittedPath):
 
     def fold_predictor(self, data: Dataset[Any], train: Ints, test: Ints) -> Predictor:
         # A rotation learns nothing, so a fold keeps the basis and gives the other rows no weight.
-        weights = self._weights * np.bincount(train, minlength=len(data))
+        weights = self._weights * np.bincount(train, minlength=len(data)).astype(float)
         solver = self._search_solver = Solver(self._regressors.for_search, data.y, weights)
         return _at_each(
             lambda alpha: _probabilities(
@@ -226,16 +226,16 @@ class LogisticPath(FittedPath):
 
     @cached_property
     def _regressors(self) -> Regressors:
-        X, intercept, mean_weight = self.data.X, self.options.intercept, self._weights.mean()
-        if self._uses_modes:
-            rows_at, squares = self._ridge.row_scores, np.square(self._ridge.svd.s)
-        elif self._nonzeros is None:
-            rows_at, squares = lambda rows: X[rows] - self._centre, self._design.squares
-        else:
+        X, intercept = self.data.X, self.options.intercept
+        if self._nonzeros is not None and not self._uses_modes:
             return Regressors.of_sparse(X, intercept=intercept)
-        return Regressors.of_dense(
-            rows_at, X.shape[0], np.sqrt(squares / mean_weight), intercept=intercept
-        )
+
+        def rows_at(rows: slice) -> Floats:
+            return self._ridge.row_scores(rows) if self._uses_modes else X[rows] - self._centre
+
+        squares = np.square(self._ridge.svd.s) if self._uses_modes else self._design.squares
+        lengths = np.sqrt(squares / self._weights.mean())
+        return Regressors.of_dense(rows_at, X.shape[0], lengths, intercept=intercept)
 
     @cached_property
     def _solver(self) -> Solver:

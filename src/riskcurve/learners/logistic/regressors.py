@@ -94,9 +94,12 @@ class Regressors:
         return total
 
     def _blocks(self, n_logits: int) -> list[slice]:
-        """Rows to multiply at once. BLAS copies the factors of a large product, and with only a few
-        logits the copy would take most of the time."""
-        if n_logits == 1 or sparse.issparse(self.matrix):
+        """The rows to multiply at once.
+
+        BLAS first copies the factors of a large product. With only a few logits, that copy would
+        take most of the time.
+        """
+        if not 1 < n_logits <= 32 or sparse.issparse(self.matrix):
             return [slice(None)]
         n_rows, width = self.matrix.shape
         return list(chunks(n_rows, width * n_logits, cells=_SMALL_PRODUCT, least=32))
@@ -108,5 +111,5 @@ class Regressors:
 
 
 def _usable(lengths: Floats) -> Floats:
-    """Lengths to divide by. A column that is next to nothing stays so, or its penalty would overflow."""
+    """Lengths to divide by. A vanishing column stays so, or its penalty would overflow."""
     return np.maximum(lengths, 1e-30 * lengths.max(initial=0) or 1.0)

@@ -17,6 +17,7 @@ from riskcurve.learners.logistic.hessian import (
     ExactHessian,
     Hessian,
 )
+from riskcurve.learners.logistic.leave_one_out import held_out_logits
 from riskcurve.learners.logistic.likelihood import LogLossAt, log_loss_at
 from riskcurve.learners.logistic.regressors import Regressors
 from riskcurve.linalg.costs import CALL, PASS, product_cost
@@ -42,8 +43,9 @@ class Costs:
     exact_hessian: float
 
     @classmethod
-    def of(cls, n_rows: int, width: int, n_logits: int, nonzeros: int | None = None) -> "Costs":
+    def of(cls, shape: tuple[int, int], n_logits: int, nonzeros: int | None = None) -> "Costs":
         """The costs for a matrix of this shape, which is sparse if `nonzeros` is given."""
+        n_rows, width = shape
         elementwise = PASS * n_logits * (20 * n_rows + 10 * width)
         step = 2 * product_cost(n_rows * width, n_logits, nonzeros) + elementwise + CALL
 
@@ -87,7 +89,7 @@ class Solver:
         if regressors.intercept:
             log_odds = log_totals[-1] - log_totals[0]
             self._null[-1] = log_odds if is_binary else log_totals - log_totals.mean()
-        self._costs = Costs.of(*matrix.shape, self._y.shape[1], regressors.nonzeros)
+        self._costs = Costs.of(matrix.shape, self._y.shape[1], regressors.nonzeros)
         self._solved: dict[float, Floats] = {}
         self._hessian: Hessian | None = None
         self._steps_since_hessian = 0
@@ -109,7 +111,7 @@ class Solver:
         self._hessian = hessian = ExactHessian(self.regressors, fit.loss)
         self._steps_since_hessian = 0
         fit = self._converge(fit, alpha, _FOR_LEAVE_ONE_OUT)
-        return hessian.held_out_logits(fit.loss, self._penalties(alpha))
+        return held_out_logits(self.regressors, fit.loss, hessian, self._penalties(alpha))
 
     def _penalties(self, alpha: float) -> Floats:
         return self.regressors.penalties(alpha / self._unit)
@@ -179,7 +181,8 @@ class Solver:
 
     def _renew_hessian(self, fit: Fit, n_steps: int) -> bool:
         """Take the best Hessian that this fit's steps have paid for, if a new one is due."""
-        costs, kind = self._costs, DiagonalHessian
+        costs = self._costs
+        kind: type[Hessian] = DiagonalHessian
         budget, cost = costs.step * max(n_steps, _HESSIAN_BUDGET), costs.step
         if costs.exact_hessian <= budget or isinstance(self._hessian, ExactHessian):
             kind, cost = ExactHessian, costs.exact_hessian
@@ -196,7 +199,9 @@ class Solver:
     ) -> Fit | None:
         """Newton's step along a direction, shortened until the objective falls enough."""
         change = self.regressors.times(direction)
-        curvature = fit.loss.curvature_along(change) + _quadratic(penalties, direction)
+        curvature = float(fit.loss.curvatures_along(change).sum()) + _quadratic(
+            penalties, direction
+        )
         length = -slope / max(curvature, -slope * 1e-6)
         ceiling = fit.objective * (1 + 50 * float(np.finfo(change.dtype).eps))
         for _ in range(40):
