@@ -194,3 +194,19 @@ def test_the_learner_tunes_as_the_estimator_does():
     )
     assert ours == pytest.approx(expected)
     assert ours[1] < 0.5 * rc.measure(X, y, rc.Ridge("auto"), n=150, repeats=2, rng=0).test
+
+
+@pytest.mark.parametrize("kernel", ["gaussian", "precomputed"])
+def test_copies_of_rows_do_not_choose_the_penalty(kernel):
+    X, y = curved(900, noise=0.4)
+    rows = np.tile(np.arange(150), 2)
+    X = KERNELS["gaussian"](X, X[rows], 1.0) if kernel == "precomputed" else X
+    model = rc.TunedKernelRidge(kernel=kernel).fit(X[rows], y[rows])
+    assert model.cv_error_ > 0.15
+    assert np.mean((model.predict(X[150:]) - y[150:]) ** 2) < 0.3
+
+
+def test_detail_that_only_all_the_rows_can_show_is_found():
+    t = np.arange(1000.0)
+    y = np.sin(t / 1.2) + 0.1 * np.random.default_rng(0).normal(size=1000)
+    assert rc.TunedKernelRidge().fit(t[:, None], y).cv_error_ < 0.025

@@ -222,3 +222,33 @@ def test_a_curve_over_d_shows_double_descent_that_tuning_removes():
     assert peak > 2 * max(few, many)
     tuned = rc.measure(X, flipped, rc.Logistic(), metric="log_loss", **job).test.values
     assert tuned[0] > tuned[1] > tuned[2]
+
+
+@pytest.mark.parametrize("cv", [None, 5])
+def test_one_wild_cell_does_not_end_the_search(cv):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 5))
+    y = 2 * X[:, 0] + rng.logistic(size=300) > 0
+    X[y.argmax(), 0] = 9999
+    assert rc.TunedLogistic(cv=cv).fit(X, y).score(X, y) > 0.72
+
+
+@pytest.mark.parametrize(
+    ("file", "target"), [("attrition.csv", "Attrition"), ("mlc_churn.csv", "churn")]
+)
+def test_the_search_crosses_the_scales_of_a_raw_table(shared_data, file, target):
+    table = rc.read_table(shared_data / "modeldata" / file, target=target)
+    X, y = pd.get_dummies(table.X, dtype=float).to_numpy(), np.asarray(table.y)
+    for seed in range(4):
+        rows = np.random.default_rng(seed).permutation(len(y))[:200]
+        grid = rc.TunedLogistic(np.logspace(-1, 11, 25)).fit(X[rows], y[rows])
+        assert rc.TunedLogistic().fit(X[rows], y[rows]).cv_error_ < 1.05 * grid.cv_error_
+
+
+def test_leave_one_out_sees_the_cost_of_a_rare_levels_only_positive():
+    levels = np.repeat(np.arange(20), 10)
+    X, y = np.eye(20)[levels], (np.arange(200) % 10 == 0) ^ (levels % 2 == 0)
+    refits = cross_val_predict(reference(0.03), X, y, cv=LeaveOneOut(), method="predict_proba")
+    assert rc.TunedLogistic(0.03).fit(X, y).cv_error_ == pytest.approx(
+        log_loss(y, refits), rel=0.05
+    )

@@ -244,3 +244,20 @@ def test_a_job_that_cannot_fit_is_refused_before_it_starts(monkeypatch):
     ):
         with pytest.raises(ValueError, match="GB of memory"):
             model.fit(X, y)
+
+
+@pytest.mark.parametrize("unit", [1, 1e3, 1e9])
+@pytest.mark.parametrize("alphas", [None, [0.1, 1, 10]])
+def test_a_raw_timestamp_does_not_spoil_the_iterative_route(unit, alphas):
+    X, y = words(3000, 6000, 0.002)
+    times = unit * (1.7e9 + 3e7 * np.random.default_rng(1).random((3000, 1)))
+    with_times = rc.TunedRidge(alphas).fit(sparse.hstack([X, times]), y)
+    assert with_times.cv_error_ == pytest.approx(
+        rc.TunedRidge(alphas).fit(X, y).cv_error_, rel=0.01
+    )
+
+
+def test_a_double_target_is_not_rounded_to_suit_a_single_tensor():
+    X, y = targets(80, 5, 1)
+    found = rc.TunedRidge().fit(torch.tensor(X).float(), torch.tensor(y + 1.7e9))
+    assert found.cv_error_ == pytest.approx(rc.TunedRidge().fit(X, y).cv_error_, rel=1e-4)

@@ -154,6 +154,7 @@ def test_each_target_finds_its_own_group(n_targets):
     [
         ("age", {"genes": ["g1", "g2"], "diet": ["d1"]}),
         ([True, False, False, False], {"g1": "genes", "g2": "genes", "d1": "diet"}),
+        (pd.Series({"g1": False, "age": True}), {"genes": ["g1", "g2"], "diet": "d1"}),
         (-4, {"genes": slice(1, 3), "diet": [3]}),
         (np.array([0]), pd.Series({"d1": "diet", "g2": "genes", "g1": "genes"})),
     ],
@@ -171,6 +172,7 @@ def test_columns_by_name_place_or_mask(unpenalized, feature_groups):
     ("options", "message"),
     [
         ({"unpenalized": "sex"}, r"does not have.*\['sex_f', 'sex_m'\]"),
+        ({"unpenalized": [0, 0, 1]}, "twice"),
         ({"unpenalized": 3}, "only 3"),
         ({"unpenalized": [True]}, "mask of 1"),
         ({"unpenalized": 0.5}, "names of columns"),
@@ -184,3 +186,10 @@ def test_refusals(options, message):
     X = pd.DataFrame(np.eye(4, 3), columns=["sex_f", "sex_m", "x"])
     with pytest.raises(ValueError, match=message):
         rc.TunedRidge(**options).fit(X, np.arange(4.0))
+
+
+def test_targets_that_share_their_penalties_keep_their_own_heritabilities():
+    X, y, labels = banded(300, [20, 20], [1.5, 0])
+    Y = np.c_[y, X[:, 20:].sum(axis=1) / 3 + np.random.default_rng(1).normal(size=300)]
+    found = rc.TunedRidge(feature_groups=labels, heritability=True).fit(X, Y).heritability_
+    assert found == pytest.approx(0.65 * np.eye(2), abs=0.12)

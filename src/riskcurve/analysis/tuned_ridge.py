@@ -13,7 +13,7 @@ from riskcurve.selection.splits import Fold, default_folds
 from riskcurve.selection.tuning import TunedFit, tune
 from riskcurve.selection.validation import cross_validated_losses
 from riskcurve.tables.dataset import Dataset
-from riskcurve.tables.equal_rows import equal_rows
+from riskcurve.tables.equal_rows import copies, will_recur
 
 RidgeFit: TypeAlias = TunedFit[RidgePath]
 
@@ -51,25 +51,20 @@ def tuned_ridge(data: Dataset[Floats], options: FitOptions | None = None) -> Rid
 def fit_table(data: Dataset[Floats], options: FitOptions) -> tuple[RidgeFit, Duplicates | None]:
     """Tuned ridge and any duplicates. If those would predict each other, the fit groups them."""
     fit = tuned_ridge(data, options)
-    same_features = equal_rows(data.X)
-    if same_features.max() == len(data) - 1:
+    if (codes := copies(data.X, data.y)) is None:
         return fit, None
-    copies = equal_rows(np.column_stack([same_features, data.y]))
-    originals = np.unique(copies, return_index=True)[1][copies]
+    originals = np.unique(codes, return_index=True)[1][codes]
     later = np.flatnonzero(originals != np.arange(len(data)))
-    # If rows with equal features often differ in their targets, then rows that are equal in both
-    # are coincidences and not copies.
-    are_chance = copies.max() - same_features.max() >= (same_features.max() + 1) / 4
-    if not later.size or are_chance:
-        return fit, None
     pairs = tuple(zip(later.tolist(), originals[later].tolist(), strict=True))
-    # Among few distinct rows, repeats will recur in new data, so the error is not optimistic.
-    are_few = copies.max() < max(10, len(data) / 20)
-    if data.groups is not None or are_few or not _copies_matter(fit, originals, options.seed):
+    if (
+        data.groups is not None
+        or will_recur(codes)
+        or not _copies_matter(fit, originals, options.seed)
+    ):
         return fit, Duplicates(pairs)
     duplicates = Duplicates(pairs, float(fit.losses.mean()))
     del fit  # its design is as large as the table
-    return tuned_ridge(replace(data, groups=copies), options), duplicates
+    return tuned_ridge(replace(data, groups=codes), options), duplicates
 
 
 def for_refits(fit: RidgeFit) -> Dataset[Floats]:

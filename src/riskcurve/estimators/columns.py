@@ -17,15 +17,22 @@ def column_places(given: Any, estimator: Any, parameter: str) -> Ints:
     n_columns = estimator.n_features_in_
     if isinstance(given, slice):
         given = range(n_columns)[given]
+    if (
+        isinstance(given, pd.Series)
+        and given.dtype == bool
+        and given.index.inferred_type == "string"
+    ):
+        given = given.index[given]
     items = list(given) if _is_list(given) else [given]
     if items and all(isinstance(item, bool | np.bool_) for item in items):
         if len(items) != n_columns:
             raise ValueError(f"{parameter} is a mask of {len(items)} columns; X has {n_columns}.")
         return np.flatnonzero(items)
     names = {name: place for place, name in enumerate(getattr(estimator, "feature_names_in_", ()))}
-    return np.unique(
-        np.array([_place(item, names, n_columns, parameter) for item in items], np.intp)
-    )
+    places = np.array([_place(item, names, n_columns, parameter) for item in items], np.intp)
+    if len(np.unique(places)) < len(places):
+        raise ValueError(f"{parameter} names a column twice. Give a mask as True and False.")
+    return np.sort(places)
 
 
 def group_codes_of(given: Any, estimator: Any, unpenalized: Ints) -> tuple[Ints, list[Any]]:
@@ -35,10 +42,9 @@ def group_codes_of(given: Any, estimator: Any, unpenalized: Ints) -> tuple[Ints,
         given = given.to_dict()
     labels = np.full(n_columns, None)
     if isinstance(given, Mapping):
+        lists_columns = any(_is_list(v) or isinstance(v, slice) for v in given.values())
         for key, value in given.items():
-            label, columns = (
-                (key, value) if _is_list(value) or isinstance(value, slice) else (value, key)
-            )
+            label, columns = (key, value) if lists_columns else (value, key)
             places = column_places(columns, estimator, "feature_groups")
             if (taken := places[pd.notna(labels[places])]).size:
                 raise ValueError(f"feature_groups puts {_name(taken[0], estimator)} in two groups.")

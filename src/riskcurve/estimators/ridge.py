@@ -5,6 +5,7 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
@@ -182,11 +183,17 @@ class TunedRidge(HeldOutIntervals, _RidgeModel, StreamingRegressor):
         return dataset_of(X.astype(np.float64, copy=False), y, sample_weight), y
 
     def _device_data(self, X: Any, y: Any, sample_weight: Any) -> tuple[Dataset[Any], Any]:
-        """The dataset, and y on the device of X and in its precision."""
+        """The dataset, and y on the device of X, in the wider of their precisions."""
         X = checked_device_features(self, X, reset=True)
-        y = placed_like(
-            checked_on_device(y, "y", (1, 2)) if is_on_device(y) else checked_targets(y), X
+        y = (
+            checked_on_device(y, "y", (1, 2))
+            if is_on_device(y)
+            else checked_targets(y, keep_single=True)
         )
+        xp = namespace(X)
+        # Single precision would round away a target with a large offset, such as a time.
+        needs_double = namespace(y).finfo(y.dtype).bits > 32 and has_doubles(X)
+        y = placed_like(y, xp.astype(X[:1, :], xp.float64) if needs_double else X)
         weights = dataset_of(np.empty(X.shape[0]), np.empty(y.shape[0]), sample_weight).weights
         # The decomposition needs double precision, so without it the host takes over that part.
         features = DeviceMatrix(X) if has_doubles(X) else to_host(X).astype(np.float64)
@@ -196,6 +203,7 @@ class TunedRidge(HeldOutIntervals, _RidgeModel, StreamingRegressor):
     def _search(self, cv: Scheme | None) -> RidgeSearch:
         require_flags(alpha_per_target=self.alpha_per_target, heritability=self.heritability)
         unpenalized, codes = column_places(self.unpenalized, self, "unpenalized"), None
+        self.__dict__.pop("feature_groups_", None)
         if self.feature_groups is not None:
             codes, self.feature_groups_ = group_codes_of(self.feature_groups, self, unpenalized)
         return replace(
@@ -259,7 +267,8 @@ class TunedRidgeClassifier(ClassifierMixin, _RidgeModel):
     classes_ : ndarray
         The labels or, if y has a 0/1 column for each of several labels, the columns' places.
     cv_error_rate_ : float
-        The weighted share of rows, or of their 0/1 labels, that are wrong when held out.
+        The weighted share of rows, or of their 0/1 labels, that are wrong when held out. Under
+        leave-one-out, the intercept is that of all the rows, or noise would be wrong every time.
     coef_, intercept_, alpha_, cv_error_, alphas_, cv_errors_, cv_stderrs_, cv_predictions_
         As for `TunedRidge`, with one target for two classes.
     """
@@ -289,6 +298,11 @@ class TunedRidgeClassifier(ClassifierMixin, _RidgeModel):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Tune and fit. Rows of one group are held out together."""
         X, y = checked_features(self, X, reset=True), on_host(y)
+        y = (
+            y.astype(float)
+            if isinstance(y, pd.DataFrame) and y.shape[1] > 1 and (y.dtypes == "boolean").any()
+            else y
+        )
         self._is_multilabel = is_multilabel(y)
         if self._is_multilabel:
             y = y.toarray() if sparse.issparse(y) else np.asarray(y)
@@ -307,6 +321,10 @@ class TunedRidgeClassifier(ClassifierMixin, _RidgeModel):
         )
         held = ~np.isnan(self.cv_predictions_[:, 0])
         scores = self.cv_predictions_[held]
+        if cv is None or isinstance(cv, str):
+            scores = scores + _tilt_of_leaving_out(data)[held] * (
+                self.fit_intercept and not np.isnan(self.degrees_of_freedom_)
+            )
         wrong = (
             ((scores > 0) != is_member[held]).mean(axis=1)
             if self._is_multilabel
@@ -328,3 +346,12 @@ class TunedRidgeClassifier(ClassifierMixin, _RidgeModel):
         return (
             (scores > 0).astype(np.intp) if self._is_multilabel else self.classes_[winners(scores)]
         )
+
+
+def _tilt_of_leaving_out(data: Dataset[Any]) -> Floats:
+    """How far each row's absence moves the mean target, and so the intercept, away from that row.
+
+    Where the model learns little else, that alone would get every row's class wrong.
+    """
+    weights = np.ones(len(data)) if data.weights is None else data.weights
+    return (data.y - data.target_mean) * (weights / (weights.sum() - weights))[:, None]

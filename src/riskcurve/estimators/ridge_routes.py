@@ -17,7 +17,7 @@ from riskcurve.learners.fixed_effects import FixedEffectsPath
 from riskcurve.learners.iterative import IterativeRidgePath
 from riskcurve.learners.many_targets import ManyTargetsPath, for_all_targets
 from riskcurve.learners.sensitivity import MOST_TARGETS
-from riskcurve.learners.variance_components import VarianceComponents
+from riskcurve.learners.variance_components import TOLERANCE, VarianceComponents
 from riskcurve.linalg.costs import product_cost, svd_cost
 from riskcurve.linalg.devices import to_host
 from riskcurve.linalg.fixed_effects import FixedEffects
@@ -29,10 +29,12 @@ from riskcurve.tables.dataset import Dataset
 _ALWAYS_EXACT = 2000
 # The iterative route takes about this many products with X, over its five folds and its final fit.
 _PRODUCTS = 2000
+# With unpenalised columns, the exact route makes X dense. It does so for up to this many cells.
+_MOST_DENSE_CELLS = 2**26
 # Targets with penalties of their own share the groups' ratios with others, in so many clusters.
 _MOST_CLUSTERS = 6
 # The tolerance of the ratios from which those clusters are found, and from which each starts.
-_ROUGHLY = 2.0
+_TOLERANCE_OF_POOLED = 2.0
 
 
 @dataclass(frozen=True)
@@ -84,34 +86,41 @@ class RidgeSearch:
         )
         components = VarianceComponents.of(effects.design, self.codes)
         y = effects.design.centering.reduce(data.y.astype(np.float64))[0]
-        tolerance = 1e-4 if self.heritability else 0.02
+        solution = self._with_groups(data, components, y)
+        if not self.heritability:
+            return solution
+        each = [components.heritability(y[:, [target]]) for target in range(y.shape[1])]
+        return replace(solution, heritability=np.column_stack(each))
+
+    def _with_groups(
+        self, data: Dataset[Any], components: VarianceComponents, y: Floats
+    ) -> RidgeSolution:
+        """Find the groups' ratios from the reduced targets `y`, and fit with them."""
         if not self.per_target or y.shape[1] == 1:
-            return self._with_ratios(data, components.ratios(y, None, tolerance), components.traces)
-        ratios = components.ratios(y[:, :: math.ceil(y.shape[1] / MOST_TARGETS)], None, _ROUGHLY)
-        clusters = _clusters(components.profiles(y, ratios))
+            return self._with_ratios(data, components.ratios(y))
+        some = y[:, :: math.ceil(y.shape[1] / MOST_TARGETS)]
+        pooled = components.ratios(some, tolerance=_TOLERANCE_OF_POOLED)
+        clusters = _clusters(components.profiles(y, pooled))
         solutions = [
             self._with_ratios(
                 replace(data, y=data.y[:, members]),
-                components.ratios(y[:, members], ratios, tolerance * np.sqrt(len(members))),
-                components.traces,
+                components.ratios(y[:, members], pooled, TOLERANCE * np.sqrt(len(members))),
             )
             for members in clusters
         ]
         return _side_by_side(solutions, np.argsort(np.concatenate(clusters)))
 
-    def _with_ratios(self, data: Dataset[Any], ratios: Floats, traces: Floats) -> RidgeSolution:
+    def _with_ratios(self, data: Dataset[Any], ratios: Floats) -> RidgeSolution:
         """Rescale each group by the root of its ratio, after which one penalty serves them all."""
         assert self.codes is not None
         ratios = ratios / ratios.max()
         scales = np.where(self.codes < 0, 1.0, np.sqrt(ratios)[self.codes])
         X = data.X @ sparse.diags_array(scales) if sparse.issparse(data.X) else data.X * scales
-        solution = self._with_one_penalty(replace(data, X=X))
-        shares = (ratios * traces / (ratios @ traces or 1.0))[:, None]
+        solution = replace(self, heritability=False)._with_one_penalty(replace(data, X=X))
         return replace(
             solution,
             slopes=solution.slopes * scales[:, None].astype(solution.slopes.dtype),
             penalties=solution.penalties / ratios[:, None],
-            heritability=None if solution.heritability is None else shares * solution.heritability,
         )
 
     def _with_one_penalty(self, data: Dataset[Any]) -> RidgeSolution:
@@ -150,7 +159,7 @@ class RidgeSearch:
         (n, d), nonzeros = data.X.shape, data.X.nnz
         if isinstance(self.cv, str) or self.heritability:
             return False
-        if len(self.unpenalized) and n * d > 2**26:  # the exact route would make X dense
+        if len(self.unpenalized) and n * d > _MOST_DENSE_CELLS:
             return True
         exact = svd_cost(n, d, nonzeros) * (1 + len(self.cv or ()) / 2)
         iterative = _PRODUCTS * product_cost(n * d, data.y.shape[1], nonzeros + 3 * (n + d))

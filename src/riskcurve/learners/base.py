@@ -310,6 +310,10 @@ class FittedPath(ABC):
         """None if all candidates are to be validated. Otherwise the search stops when it can."""
         return None
 
+    def rows_to_keep_together(self) -> Ints | None:
+        """Codes for rows that the model would recall from each other, if the data has no groups."""
+        return None
+
     @property
     def prefers_leave_one_out(self) -> bool:
         """Whether leave-one-out is cheaper than folds, for rows that are independent."""

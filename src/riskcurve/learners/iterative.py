@@ -11,14 +11,17 @@ from riskcurve._memory import require_memory
 from riskcurve._types import Floats, Ints
 from riskcurve.learners.base import FitOptions, FittedPath, Predictor, Response, SearchLimits
 from riskcurve.learners.filters import Ridge
-from riskcurve.learners.sensitivity import Spectrum
+from riskcurve.learners.sensitivity import Spectrum, typical_square
+from riskcurve.linalg.design import Design
 from riskcurve.linalg.fixed_effects import FixedEffects
 from riskcurve.linalg.krylov import MAX_STEPS, ShiftedSolver
 from riskcurve.tables.dataset import Dataset
 
 # The shares of the objective that a fit may leave: to be validated, and to be the answer.
 _ROUGH, _CLOSE = 1e-5, 1e-13
-_PER_DECADE, _MOST_DECADES = 4, 20
+_PER_DECADE, _MOST_DECADES = 4, 30
+# Up to so many columns may dwarf the others, and every penalty, by this factor in squared length.
+_MOST_HUGE_COLUMNS, _HUGE = 100, 1e7
 
 
 class IterativeRidgePath(FittedPath):
@@ -35,7 +38,9 @@ class IterativeRidgePath(FittedPath):
             "the entries of X": 12 * data.X.nnz,
             f"the number of targets ({n_targets:,})": (30 * d + 200 * n) * n_targets,
         })  # fmt: skip
-        self._unpenalized = unpenalized
+        self._unpenalized = unpenalized = np.union1d(
+            unpenalized, _huge_columns(learner, data, options)
+        )
         self._effects = FixedEffects(data.X, unpenalized, options.intercept, data.weights, None)
         self.design = self._effects.design
         self._y_reduced, self._y_mean = self.design.centering.reduce(data.y)
@@ -53,7 +58,9 @@ class IterativeRidgePath(FittedPath):
         return strongest * 10.0 ** (np.arange(-round(decades * _PER_DECADE), 1) / _PER_DECADE)
 
     def search_limits(self) -> SearchLimits:
-        return SearchLimits(*self._spectrum.likely_penalties(self.candidates()))
+        start, floor = self._spectrum.likely_penalties(self.candidates())
+        mean_weight = self.design.centering.total / len(self.data)
+        return SearchLimits(start, min(floor, typical_square(self.data.X) * mean_weight))
 
     def predictor(self, X: Any, n_fits: int = 1, response: Response = "values") -> Predictor:
         def predict(values: Floats) -> Floats:
@@ -107,6 +114,22 @@ class IterativeRidgePath(FittedPath):
     @cached_property
     def _spectrum(self) -> Spectrum:
         return Spectrum.of_columns(self.design, self._y_reduced / self._y_unit)
+
+
+def _huge_columns(learner: Ridge, data: Dataset[Any], options: FitOptions) -> Ints:
+    """Columns such as raw timestamps, on which no penalty has any effect.
+
+    Conjugate gradients would lose all the other columns in their rounding errors, so they are fitted
+    directly, as unpenalised columns are.
+    """
+    squares = Design.of(data.X, options.intercept, data.weights).squares
+    order = np.argsort(squares, kind="stable")
+    below = np.maximum(
+        np.cumsum(np.append(0, squares[order[:-1]])), np.nan_to_num(learner.values.max())
+    )
+    places = np.flatnonzero((squares[order] > _HUGE * below) & (below > 0))
+    places = places[places >= max(len(order) - _MOST_HUGE_COLUMNS, len(order) / 2)]
+    return order[places[0] :] if len(places) else places
 
 
 def _solution(solver: ShiftedSolver, place: int) -> Floats:

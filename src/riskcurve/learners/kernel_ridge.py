@@ -33,6 +33,7 @@ from riskcurve.linalg.kernels import (
 )
 from riskcurve.linalg.svd import thin_svd
 from riskcurve.tables.dataset import Dataset
+from riskcurve.tables.equal_rows import copies, will_recur
 
 # An exact fit to this many rows takes about a gigabyte. Beyond it, so many landmarks stand in.
 MAX_EXACT_ROWS, DEFAULT_LANDMARKS = 6000, 2000
@@ -40,7 +41,9 @@ MAX_EXACT_ROWS, DEFAULT_LANDMARKS = 6000, 2000
 _LEAST_PENALTY = 30
 # One decomposition costs about as much as this many Cholesky factorisations with their solves.
 _FACTORS_PER_DECOMPOSITION = 6
-_ROWS_FOR_DISTANCES = 200
+_ROWS_FOR_DISTANCES, _MOST_NEIGHBOURS = 50, 20_000
+# From this share of copies on, leave-one-out would choose a penalty that only recalls them.
+_MANY_COPIES = 0.05
 
 
 @dataclass(frozen=True)
@@ -82,7 +85,8 @@ class KernelRidge(Learner):
             isinstance(kernel, str) and kernel in get_args(KernelName)
         ):
             raise ValueError(
-                f"kernel must be 'gaussian', 'laplace' or 'polynomial', not {kernel!r}."
+                f"kernel must be 'gaussian', 'laplace' or 'polynomial' (or for TunedKernelRidge, "
+                f"'precomputed'), not {kernel!r}."
             )
         is_number = isinstance(bandwidth, Real) and 0 < float(bandwidth) < np.inf
         if not (is_number or (isinstance(bandwidth, str) and bandwidth == "auto")):
@@ -106,8 +110,10 @@ class KernelRidge(Learner):
         typical = self._typical_bandwidth(data)
         least = typical / 4
         if self.kernel != "polynomial":  # from well below the distance between neighbours
-            rows = np.unique(data.X[:: max(len(data) // _ROWS_FOR_DISTANCES, 1)], axis=0)
-            squares = squared_distances(rows, rows, typical)
+            among = data.X[:: max(len(data) // _MOST_NEIGHBOURS, 1)]
+            squares = squared_distances(
+                among[:: max(len(among) // _ROWS_FOR_DISTANCES, 1)], among, typical
+            )
             nearest = np.where(squares > 0, squares, 1.0).min(axis=1)
             least = typical * max(np.sqrt(np.median(nearest)), 1e-6) / 4
         return typical * 2.0 ** np.arange(min(np.floor(np.log2(least / typical)), -2), 5)
@@ -237,6 +243,16 @@ class KernelPath(RidgePath):
             grid[1] ** 2 / grid[2]
         )  # in place of zero, which would only invert rounding errors
         return grid
+
+    def rows_to_keep_together(self) -> Ints | None:
+        # A precomputed kernel's rows are equal where the rows that it stands for are.
+        X = self.data.X
+        codes = copies(
+            X if isinstance(self.kernel, Kernel) else self.kernel(X, self.centres[:50]), self.data.y
+        )
+        if codes is None or will_recur(codes) or codes.max() + 1 > (1 - _MANY_COPIES) * len(X):
+            return None
+        return codes
 
     def slopes_of_modes(self, weights: Floats) -> Floats:
         if self._whitening is not None:

@@ -93,6 +93,9 @@ class ManyTargetsPath(FittedPath):
     def candidates(self) -> Floats:
         return self.ridge.candidates()
 
+    def rows_to_keep_together(self) -> Ints | None:
+        return self.ridge.rows_to_keep_together()
+
     def degrees_of_freedom(self, values: Floats) -> Floats:
         """The trace of the hat matrix, the intercept aside, in the shape of `values`."""
         distinct, places = np.unique(values, return_inverse=True)
@@ -150,12 +153,12 @@ class ManyTargetsPath(FittedPath):
             return ManyTargetsPath(data, lambda _: other).left_out(generalized=generalized)
         shortcut, base = self.ridge.leave_one_out(generalized=generalized), self._ols_residuals
         right, rows = self._along_modes, np.flatnonzero(shortcut.is_testable)
-        if len(delicate := shortcut.rows_of_high_leverage) and not generalized:
+        if len(high_leverage := shortcut.rows_of_high_leverage) and not generalized:
             # Such a row's residual may be below its rounding error, until it is projected again.
-            others = np.setdiff1d(np.arange(len(self.data)), delicate)
-            again = placed_like(shortcut.rows_of_P(delicate), base) @ base
+            others = np.setdiff1d(np.arange(len(self.data)), high_leverage)
+            again = placed_like(shortcut.rows_of_P(high_leverage), base) @ base
             stacked = namespace(base).concat([again, take(base, others)])
-            base = take(stacked, np.argsort(np.concatenate([delicate, others])))
+            base = take(stacked, np.argsort(np.concatenate([high_leverage, others])))
         U, factors = shortcut.factored(rows)
         base = base if len(rows) == len(self.data) else take(base, rows)
         return HeldOutResiduals(rows, self.ridge.svd.s, U, right, base, factors)

@@ -1,12 +1,13 @@
 """How far noise can sway a linear fit and its held-out error. Tuning weighs evidence by this."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
 from riskcurve._types import Floats
 from riskcurve.learners.base import Sensitivity
@@ -181,10 +182,30 @@ class Spectrum:
         freedom = gains @ np.bincount(bins)
         # At a penalty above every column, a signal that is thinly spread would go unseen.
         top = self.squares.max(initial=penalties.min())
+        # The prices are those of a column that luck gives once in 15,000 times, and once in 12.
         sure, possible = (
             min(penalties[np.argmin(price * freedom - explained)], top) for price in (16, 3)
         )
         return float(sure), float(possible)
+
+
+def typical_square(X: Any) -> float:
+    """The squared length, after centring, of a column in the lower quartile of X's entries.
+
+    A penalty that is far above this leaves most of the table unused, however little a few large
+    columns or wild cells then seem to gain from a weaker one.
+    """
+    if sparse.issparse(X):
+        X = sparse.csr_array(X)
+        counts, squares = np.bincount(X.indices, minlength=X.shape[1]), X.power(2).sum(axis=0)
+    else:
+        sample = X[:: math.ceil(len(X) / 200), :: math.ceil(X.shape[1] / 500)]
+        sizes = np.sort(np.abs(sample - np.median(sample, axis=0)), axis=0)
+        kept = sizes[: math.ceil(0.95 * len(sizes))]  # without the wildest cells
+        counts, squares = np.count_nonzero(kept, axis=0), len(X) * np.square(kept).mean(axis=0)
+    if not counts.any():
+        return np.inf
+    return float(np.quantile(squares, 0.25, weights=counts, method="inverted_cdf"))
 
 
 def marginal_deviance(

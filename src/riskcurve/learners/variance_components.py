@@ -20,6 +20,8 @@ from riskcurve._types import Floats, Ints
 from riskcurve.linalg.blas import column_squares, matmul
 from riskcurve.linalg.design import Design
 
+TOLERANCE = 0.02
+"""A fall in the deviance that changes no prediction that matters."""
 _MAX_ROUNDS = 200
 # A group's ratio times the sum of its squares stays within these bounds. The first leaves it no
 # say, and the second leaves the noise none.
@@ -48,7 +50,9 @@ class VarianceComponents(ABC):
         """Work with matrices whose order is the number of rows or of columns, whichever is less."""
         return (_ByRows if design.is_wide else _ByColumns)(design, codes)
 
-    def ratios(self, y: Floats, start: Floats | None = None, tolerance: float = 0.02) -> Floats:
+    def ratios(
+        self, y: Floats, start: Floats | None = None, tolerance: float = TOLERANCE
+    ) -> Floats:
         """The ratios for reduced targets that share them, though each has its own noise.
 
         The rounds end when the deviance of a target falls by less than `tolerance`.
@@ -80,6 +84,11 @@ class VarianceComponents(ABC):
                 deviance,
             )
         return updated
+
+    def heritability(self, y: Floats) -> Floats:
+        """Each group's share of the variance of one reduced target."""
+        signals = self.ratios(y, tolerance=1e-4) * self.traces * y.any()
+        return signals / (signals.sum() + self._n_rows)
 
     def _update(self, ratios: Floats, fit: _Posterior) -> Floats:
         shares = (fit.coefficient_squares / fit.objective).mean(axis=1)

@@ -1,21 +1,23 @@
 """Choose a kernel's bandwidth, which takes a decomposition for each value that is tried.
 
 A decomposition of half the rows costs a seventh of one of them all, and the best bandwidth changes
-little when the rows are doubled. So a few rows scan the whole range, half of them search near the
-best of that scan, and all of them are decomposed only once.
+little when the rows are doubled. So a few random rows scan the whole range, half of the rows search
+near the best of that scan, and all of them are decomposed only once.
+
+In few dimensions, though, rows are so dense that a random sample misses detail which all of them
+would show. There the same is done on a patch of neighbouring rows, and the two results compete.
 """
 
 import math
-from collections.abc import Callable
-from dataclasses import replace
-from functools import cache
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
 
 from riskcurve._random import stream
-from riskcurve._types import Floats
+from riskcurve._types import Ints
 from riskcurve.learners.base import FitOptions, Learner
+from riskcurve.linalg.kernels import squared_distances
 from riskcurve.selection.search import parabola_minimum
 from riskcurve.selection.splits import renumbered
 from riskcurve.selection.tuning import Scheme, tune
@@ -23,11 +25,14 @@ from riskcurve.tables.dataset import Dataset
 
 Kind = TypeVar("Kind", bound=Learner)
 
-# Each stage takes its share of the rows, but no fewer and no more than these.
-_SCAN = 1 / 4, 150, 1000
-_SEARCH = 1 / 2, 250, 2500
-_MOST_TARGETS = 50
-_LEAST_GAIN = 0.005
+_FEWEST_TO_SCAN, _MOST_TO_SCAN = 150, 1000
+_FEWEST_TO_SEARCH, _MOST_TO_SEARCH = 250, 2500
+_TARGETS_SEARCHED = 50
+# The widest kernels are nearly polynomials, which extrapolate badly. So the scan leaves out this
+# many of the widest, and a step towards them must lower the error by this share.
+_WIDE_BANDWIDTHS, _LEAST_GAIN = 3, 0.005
+# The range starts below the distance between neighbours, so a long one means that rows are dense.
+_BANDWIDTHS_IF_DENSE = 10
 
 
 def with_tuned_bandwidth(
@@ -37,42 +42,59 @@ def with_tuned_bandwidth(
 
     Each bandwidth is judged at the best of the learner's penalties. `cv` is as for `tune`.
     """
-    if (candidates := learner.bandwidths(data)) is None:
+    if (bandwidths := learner.bandwidths(data)) is None:
         return learner
-    bandwidths: list[float] = candidates.tolist()
-    data = replace(data, y=data.y[:, :: math.ceil(data.y.shape[1] / _MOST_TARGETS)])
-    ranks = stream(options.seed).permutation(len(data))
+    n = len(data)
+    data = replace(data, y=data.y[:, :: math.ceil(data.y.shape[1] / _TARGETS_SEARCHED)])
+    n_scanned = min(n, int(np.clip(n / 4, _FEWEST_TO_SCAN, _MOST_TO_SCAN)))
+    n_searched = min(n, int(np.clip(n / 2, _FEWEST_TO_SEARCH, _MOST_TO_SEARCH)))
+    errors = _Errors(learner, data, options, cv, narrowest=float(bandwidths[0]))
+    scanned = range(len(bandwidths) - 1 - _WIDE_BANDWIDTHS, -1, -2)
 
-    @cache
-    def errors_on(count: int) -> Callable[[int], float]:
-        is_taken = ranks < count
-        scheme = renumbered(cv, is_taken) if isinstance(cv, list) else cv
-        if scheme == []:  # the folds hold out too few rows to survive sampling
-            return errors_on(len(data))
-        sample = data.take(np.flatnonzero(is_taken))
-        return cache(
-            lambda i: _error(learner.with_bandwidth(bandwidths[i]), sample, options, scheme)
-        )
-
-    scan, search = (
-        errors_on(min(len(data), int(np.clip(share * len(data), fewest, most))))
-        for share, fewest, most in (_SCAN, _SEARCH)
-    )
-    best = min(range(len(bandwidths) - 4, -1, -2), key=scan)
-    # The widest kernels are nearly polynomials, which extrapolate badly, so they must show a gain.
-    for direction, share in ((-1, 1.0), (1, 1 - _LEAST_GAIN)):
-        while 0 <= best + direction < len(bandwidths) and search(best + direction) < share * search(
-            best
-        ):
-            best += direction
-    offset = 0.0
-    if 0 < best < len(bandwidths) - 1:
-        offset = parabola_minimum(np.array([search(best + step) for step in (-1, 0, 1)]))
-    return learner.with_bandwidth(float(bandwidths[best] * 2**offset))
+    shuffled = stream(options.seed).permutation(n)
+    start = min(scanned, key=lambda place: errors.at(place, shuffled[:n_scanned]))
+    best = errors.walk(start, shuffled[:n_searched], len(bandwidths))
+    if len(bandwidths) >= _BANDWIDTHS_IF_DENSE and n > n_scanned:
+        centre = np.median(data.X, axis=0, keepdims=True)
+        patch = squared_distances(data.X, centre, bandwidths[-1])[:, 0].argsort(kind="stable")
+        start = min(scanned, key=lambda place: errors.at(place, patch[:n_scanned]))
+        if start < best - 1:
+            narrow = errors.walk(start, patch[:n_searched], len(bandwidths))
+            best = min(best, narrow, key=lambda place: errors.at(place, patch[:_MOST_TO_SEARCH]))
+    return learner.with_bandwidth(errors.narrowest * 2.0**best)
 
 
-def _error(learner: Learner, data: Dataset[Any], options: FitOptions, cv: Scheme | None) -> float:
-    # Options of their own give every bandwidth the same folds.
-    options = FitOptions(options.intercept, options.seed, options.key)
-    errors: Floats = tune(learner.fit(data, options), cv).chosen.error
-    return errors.item()
+@dataclass(eq=False)
+class _Errors:
+    """Held-out errors on samples of the rows. The bandwidth doubles from one place to the next."""
+
+    learner: Learner
+    data: Dataset[Any]
+    options: FitOptions
+    cv: Scheme | None
+    narrowest: float
+    _known: dict[tuple[float, bytes], float] = field(default_factory=dict)
+
+    def at(self, place: float, rows: Ints) -> float:
+        """The error at the best penalty."""
+        is_taken = np.bincount(rows, minlength=len(self.data)) > 0
+        cv = renumbered(self.cv, is_taken) if isinstance(self.cv, list) else self.cv
+        if cv == []:  # the folds hold out too few rows to survive sampling
+            is_taken, cv = np.ones_like(is_taken), self.cv
+        if (key := (place, is_taken.tobytes())) not in self._known:
+            learner = self.learner.with_bandwidth(self.narrowest * 2.0**place)
+            # A copy of the options starts their random stream again, and so gives the same folds.
+            path = learner.fit(self.data.take(np.flatnonzero(is_taken)), replace(self.options))
+            self._known[key] = tune(path, cv).chosen.error.item()
+        return self._known[key]
+
+    def walk(self, place: int, rows: Ints, n_places: int) -> float:
+        """Go downhill from a place, and then to the least point between its neighbours."""
+        for step, share in ((-1, 1.0), (1, 1 - _LEAST_GAIN)):
+            while 0 <= place + step < n_places and self.at(place + step, rows) < share * self.at(
+                place, rows
+            ):
+                place += step
+        if not 0 < place < n_places - 1:
+            return place
+        return place + parabola_minimum(np.array([self.at(place + k, rows) for k in (-1, 0, 1)]))

@@ -43,11 +43,13 @@ def search_locally(validate: Validate, grid: Floats, limits: SearchLimits) -> Va
 
     The weak penalties are the slowest to fit, and most of them are never tried.
     """
-    start = min(int(grid.searchsorted(limits.start)), len(grid) - 1)
+    start = int(np.abs(np.log(grid / limits.start)).argmin())
     curve = validate(grid[[start], None])
     for value in grid[:start][::-1]:
         curve = curve.joined(validate(np.array([[value]])))
-        if value <= limits.floor and not _still_falls(curve.values, curve.error, limits):
+        if value <= limits.floor * (1 + _ROUNDING) and not _still_falls(
+            curve.values, curve.error, limits
+        ):
             break
     for value in grid[start + 1 :]:
         if (curve.error[-1] > curve.error.min(axis=0) + limits.negligible_gain).all():
@@ -74,7 +76,7 @@ def _interpolated_choice(errors: Floats, negligible_gain: float) -> float:
 
 
 def parabola_minimum(errors: Floats) -> float:
-    """Where the parabola through three even points is least, within half a step of the middle one."""
+    """Where a parabola through three even points is least, within half a step of the middle."""
     before, middle, after = errors
     curvature = before - 2 * middle + after
     offset = (before - after) / (2 * curvature) if curvature > 0 else 0.0

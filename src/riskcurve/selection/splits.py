@@ -48,6 +48,18 @@ def default_folds(
     ]
 
 
+def training_order(data: Dataset[Any], train: Ints, rng: np.random.Generator) -> Ints:
+    """A fold's training rows, in an order whose first n make a fair smaller training set.
+
+    That is whole groups, or the classes in proportion, or in time order the latest rows.
+    """
+    if data.ordered:
+        return train[::-1]
+    if data.groups is None:
+        return _shuffled(train, _classes(data), rng)
+    return train[np.argsort(rng.permutation(data.n_groups)[data.groups[train]], kind="stable")]
+
+
 def renumbered(folds: Iterable[Fold], is_kept: Bools) -> list[Fold]:
     """The folds as positions among the rows that are kept, without any that has an empty side."""
     places = np.where(is_kept, is_kept.cumsum() - 1, -1)
@@ -96,15 +108,6 @@ class Splits(ABC):
         """The same splits, with any shuffle of the table drawn from `seed`."""
         return self
 
-    def _shuffled(self, rows: Ints, rng: np.random.Generator) -> Ints:
-        """A random order, in which every first n rows have the classes in proportion."""
-        rows = rng.permutation(rows)
-        if self.classes is None:
-            return rows
-        rank, size = _rank_within_class(self.classes[rows])
-        # Each class's first row leads, so that even a few rows show every class.
-        return rows[np.argsort(np.where(rank == 0, 0, rank + 0.5) / size, kind="stable")]
-
 
 @dataclass(frozen=True, eq=False)
 class RandomSplits(Splits):
@@ -133,7 +136,7 @@ class RandomSplits(Splits):
         is_tested = np.zeros(len(sizes), bool)
         is_tested[order[:n_tested]] = True
         is_tested = is_tested[self.groups]
-        pool = self._shuffled(np.flatnonzero(~is_tested), rng)
+        pool = _shuffled(np.flatnonzero(~is_tested), self.classes, rng)
         if self.whole_groups:
             pool = pool[np.argsort(rng.permutation(len(sizes))[self.groups[pool]], kind="stable")]
         return pool, np.flatnonzero(is_tested)
@@ -171,7 +174,11 @@ class FixedTest(Splits):
     shuffle: bool
 
     def draw(self, index: int, rng: np.random.Generator) -> tuple[Rows, Rows]:
-        pool = self._shuffled(np.arange(self.n_pool), rng) if self.shuffle else slice(self.n_pool)
+        pool = (
+            _shuffled(np.arange(self.n_pool), self.classes, rng)
+            if self.shuffle
+            else slice(self.n_pool)
+        )
         return pool, self.test
 
     @property
@@ -228,6 +235,16 @@ def rows_to_hold(test: object, n_samples: int, largest_n: int | None) -> int:
 
 def _classes(data: Dataset[Any]) -> Ints | None:
     return data.y.argmax(axis=1) if data.has_classes else None
+
+
+def _shuffled(rows: Ints, classes: Ints | None, rng: np.random.Generator) -> Ints:
+    """A random order, in which every first n rows have the classes in proportion."""
+    rows = rng.permutation(rows)
+    if classes is None:
+        return rows
+    rank, size = _rank_within_class(classes[rows])
+    # Each class's first row leads, so that even a few rows show every class.
+    return rows[np.argsort(np.where(rank == 0, 0, rank + 0.5) / size, kind="stable")]
 
 
 def _strata(groups: Ints, classes: Ints) -> Ints:

@@ -1,6 +1,6 @@
 """`tune`: choose a learner's parameter by its held-out error. All tuning goes through here."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
@@ -160,6 +160,8 @@ def _has_evidence(errors: Floats, inflation: Floats, freedom: Floats) -> Bools:
 def _validator(path: FittedPath, cv: Any) -> Validator | None:
     data = path.data
     if cv is None:
+        if data.groups is None and not data.ordered:
+            data = replace(data, groups=path.rows_to_keep_together())
         are_independent = data.groups is None and not data.ordered
         if are_independent and path.prefers_leave_one_out:
             cv = "loo"

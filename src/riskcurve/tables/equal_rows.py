@@ -24,3 +24,22 @@ def equal_rows(X: Floats) -> Ints:
         # Adding zero makes the row contiguous, and turns -0.0 into 0.0.
         keys[row] = blake2b((X[row] + 0.0).data).digest()
     return pd.factorize(keys)[0]
+
+
+def copies(X: Floats, y: Floats) -> Ints | None:
+    """A code for each row, which is shared by its copies; None if no row is a copy of another.
+
+    If rows with equal features often differ in their targets, then rows that are equal in both are
+    coincidences and not copies.
+    """
+    same_features = equal_rows(X)
+    if same_features.max() == len(X) - 1:
+        return None
+    codes = equal_rows(np.column_stack([same_features, y]))
+    are_chance = codes.max() - same_features.max() >= (same_features.max() + 1) / 4
+    return None if are_chance or codes.max() == len(X) - 1 else codes
+
+
+def will_recur(codes: Ints) -> bool:
+    """Whether so few rows are distinct that new rows will repeat them too."""
+    return bool(codes.max() < max(10, len(codes) / 20))

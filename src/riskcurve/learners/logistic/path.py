@@ -30,7 +30,7 @@ from riskcurve.learners.filters import Ridge, RidgePath
 from riskcurve.learners.logistic.likelihood import probabilities_of
 from riskcurve.learners.logistic.regressors import Regressors
 from riskcurve.learners.logistic.solver import Costs, Solver
-from riskcurve.learners.sensitivity import Spectrum
+from riskcurve.learners.sensitivity import Spectrum, typical_square
 from riskcurve.linalg.blas import matmul
 from riskcurve.linalg.costs import svd_cost
 from riskcurve.linalg.design import Design
@@ -128,12 +128,10 @@ class LogisticPath(FittedPath):
 
     def search_limits(self) -> SearchLimits:
         # While all rows have about the same curvature, this is ridge with a rescaled penalty.
-        penalties = self.candidates()[::-1] / self._curvature
-        start, floor = self._spectrum.likely_penalties(penalties)
+        start, floor = self._spectrum.likely_penalties(self.candidates()[::-1] / self._curvature)
+        floor = min(floor, typical_square(self.data.X) * self._weights.mean())
         negligible = _NEGLIGIBLE_GAIN / self._design.centering.n_copies
-        return SearchLimits(
-            0.99 * start * self._curvature, 1.01 * floor * self._curvature, negligible
-        )
+        return SearchLimits(start * self._curvature, floor * self._curvature, negligible)
 
     def sensitivity(self, values: Floats) -> Sensitivity | None:
         of_ridge = self._ridge.sensitivity(values / self._curvature) if self._uses_modes else None
@@ -181,7 +179,8 @@ class LogisticPath(FittedPath):
     def leave_one_out(self, *, generalized: bool) -> LeaveOneOut:
         if not self._uses_modes:
             self._uses_modes = True
-            self.__dict__.pop("_regressors", None)
+            for name in ("_design", "_spectrum", "_regressors"):  # made for the other basis
+                self.__dict__.pop(name, None)
         order = max(self._n_logits - 1, 1) * (min(self.data.X.shape) + 1)
         require_memory({"the cost by giving cv a number of folds": 5 * order**2})
         self._search_solver = Solver(self._regressors.for_search, self.data.y, self._weights)
