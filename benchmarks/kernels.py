@@ -57,7 +57,7 @@ def himalaya(X, y):
 def tuning():
     for name, X, y, n in tasks():
         errors = np.zeros(3)
-        for seed in range(20 if n < 500 else 5 if n < 1000 else 2):
+        for seed in range(40 if n < 500 else 5 if n < 1000 else 2):
             train, test = np.split(np.random.default_rng(seed).permutation(len(y)), [n])
             centred = y - y[train].mean(axis=0)  # the peers fit no intercept
             fits = [

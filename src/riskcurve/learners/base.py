@@ -293,9 +293,18 @@ class FittedPath(ABC):
     def predictor(self, X: Any, n_fits: int = 1, response: Response = "values") -> Predictor:
         """Prepare to predict the rows of X, for about `n_fits` values in all."""
 
+    def fixed_at(self, value: Floats) -> Callable[[Any, Response], Floats]:
+        """One fit as a function of rows. Where it can, it keeps nothing else of the path alive."""
+        return lambda X, response: self.predictor(X, 1, response)(value)[0]
+
     @property
     def has_threshold(self) -> bool:
         """Whether the model is linear in its features, and so interpolates at their rank."""
+        return False
+
+    @property
+    def bends_to_single_rows(self) -> bool:
+        """Whether a weak penalty lets the model follow an outlying row, and go wild beyond it."""
         return False
 
     def candidates(self) -> Floats:

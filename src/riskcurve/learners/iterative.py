@@ -119,8 +119,8 @@ class IterativeRidgePath(FittedPath):
 def _huge_columns(learner: Ridge, data: Dataset[Any], options: FitOptions) -> Ints:
     """Columns such as raw timestamps, on which no penalty has any effect.
 
-    Conjugate gradients would lose all the other columns in their rounding errors, so they are fitted
-    directly, as unpenalised columns are.
+    Conjugate gradients would lose all the other columns in their rounding errors, so they are
+    fitted directly, as unpenalised columns are.
     """
     squares = Design.of(data.X, options.intercept, data.weights).squares
     order = np.argsort(squares, kind="stable")

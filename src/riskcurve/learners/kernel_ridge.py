@@ -235,6 +235,10 @@ class KernelPath(RidgePath):
     def has_threshold(self) -> bool:
         return False
 
+    @property
+    def bends_to_single_rows(self) -> bool:
+        return True
+
     def candidates(self) -> Floats:
         least, top = self.svd.min_eigenvalue, self.svd.max_eigenvalue
         weakest = max(1e-3 * least, min(_LEAST_PENALTY * self._noise, 1e-2 * top))
@@ -273,6 +277,11 @@ class KernelPath(RidgePath):
 
     def predictor(self, X: Any, n_fits: int = 1, response: Response = "values") -> Predictor:
         return self._predictor_by_slopes(X)
+
+    def fixed_at(self, value: Floats) -> Callable[[Any, Response], Floats]:
+        slopes, intercepts = self.coefficients(value)
+        kernel, centres, duals = self.kernel, self.centres, self.duals(slopes)
+        return lambda X, response: kernel_times(kernel, X, centres, duals) + intercepts
 
     def compact_data(self) -> Dataset[Any]:
         return self.data

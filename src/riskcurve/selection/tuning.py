@@ -9,7 +9,7 @@ import numpy as np
 from riskcurve._types import Bools, Floats
 from riskcurve.learners.base import FittedPath
 from riskcurve.learners.many_targets import ManyTargetsPath
-from riskcurve.selection.metrics import tuning_loss
+from riskcurve.selection.metrics import standard_error_of_mean, tuning_loss
 from riskcurve.selection.search import search_grid, search_locally
 from riskcurve.selection.splits import Fold, default_folds
 from riskcurve.selection.tiles import TiledValidator
@@ -31,6 +31,8 @@ Fitted = TypeVar("Fitted", bound=FittedPath)
 _FREE_INFLATION = 2.0
 _EVIDENCE_PER_LOG = 3.0
 _CLEAR_EVIDENCE = 16.0
+# A rival penalty is this many times stronger, and is ignored if it multiplies the error by so much.
+_FAR_STRONGER, _HOPELESS = 100, 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +118,9 @@ def tune(
         curve = search_grid(validate, values)
     else:
         curve, negligible_gain = search_locally(validate, values, limits), limits.negligible_gain
-    return TunedFit(path, validator, curve, choose(path, curve, rule, negligible_gain))
+    fit = TunedFit(path, validator, curve, choose(path, curve, rule, negligible_gain))
+    is_guarded = learner.is_tuned and path.bends_to_single_rows and not per_target
+    return _steadied(fit) if is_guarded else fit
 
 
 def choose(
@@ -155,6 +159,26 @@ def _has_evidence(errors: Floats, inflation: Floats, freedom: Floats) -> Bools:
     needed = np.minimum(_EVIDENCE_PER_LOG * excess, _CLEAR_EVIDENCE)
     shown = freedom[:, None] * (log_error - log_error[:, None])
     return ((needed <= 0) | (shown >= needed)).all(axis=1)
+
+
+def _steadied(fit: TunedFit[Fitted]) -> TunedFit[Fitted]:
+    """The fit at a far stronger penalty, if the weak one's gain over it rests on a few rows.
+
+    That is so if the gain is below its own standard error. Two outlying rows that happen to predict
+    each other can make such a gain, and the next one that the model meets is then far off.
+    """
+    is_far = fit.curve.values[:, 0] >= _FAR_STRONGER * fit.value.item()
+    errors = np.where(is_far, fit.curve.error[:, 0], np.inf)
+    if not errors.min() < _HOPELESS * fit.chosen.error.item():
+        return fit
+    rival = replace(fit, chosen=fit.curve.at(errors.argmin(axis=0, keepdims=True)))
+    gains, data = rival.losses - fit.losses, fit.path.data
+    tested = data.with_features(None, np.flatnonzero(is_tested := ~np.isnan(gains)))
+    if (tested.n_groups or len(tested)) < 2:
+        return fit
+    gain = np.average(gains[is_tested], weights=tested.weights)
+    doubt = standard_error_of_mean(gains[is_tested], tested.groups, tested.weights)
+    return _steadied(rival) if gain < doubt else fit
 
 
 def _validator(path: FittedPath, cv: Any) -> Validator | None:
