@@ -10,6 +10,7 @@ nav:
   - Guides:
       - report.md
       - forecast.md
+      - validation.md
       - measure.md
       - learners.md
       - estimators.md

@@ -1,4 +1,4 @@
-"""Back-test of the forecast: small pilots against the error measured at 4 and 8 times their rows.
+"""Back-test of ridge's forecast: small pilots against the error at 4 and 8 times their rows.
 
 The score is the mean absolute log ratio of forecast to measured error, averaged over tasks. The
 baseline is the better, over all tasks, of a two- and a three-parameter power law through the
@@ -21,6 +21,7 @@ TARGET_MULTIPLE = 4  # the share of the distance that is closed has a target onl
 DRAWS, SEED = 20, 2718
 FEWEST_TEST_ROWS = 100
 CURVE_SHARES, CURVE_DRAWS = np.array([0.25, 0.35, 0.5, 0.7, 1]), 4
+RIDGE = rc.Ridge("auto")
 METHODS = ["two", "three", "forecast", "unlabeled", "floor"]
 
 
@@ -70,7 +71,7 @@ def trial(X, y, n, truth, rng):
     two, three, own = power_laws(pilot, y, sizes, rng)
     guesses, covered = {"two": two, "three": three, "floor": own * actual / truth[n]}, {}
     for name, unlabeled in (("forecast", None), ("unlabeled", rest)):
-        curve = rc.forecast(pilot, y, n=sizes, unlabeled=unlabeled, standardize=standardize)
+        curve = rc.forecast(pilot, y, RIDGE, n=sizes, unlabeled=unlabeled, standardize=standardize)
         guesses[name] = curve.test.values
         covered[f"{name} covers"] = (curve.low.values <= actual) & (actual <= curve.high.values)
     scores = {name: np.abs(np.log(guesses[name] / actual)) for name in METHODS}
@@ -105,7 +106,7 @@ def by_groups(name, X, y, groups, count, draws=DRAWS):
     actual, trials = np.mean([error(some(4 * count)) for _ in range(2 * draws)]), []
     for rows in (some(count) for _ in range(2 * draws)):
         curve = rc.forecast(
-            X[rows], y[rows], n=4 * int(rows.sum()), groups=groups[rows], standardize=False
+            X[rows], y[rows], RIDGE, n=4 * int(rows.sum()), groups=groups[rows], standardize=False
         )
         misses = np.abs(np.log(np.array([curve.test, curve.attrs["cv_error"]]) / actual))
         trials.append([*misses, float(curve.low) <= actual <= float(curve.high)])
@@ -117,7 +118,7 @@ def memory(rows, columns):
     rng = np.random.default_rng(SEED)
     X = rng.standard_normal((rows, columns))
     y = X[:, :10].sum(axis=1) + rng.standard_normal(rows)
-    times = peak_bytes(lambda: rc.forecast(X, y, standardize=False)) / X.nbytes
+    times = peak_bytes(lambda: rc.forecast(X, y, RIDGE, standardize=False)) / X.nbytes
     report(f"memory beside {rows:,} x {columns:,}", f"{times:.1f} times the data", times <= 2)
 
 

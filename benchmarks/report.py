@@ -1,35 +1,40 @@
-"""The cost of a report: its time in `RidgeCV` fits, its memory, and its false alarms."""
+"""The cost of a report: its time beside a learning curve, its memory, and its false alarms."""
 
 from functools import partial
 from itertools import product
 
 import numpy as np
 import pandas as pd
-from sklearn.linear_model import RidgeCV
-from timing import TABLES, compare, peak_bytes, public_table, report
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.model_selection import learning_curve
+from threadpoolctl import threadpool_limits
+from timing import MODEL_TABLES, TABLES, peak_bytes, public_table, report, seconds
 
 import riskcurve as rc
+from riskcurve.report.page import render
 
-MOST_FITS, MOST_MEMORY = 100, 4
-ALPHAS = np.logspace(-3, 6, 100)
-LARGE = [(100_000, 500), (500, 100_000)]
+# A small table may take this many seconds, however quick the peer is.
+SMALL, A_FEW_SECONDS, MOST_MEMORY = 1500, 3, 6
+LARGE = [(50_000, 200), (200, 50_000)]
 NOISE = [(10, 3), (12, 30), (20, 19), (30, 5), (60, 58), (50, 500), (100, 20), (200, 1), (200, 200)]
 
 
-def same_least_error(found, peer):
-    return np.isclose(found.by_penalty.best.test, -peer.best_score_, rtol=0.01)
+def whole_report(table):
+    return render(rc.diagnose(table.X, table.y))
 
 
-def speed(names=TABLES):
+def speed(names=TABLES | MODEL_TABLES):
     for name in names:
         table = public_table(name)
-        X, y = rc.TableEncoder().fit_transform(table.X), table.y.to_numpy(float)
-        compare(
-            f"diagnose, {name}",
-            partial(rc.diagnose, table.X, table.y, standardize=True),
-            partial(RidgeCV(ALPHAS).fit, X, y),
-            agree=same_least_error,
-            target=1 / MOST_FITS,
+        has_classes = table.y.dtype == "category"
+        trees = HistGradientBoostingClassifier if has_classes else HistGradientBoostingRegressor
+        X = table.X.select_dtypes(exclude="datetime")
+        with threadpool_limits(2):
+            ours = seconds(partial(whole_report, table), budget=0.1)[0]
+            peer = seconds(partial(learning_curve, trees(), X, table.y), budget=0.1)[0]
+        is_met = ours <= max(peer, A_FEW_SECONDS * (len(X) <= SMALL))
+        report(
+            f"report, {name}", f"{peer / ours:.2f}x", is_met, f"{ours:.2f} s against {peer:.2f} s"
         )
 
 

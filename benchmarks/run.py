@@ -22,6 +22,8 @@ NAMES = [
     "reading",
     "survey",
     "forecast",
+    "model_forecast",
+    "extrapolation",
     "report",
     "scaling",
     "network",

@@ -2,6 +2,7 @@ from .analysis.causes import peak_causes as peak_causes
 from .analysis.decomposition import Decomposition as Decomposition
 from .analysis.diagnosis import Diagnosis as Diagnosis
 from .analysis.diagnosis import diagnose as diagnose
+from .analysis.extrapolate import extrapolate as extrapolate
 from .analysis.forecasting import RowsNeeded as RowsNeeded
 from .analysis.forecasting import forecast as forecast
 from .analysis.forecasting import rows_needed as rows_needed
@@ -12,6 +13,7 @@ from .curves.simulate import simulate as simulate
 from .curves.theory import theory as theory
 from .estimators.early_stopping import EarlyStoppingRegressor as EarlyStoppingRegressor
 from .estimators.encoder import TableEncoder as TableEncoder
+from .estimators.kernel_classifier import TunedKernelRidgeClassifier as TunedKernelRidgeClassifier
 from .estimators.kernel_ridge import TunedKernelRidge as TunedKernelRidge
 from .estimators.logistic import TunedLogistic as TunedLogistic
 from .estimators.min_norm import MinNormRegressor as MinNormRegressor
@@ -55,6 +57,7 @@ from .scaling.fit import fit_scaling_law as fit_scaling_law
 from .scaling.result import ScalingLaw as ScalingLaw
 from .selection.metrics import MeanLoss as MeanLoss
 from .selection.metrics import Metric as Metric
+from .selection.schemes import validation_folds as validation_folds
 from .tables.reader import Table as Table
 from .tables.reader import read_frame as read_frame
 from .tables.reader import read_table as read_table

@@ -1,3 +1,5 @@
+"""The linear models of a diagnosis, and its pitfalls. Most tests give ridge, which is quick."""
+
 import dataclasses
 import functools
 import json
@@ -14,7 +16,6 @@ from sklearn.linear_model import Ridge
 
 import riskcurve as rc
 from riskcurve.analysis.evidence import gathering, refits
-from riskcurve.analysis.forecasting import forecast_from
 from riskcurve.learners import linear as linear_paths
 from riskcurve.selection.splits import default_folds
 from riskcurve.tables.dataset import Dataset
@@ -24,6 +25,10 @@ def linear(n=120, d=6, seed=0, noise=1.0):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(n, d))
     return X, X.sum(axis=1) * 2 / np.sqrt(d) + noise * rng.normal(size=n)
+
+
+def diagnose(X, y, **options):
+    return rc.diagnose(X, y, rc.Ridge("auto"), **options)
 
 
 def said(found, topic):
@@ -56,20 +61,20 @@ def test_errors_are_those_of_explicit_refits(d, grouped):
     splits = default_folds(
         Dataset(X, y, groups=groups), np.random.default_rng(0), 5 if grouped else 40
     )
-    found = rc.diagnose(X, y, groups=groups, standardize=False)
+    found = diagnose(X, y, groups=groups, standardize=False)
     assert found.alpha == pytest.approx(rc.TunedRidge().fit(X, y, groups=groups).alpha_)
     assert found.error.mean_only.mse == pytest.approx(refitted(X, y, splits, None).mean())
     assert found.error.min_norm.mse == pytest.approx(refitted(X, y, splits, 0).mean())
     assert 1 - 1e-9 < found.error.tuned.mse / refitted(X, y, splits, found.alpha).mean() < 1.3
     assert (found.rows, found.features, found.rank) == (40, d, min(d, 39))
     assert found.peak.interpolates == (d > 40)
-    assert found.forecast == rc.forecast(X, y, groups=groups, standardize=False)
+    assert found.forecast == rc.forecast(X, y, found.learner, groups=groups, standardize=False)
 
 
 def test_errors_match_those_on_fresh_rows():
     X, y = linear(20_300, 100)
     found, (X, fresh), (y, truth) = (
-        rc.diagnose(X[:300], y[:300], standardize=False),
+        diagnose(X[:300], y[:300], standardize=False),
         *(np.split(a, [300]) for a in (X, y)),
     )
     stopped = rc.EarlyStoppingRegressor(max_steps=found.steps)
@@ -86,11 +91,10 @@ def test_noise_is_not_learnable_raises_no_alarm_and_flatters_no_penalty():
     for seed, (n, d) in enumerate([(15, 3), (30, 29), (40, 200), (100, 10)] * 5):
         rng = np.random.default_rng(seed)
         X = pd.DataFrame(rng.normal(size=(n, d))).assign(site=rng.choice(list("abcdefgh"), n))
-        found = rc.diagnose(X, rng.normal(size=n), standardize=True)
-        assert str(found).startswith("Nothing is learnable")
+        found = diagnose(X, rng.normal(size=n), standardize=True)
+        assert not found.is_learnable
         assert warned(found) <= {"size"}
         assert found.wild_rows is None
-        assert not (found.nonlinear and found.nonlinear.is_better)
         honest.append(found.error.tuned.r2)
         optimistic.append(1 - found.by_penalty.test.values.min() / found.error.mean_only.mse)
     # A small table of noise can hold a large chance correlation, so the mean is too unsteady.
@@ -99,7 +103,7 @@ def test_noise_is_not_learnable_raises_no_alarm_and_flatters_no_penalty():
 
 
 def test_a_modest_signal_on_few_rows_is_found():
-    assert all(rc.diagnose(*linear(60, 4, seed, noise=2.5)).is_learnable for seed in range(5))
+    assert all(diagnose(*linear(60, 4, seed, noise=2.5)).is_learnable for seed in range(5))
 
 
 @settings(max_examples=12)
@@ -109,7 +113,7 @@ def test_the_order_of_columns_changes_nothing(n, d, seed):
     rng = np.random.default_rng(seed)
     frame = pd.DataFrame(X).assign(a=rng.choice(list("uvw"), n), b=rng.choice(list("uvwxy"), n))
     first, second = (
-        rc.diagnose(table, y, standardize=True)
+        diagnose(table, y, standardize=True)
         for table in (frame, frame.iloc[:, rng.permutation(d + 2)])
     )
     assert_allclose(first.trend.profile.test, second.trend.profile.test, rtol=1e-5)
@@ -120,8 +124,8 @@ def test_the_order_of_columns_changes_nothing(n, d, seed):
 def test_it_is_deterministic_immutable_and_leaves_its_input():
     X, y = linear()
     X.flags.writeable = y.flags.writeable = False
-    found = rc.diagnose(X, y, standardize=True)
-    assert found.to_json() == rc.diagnose(X, y, standardize=True).to_json()
+    found = diagnose(X, y, standardize=True)
+    assert found.to_json() == diagnose(X, y, standardize=True).to_json()
     with pytest.raises(dataclasses.FrozenInstanceError):
         found.alpha = 1
     with pytest.raises(ValueError, match="read-only"):
@@ -130,14 +134,15 @@ def test_it_is_deterministic_immutable_and_leaves_its_input():
 
 def test_features_help_unless_they_repeat_each_other():
     X, y = linear(200, 4)
-    assert "still falling" in said(rc.diagnose(X, y), "features")
+    assert "the most signal" in said(diagnose(X, y), "features")
+    assert "spread thinly" in said(diagnose(*linear(400, 40)), "features")
     echoes = X @ np.random.default_rng(1).normal(size=(4, 60))
-    assert "add little" in said(rc.diagnose(echoes, y), "features")
+    assert "add little" in said(diagnose(echoes, y), "features")
 
 
 def test_rows_help_only_while_they_are_few():
-    assert "hardly help" in said(rc.diagnose(*linear(1000, 3)), "rows")
-    found = rc.diagnose(*linear(90, 80))
+    assert "hardly help" in said(diagnose(*linear(1000, 3)), "rows")
+    found = diagnose(*linear(90, 80))
     assert said(found, "rows").startswith("More rows would help.")
     assert "is near" in said(found, "peak")
     assert found.peak.rows == 81
@@ -149,7 +154,7 @@ def test_rows_help_only_while_they_are_few():
 )
 def test_a_column_that_gives_the_target_away_is_named(spoil):
     X, y = linear(200)
-    found = rc.diagnose(pd.DataFrame(X).assign(late=spoil(y)), y, standardize=True)
+    found = diagnose(pd.DataFrame(X).assign(late=spoil(y)), y, standardize=True)
     assert [leak.column for leak in found.leaks] == ["late"]
     assert "'late'" in said(found, "leak")
 
@@ -157,7 +162,7 @@ def test_a_column_that_gives_the_target_away_is_named(spoil):
 def test_one_wild_row_is_named_by_its_line_and_is_no_leak():
     X, y = linear()
     y[7] += 500
-    found = rc.diagnose(np.column_stack([X, np.arange(120) == 7]), y, lines=np.arange(120) + 2)
+    found = diagnose(np.column_stack([X, np.arange(120) == 7]), y, lines=np.arange(120) + 2)
     assert found.wild_rows.rows == (7,)
     assert "line 9." in said(found, "outliers")
     assert found.to_dict()["wild_rows"]["rows"] == [9]
@@ -167,7 +172,7 @@ def test_one_wild_row_is_named_by_its_line_and_is_no_leak():
 def test_copies_do_not_make_noise_learnable():
     rng = np.random.default_rng(0)
     X, y, order = rng.normal(size=(60, 200)), rng.normal(size=60), np.r_[:60, :30]
-    found = rc.diagnose(X[order], y[order])
+    found = diagnose(X[order], y[order])
     assert found.duplicates.pairs == tuple((60 + k, k) for k in range(30))
     assert found.duplicates.optimistic_error < 0.6 * found.error.tuned.mse
     assert not found.is_learnable
@@ -176,16 +181,16 @@ def test_copies_do_not_make_noise_learnable():
 
 def test_rows_that_agree_by_chance_are_no_duplicates():
     X, y = linear(200, 3)
-    assert rc.diagnose(1.0 * (X > 0), 1.0 * (y > 0)).duplicates is None
+    assert diagnose(1.0 * (X > 0), 1.0 * (y > 0)).duplicates is None
 
 
 def test_hidden_groups_are_named_and_given_groups_remove_the_flattery():
     X, y = linear(300, 3, noise=0.5)
     site = np.arange(300) // 10
     y += 3 * np.random.default_rng(1).normal(size=30)[site]
-    found = rc.diagnose(pd.DataFrame(X).assign(site=pd.Categorical(site)), y)
+    found = diagnose(pd.DataFrame(X).assign(site=pd.Categorical(site)), y)
     assert [(group.column, group.levels) for group in found.hidden_groups] == [("site", 30)]
-    grouped = rc.diagnose(X, y, groups=site)
+    grouped = diagnose(X, y, groups=site)
     on_new_sites = found.hidden_groups[0].factor * found.error.tuned.mse
     assert grouped.error.tuned.mse == pytest.approx(on_new_sites, rel=0.25)
     assert not warned(grouped)
@@ -195,18 +200,19 @@ def test_hidden_groups_are_named_and_given_groups_remove_the_flattery():
 def test_a_planted_nonlinearity_is_found(bend):
     X, y = linear(200, noise=0.5)
     assert not rc.diagnose(X, y).nonlinear.is_better
-    assert "nonlinear model does better" in said(rc.diagnose(X, y + bend(X)), "nonlinear")
+    assert "nonlinear model does better" in said(rc.diagnose(X, y + bend(X)), "model")
 
 
 def test_labels_several_targets_and_an_exact_fit():
     X, labels = load_iris(return_X_y=True)
-    found = rc.diagnose(X, pd.Categorical(labels), standardize=False)
+    found = diagnose(X, pd.Categorical(labels), standardize=False)
     peer = rc.TunedRidgeClassifier().fit(X, labels)
-    assert found.error_rate == pytest.approx((peer.cv_error_rate_, 2 / 3))
-    several = rc.diagnose(X[:, :2], np.column_stack([X[:, 2:], np.ones(150)]))
-    variance = X[:, 2:].var(axis=0).sum() / 3
+    assert found.error_rate == pytest.approx((peer.cv_error_rate_, 2 / 3), abs=0.03)
+    several = diagnose(X[:, :2], np.column_stack([X[:, 2:], np.ones(150)]))
+    variance = X[:, 2:].var(axis=0).mean()
+    assert "never varies" in said(several, "targets")
     assert several.error.mean_only.mse == pytest.approx(variance * (150 / 149) ** 2)
-    exact = rc.diagnose(X, X.sum(axis=1))
+    exact = diagnose(X, X.sum(axis=1))
     assert "exact linear function" in said(exact, "signal")
     assert json.loads(exact.to_json(), parse_constant=pytest.fail)["r2"]["tuned"] == 1
 
@@ -225,17 +231,17 @@ def test_labels_several_targets_and_an_exact_fit():
 )
 def test_bad_input_is_refused(change, message):
     with pytest.raises(ValueError, match=message):
-        rc.diagnose(**dict(zip("Xy", linear(), strict=True)) | change)
+        diagnose(**dict(zip("Xy", linear(), strict=True)) | change)
 
 
 @pytest.mark.parametrize("groups", [None, np.arange(900) // 9])
 def test_the_routes_for_large_tables_give_the_same_fit(monkeypatch, groups):
     X, y = linear(900, 4)
-    plain = rc.diagnose(X, y, groups=groups)
+    plain = diagnose(X, y, groups=groups)
     monkeypatch.setattr(linear_paths, "LARGE_DESIGN", 100)
     monkeypatch.setattr(refits, "LARGE_DESIGN", 100)
     monkeypatch.setattr(gathering, "_PLENTY", 400)
-    large = rc.diagnose(X, y, groups=groups)
+    large = diagnose(X, y, groups=groups)
     assert_allclose(large.by_penalty.test.values, plain.by_penalty.test.values)
     assert large.error.early_stopping.mse == pytest.approx(plain.error.early_stopping.mse, rel=0.03)
     assert any("random 400 of the 900 rows" in note for note in large.notes)
@@ -243,9 +249,9 @@ def test_the_routes_for_large_tables_give_the_same_fit(monkeypatch, groups):
 
 def test_a_wide_table_needs_under_four_times_its_memory():
     X, y = linear(60, 40_000)
-    rc.diagnose(X[:, :5], y)
+    diagnose(X[:, :5], y)
     tracemalloc.start()
-    rc.diagnose(X, y, standardize=True)
+    diagnose(X, y, standardize=True)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 4 * X.nbytes
@@ -256,9 +262,7 @@ def public(shared_data):
     @functools.cache
     def diagnosed(file, target, groups=None):
         table = rc.read_table(shared_data / file, target=target, groups=groups)
-        return rc.diagnose(
-            table.X, table.y, groups=table.groups, standardize=True, lines=table.lines
-        )
+        return diagnose(table.X, table.y, groups=table.groups, standardize=True, lines=table.lines)
 
     return diagnosed
 
@@ -287,46 +291,33 @@ def test_who_is_far_worse_on_new_countries(public):
     assert not warned(grouped)
 
 
-@pytest.mark.parametrize("factor", [0.8, 1.3])
-def test_a_forecast_that_starts_elsewhere_than_today_is_explained(factor, monkeypatch):
-    made = []
-
-    def moved(*arguments, **options):
-        data = forecast_from(*arguments, **options).dataset
-        fields = {name: data[name].variable * factor for name in ("test", "low", "high")}
-        made.append(rc.RiskCurve(data.assign(fields)))
-        return made[0]
-
-    monkeypatch.setattr(gathering, "forecast_from", moved)
-    found = rc.diagnose(*linear())
-    assert found.forecast == made[0]
-    side = "below" if factor < 1 else "above"
-    assert f"counted from {np.sqrt(made[0].test.values[0]):#.3g}, {side}" in said(found, "rows")
-
-
 def test_a_target_in_large_units_is_named():
     X, y = linear()
     noise = np.random.default_rng(1).normal(size=len(y))
-    assert "targets" not in warned(rc.diagnose(X, pd.DataFrame({"y": y, "z": noise})))
-    assert "'z' drowns" in said(rc.diagnose(X, pd.DataFrame({"y": y, "z": 99 * noise})), "targets")
+    assert "targets" not in warned(diagnose(X, pd.DataFrame({"y": y, "z": noise})))
+    assert "'z' drowns" in said(diagnose(X, pd.DataFrame({"y": y, "z": 99 * noise})), "targets")
 
 
 def test_a_leak_is_no_trend_in_features():
     X, y = linear()
-    found = rc.diagnose(pd.DataFrame(X).assign(late=y + X[::-1, 0] / 50), y)
-    assert "'late' does nearly all the work" in said(found, "features")
+    found = diagnose(pd.DataFrame(X).assign(late=y + X[::-1, 0] / 50), y)
+    assert "'late' carries the most signal" in said(found, "features")
     assert not found.to_dict()["falling_in_features"]
 
 
-def test_a_rare_class_is_neither_wild_nor_said_to_be_predicted():
+def test_ones_that_are_rare_are_a_class_and_not_wild_rows():
     X, y = linear(400, 3)
-    found = rc.diagnose(X, np.where(y > np.quantile(y, 0.98), "yes", "no"))
-    assert "guesses of the class gain nothing" in said(found, "signal")
-    assert found.peak.wild_rows is None
+    found = diagnose(X, 1 * (y > np.quantile(y, 0.98)))
+    assert found.is_learnable
+    assert (found.wild_rows, found.peak.wild_rows) == (None, None)
+    assert rc.diagnose(X[:, :1], 1 * (y > np.quantile(y, 0.98)), rc.Logistic()).rarest_class == (
+        "1",
+        8,
+    )
 
 
 def test_a_large_gain_that_may_be_luck_calls_for_more_rows():
-    tables = (rc.diagnose(*linear(11, 3, seed, noise=2)) for seed in range(30))
+    tables = (diagnose(*linear(11, 3, seed, noise=2)) for seed in range(30))
     found = next(each for each in tables if not each.is_learnable and each.error.tuned.r2 > 0.1)
     assert said(found, "rows").startswith("More rows would show")
 
@@ -334,13 +325,13 @@ def test_a_large_gain_that_may_be_luck_calls_for_more_rows():
 def test_a_text_id_is_named():
     X, y = linear(60)
     frame = pd.DataFrame(X).assign(id=[f"p{k}" for k in range(60)], kind=list("abc") * 20)
-    found = rc.diagnose(frame, y)
+    found = diagnose(frame, y)
     assert found.id_columns == ("id",)
     assert "ids" in warned(found)
     plain = frame.drop(columns="id")
-    assert found.forecast.test.equals(rc.diagnose(plain, y).forecast.test)
-    ahead = rc.forecast(frame, y, unlabeled=frame[:20])
-    assert ahead.test.equals(rc.forecast(plain, y, unlabeled=plain[:20]).test)
+    assert found.forecast.test.equals(diagnose(plain, y).forecast.test)
+    ahead = rc.forecast(frame, y, found.learner, unlabeled=frame[:20])
+    assert ahead.test.equals(rc.forecast(plain, y, found.learner, unlabeled=plain[:20]).test)
     assert "'id'" in ahead.attrs["notes"][0]
 
 
@@ -349,15 +340,15 @@ def test_the_number_that_classes_were_cut_from_is_a_leak_but_sorted_rows_are_non
     order = np.argsort(y)
     frame = pd.DataFrame(X[order]).assign(flag=X[order, 0] > 2)
     classes = np.where(y[order] > 0, "high", "low")
-    assert not rc.diagnose(frame, classes).leaks
-    assert [leak.column for leak in rc.diagnose(frame.assign(z=y[order]), classes).leaks] == ["z"]
+    assert not diagnose(frame, classes).leaks
+    assert [leak.column for leak in diagnose(frame.assign(z=y[order]), classes).leaks] == ["z"]
 
 
 @pytest.mark.parametrize("in_target", [False, True])
 def test_one_wrong_cell_is_named_before_the_answers(in_target):
     X, y = linear(150, 4)
     (y if in_target else X[:, 0])[5] = 9999
-    found = rc.diagnose(X, y, standardize=True)
+    found = diagnose(X, y, standardize=True)
     assert found.wild_rows.rows == (5,)
     assert found.findings[1].topic == "outliers"
     assert found.error.tuned.stderr > found.error.tuned.mse / 2

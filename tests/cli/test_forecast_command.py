@@ -49,12 +49,68 @@ def test_the_summary_and_the_files(capsys):
     assert Path("a.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_a_learner_a_metric_and_a_goal(frame, capsys):
+    frame.assign(y=np.where(frame.y > 0, "yes", "no")).to_csv("table.csv", index=False)
+    words = "--learner logistic --metric auc --goal 0.93 -o a.npz -o a.png"
+    assert main([*COMMAND, *words.split()]) == 0
+    table = rc.read_table("table.csv", target="y")
+    options = {"learner": rc.Logistic(), "metric": "auc"}
+    assert_allclose(rc.RiskCurve.load("a.npz").test, rc.forecast(table.X, table.y, **options).test)
+    needed = rc.rows_needed(table.X, table.y, score=0.93, **options)
+    assert f"For AUC 0.93: {needed}" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("command", ["forecast", "measure", "report"])
+def test_every_command_takes_a_time_an_order_or_neither(command, capsys):
+    walks = np.random.default_rng(0).normal(size=(200, 9)).cumsum(axis=0).round(3)
+    table = pd.DataFrame(walks).add_prefix("x").rename(columns={"x0": "y"})
+    table.to_csv("table.csv", index=False)
+    table.assign(id=range(200)).sample(frac=1, random_state=0).to_csv("mixed.csv", index=False)
+    for options, expected in [
+        ("table.csv", "time"), ("table.csv --shuffle", "rows"), ("mixed.csv", "rows"),
+        ("mixed.csv --time ID", "time"), ("mixed.csv --in-order", "time"),
+    ]:  # fmt: skip
+        words = f"{command} {options} --target y --learner ridge --json -o a.json"
+        assert main(words.split()) == 0
+        assert json.loads(capsys.readouterr().out)["validation"] == expected
+
+
+@pytest.mark.parametrize(
+    "runs", ["--sizes 250,500,1000 --scores 0.79,0.83,0.85", "runs.csv --sizes Rows --scores acc"]
+)
+def test_extrapolate_takes_lists_or_a_file(runs, capsys):
+    Path("runs.csv").write_text("name,rows,acc\na,250,0.79\nb,500,0.83\nc,1e3,0.85\n")
+    assert main(f"extrapolate {runs} --metric accuracy --n 2000,4000 -o a.png".split()) == 0
+    curve = rc.extrapolate([250, 500, 1000], [0.21, 0.17, 0.15], n=4000, metric="error_rate")
+    assert f"{1 - float(curve.test):.1%}" in capsys.readouterr().out
+
+
+def test_extrapolate_takes_a_saved_curve_and_says_what_is_lacking(capsys):
+    words = "measure table.csv --target y --alpha auto --n 10,20,40 -o a.npz"
+    assert main(words.split()) == 0
+    assert main(["extrapolate", "a.npz", "-o", "b.npz"]) == 0
+    assert_allclose(
+        rc.RiskCurve.load("b.npz").test, rc.extrapolate(rc.RiskCurve.load("a.npz")).test
+    )
+    for words, message in [
+        ("", "Give --sizes and --scores"), ("--sizes 1,2 --scores 3,2", "--metric"),
+        ("--sizes rows --scores acc --metric mse", "give its file too"),
+    ]:  # fmt: skip
+        assert main(["extrapolate", *words.split()]) == 2
+        assert message in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ("--n 601", "Keep n to 600"),
         ("--rmse 0", "--rmse must be"),
         ("--rmse nan", "--rmse must be"),
+        ("--rmse 2 --metric r2", "give --goal alone"),
+        ("--goal 2 --metric r2", "a score below 1"),
+        ("--time x0 --shuffle", "only one of"),
+        ("--time when", "names 'when'"),
+        ("--time site", "time holds text"),
         ("--unlabeled absent.csv", "absent.csv"),
         ("--unlabeled more.csv -o more.csv", "it is the input"),
     ],

@@ -163,7 +163,7 @@ def test_groups_stay_on_one_side_and_reach_the_tuner(tasks):
     for task in tasks:
         assert not set(task.train.y.flat) & set(task.test.y.flat)
         assert_array_equal(pd.factorize(task.train.groups)[0], pd.factorize(task.train.y[:, 0])[0])
-    assert rc.measure(X, y, repeats=5, rng=0).test < 0.1
+    assert rc.measure(X, y, shuffle=True, repeats=5, rng=0).test < 0.1
 
 
 def test_rows_in_order_skip_the_rest_of_a_trained_group(tasks):

@@ -21,6 +21,7 @@ import riskcurve as rc
         rc.TunedKernelRidge(kernel="laplace", alpha_per_target=True),
         rc.TunedKernelRidge(kernel="polynomial", degree=2),
         rc.TunedKernelRidge(kernel="precomputed"),
+        rc.TunedKernelRidgeClassifier(),
         rc.EarlyStoppingRegressor(),
         rc.TableEncoder(),
         rc.RandomFeaturesTransformer(),

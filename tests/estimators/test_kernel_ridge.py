@@ -210,3 +210,25 @@ def test_detail_that_only_all_the_rows_can_show_is_found():
     t = np.arange(1000.0)
     y = np.sin(t / 1.2) + 0.1 * np.random.default_rng(0).normal(size=1000)
     assert rc.TunedKernelRidge().fit(t[:, None], y).cv_error_ < 0.025
+
+
+def test_a_gain_that_rests_on_a_few_wild_rows_does_not_buy_a_tiny_penalty(shared_data):
+    table = rc.read_table(
+        shared_data / "modeldata/biomass.csv", target="HHV", drop=["sample", "dataset"]
+    )
+    X, y = rc.TableEncoder().fit_transform(table.X), table.y.to_numpy()
+    train, test = np.split(np.random.default_rng(7).permutation(len(y)), [400])
+    models = [rc.TunedKernelRidge(), rc.TunedRidge()]
+    curved, straight = (
+        np.mean((m.fit(X[train], y[train]).predict(X[test]) - y[test]) ** 2) for m in models
+    )
+    assert curved < 1.2 * straight
+
+
+def test_the_classifier_gives_calibrated_probabilities():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3600, 2))
+    chances = 1 / (1 + np.exp(-3 * X[:, 0] * X[:, 1]))
+    y = np.where(rng.random(3600) < chances, "b", "a")
+    model = rc.TunedKernelRidgeClassifier().fit(X[:600], y[:600])
+    assert np.abs(model.predict_proba(X[600:])[:, 1] - chances[600:]).mean() < 0.06

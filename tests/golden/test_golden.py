@@ -69,7 +69,7 @@ def causes():
 
 
 measured, simulated = partial(curve, rc.measure), partial(curve, rc.simulate)
-forecast = partial(curve, rc.forecast, n=[45, 90, 360])
+forecast = partial(curve, rc.forecast, learner=rc.Ridge("auto"), n=[45, 90, 360])
 PROBLEM = rc.Latent(rc.PowerLaw(1.0, size=40), noise=0.5)
 LEARNERS = [
     *(rc.MinNorm(), rc.Ridge([0.1, 3]), rc.Ridge("auto"), rc.Ridge("best"), rc.PCR("auto")),

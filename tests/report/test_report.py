@@ -35,7 +35,9 @@ def frame():
 def run(tmp_path, monkeypatch, capsys):
     """Run a command in a folder that holds table.csv. Pictures are tested in the browser."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(page, "_drawn", lambda *_: "data:,")
+    monkeypatch.setattr(
+        page, "_picture", lambda *_, **__: page._Picture("", "", "", "data:,", 1, 1)
+    )
     frame().to_csv("table.csv", index=False)
     return lambda *words: (main(words), *capsys.readouterr())
 
@@ -51,6 +53,7 @@ def home(path):
 @pytest.mark.parametrize("role", ["--groups", "--drop"])
 def test_the_lines_on_the_page_fit_the_recommended_model(run, role, raw):
     options = ["--target", TARGET, "--drop", DROPPED, role, GROUP, *["--raw"] * raw]
+    options += ["--learner", "ridge"]
     code, out, _ = run("report", "table.csv", *options, "--json", "-o", "a.html")
     assert code == 0
     found, names = json.loads(out, parse_constant=pytest.fail), home("a.html")
@@ -74,20 +77,60 @@ def test_the_lines_for_a_sampled_file_sample_it_too(run):
     assert names["y"].name == TARGET
 
 
-def test_the_lines_fit_a_classifier_for_labels_and_the_mean_for_noise():
+def curved(n=240):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(n, 3)), columns=list("abc"))
+    return X, X.a * X.b + X.c + rng.normal(size=n) / 2
+
+
+@pytest.mark.parametrize(
+    ("learner", "kind", "options"),
+    [
+        (rc.Ridge("auto"), "numbers", {"metric": "mae", "rng": 3}),
+        (rc.Ridge(5.0), "three classes", {}),
+        (rc.Logistic(), "two classes", {"metric": "log_loss"}),
+        (rc.Logistic(), "three classes", {"groups": np.arange(240) // 4}),
+        (rc.KernelRidge(), "two targets", {"time": "c"}),
+        (rc.KernelRidge(kernel="laplace"), "two classes", {"shuffle": False}),
+        (rc.BoostedTrees(), "two targets", {"time": -np.arange(240)}),
+        (rc.BoostedTrees(2), "two classes", {"metric": "error_rate"}),
+    ],
+)
+def test_the_lines_give_scikit_learn_the_reports_score(learner, kind, options, capsys):
+    X, y = curved()
+    y = {
+        "numbers": y, "two targets": np.c_[y, y + X.a],
+        "two classes": np.where(y > 0, "up", "down"),
+        "three classes": pd.qcut(y, 3, list("pqr")).astype(str),
+    }[kind]  # fmt: skip
+    found, names = rc.diagnose(X, y, learner, **options), {"X": X, "y": y, **options}
+    exec(code := recipe(found, Source()), names)
+    metric = "error_rate" if "accuracy" in code else found.metric
+    assert abs(float(capsys.readouterr().out) - found.scores[metric]) < found.stderrs[metric]
+    assert np.shape(names["model"].predict(X)) == np.shape(y)
+
+
+def test_the_lines_fit_the_mean_to_noise():
     X = np.random.default_rng(0).normal(size=(80, 4))
-    for y, learns in [(np.where(X[:, 0] + X[:, 1] > 0, "up", "down"), True), (X[::-1, 0], False)]:
-        names = {"X": X, "y": y}
-        exec(recipe(rc.diagnose(X, y), Source()), names)
-        predictions = names["model"].predict(X)
-        assert np.mean(predictions == (y if learns else y.mean())) > 0.9
+    names = {"X": X, "y": X[::-1, 0]}
+    exec(recipe(rc.diagnose(**names), Source()), names)
+    assert_allclose(names["model"].predict(X), X[:, 0].mean())
+
+
+def test_the_linear_models_come_forward_only_near_the_peak(run):
+    X = np.random.default_rng(0).normal(size=(60, 40))
+    pages = [
+        page.render(rc.diagnose(part, X[:, 0] + X[::-1, 1], rc.Ridge("auto")))
+        for part in (X, X[:, :3])
+    ]
+    assert ["Early stopping" in text for text in pages] == [True, False]
 
 
 def test_without_a_name_the_page_goes_to_a_new_file(run):
     Path("table-report.html").write_text("mine")
     code, out, _ = run("report", "table.csv", "--target", TARGET)
     assert (code, Path("table-report.html").read_text()) == (0, "mine")
-    assert out.startswith("A linear model explains")
+    assert out.startswith("The best model is ridge regression, with RMSE")
     assert out.endswith("Wrote table-report-2.html\n")
     assert Path("table-report-2.html").read_text().startswith("<!DOCTYPE html>")
 
@@ -137,20 +180,33 @@ def test_pictures_keep_the_error_in_view_for_noise_signal_and_exact_fits(kind, s
     x, noise = np.random.default_rng(0).normal(size=(2, 12))
     found = rc.diagnose(x[:, None], x if slope is None else slope * x + noise / 3)
     ax = rc.plot(found, ax=Figure().add_subplot(), kind=kind)
-    low, high = ax.get_ylim()
-    assert (
-        low
-        < (found.singular_values[0] if kind == "spectrum" else found.error.mean_only.rmse)
-        < high
+    low, high = sorted(ax.get_ylim())
+    in_view = {
+        "spectrum": found.singular_values[0], "rows": found.scores["rmse"], "predictions": 0,
+        "columns": 0,
+    }  # fmt: skip
+    assert low < in_view.get(kind, found.error.mean_only.rmse) < high
+
+
+def test_the_calibration_picture_shows_what_share_had_the_class():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=3000)
+    y = np.where(rng.random(3000) < 1 / (1 + np.exp(2 - 2 * x)), "sick", "well")
+    ax = rc.plot(
+        rc.diagnose(x[:, None], y, rc.Logistic()), ax=Figure().add_subplot(), kind="predictions"
     )
+    said, seen = ax.lines[-1].get_data()
+    assert "'sick'" in ax.get_xlabel()
+    assert_allclose(seen, said, atol=0.1)
+    assert np.diff(said).max() < 0.25
 
 
 def test_plot_draws_one_diagnosis_by_rows_unless_told_otherwise():
     table = frame().dropna()
     found, ax = rc.diagnose(table[["x0", "x1"]], table[TARGET]), Figure().add_subplot()
     assert rc.plot(found, ax=ax).get_xlabel() == "Training rows"
-    assert any(np.allclose(line.get_ydata()[-1] ** 2, found.forecast.test[-1]) for line in ax.lines)
-    with pytest.raises(ValueError, match="features, rows, penalty, time, spectrum"):
+    assert any(line.get_ydata()[-1] == found.models["ridge"].forecast.test[-1] for line in ax.lines)
+    with pytest.raises(ValueError, match="rows, predictions, columns, peak"):
         rc.plot(found, ax=ax, kind="lines")
     with pytest.raises(ValueError, match="one diagnosis"):
         rc.plot(found, found, ax=ax)
@@ -189,7 +245,7 @@ def test_the_page_is_whole_inert_and_fits_in_a_browser(browser, written, width):
     pictures = tab.evaluate(
         "[...document.images].map(i => [i.naturalWidth, i.width, i.alt.length])"
     )
-    assert len(pictures) == 5
+    assert len(pictures) == 3
     assert np.all(np.array(pictures) > [0, 280, 30])
     edges = "[...document.querySelectorAll('main *')].map(e => e.getBoundingClientRect().right)"
     assert max(tab.evaluate(edges)) <= tab.evaluate("document.documentElement.scrollWidth") == width

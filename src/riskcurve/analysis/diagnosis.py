@@ -1,7 +1,7 @@
 """`diagnose`: would more rows or more features help, and which model should be used?"""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -9,24 +9,28 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from riskcurve._checks import require_flags
 from riskcurve._memory import require_memory
-from riskcurve._random import seed_of
 from riskcurve._types import Ints, Seed
 from riskcurve.analysis.evidence.gathering import Evidence, gather
 from riskcurve.analysis.evidence.pitfalls import WildRows
 from riskcurve.analysis.findings import find
+from riskcurve.analysis.forecasting import check_goal
+from riskcurve.analysis.models.comparison import Comparison
+from riskcurve.analysis.models.study import Study
+from riskcurve.analysis.models.verdict import ModelResult, Verdict, metrics_to_report, verdict_of
 from riskcurve.analysis.phrases import Finding, RowNames
 from riskcurve.curves.result import RiskCurve
 from riskcurve.curves.storage import export, json_text
+from riskcurve.runner.jobs import reporting_progress
+from riskcurve.selection.metrics import Metric
 from riskcurve.tables.dataset import Dataset
-from riskcurve.tables.encoding import Columns
+from riskcurve.tables.sheet import counted
 
-_FEWEST_ROWS, _FEWEST_GROUPS = 10, 3
+_FEWEST_GROUPS = 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Diagnosis(Evidence):
+class Diagnosis(Verdict, Evidence):
     """What `diagnose` found. Errors are mean squared and held out, unless named otherwise.
 
     Attributes
@@ -35,6 +39,30 @@ class Diagnosis(Evidence):
         The sentences, each with a `topic`, a `headline`, a `detail` and `is_warning`.
     notes
         How the numbers were measured.
+    model
+        The best on the rows in hand: "ridge", "logistic", "kernel_ridge", "boosted_trees", your own
+        model's label, or "mean" if nothing clearly beats that. `learner` is its learner, and
+        `settings` what it tuned on the folds.
+    scores, stderrs, baseline
+        By metric: that model's held-out score, its standard error, and the score of the mean.
+    metric
+        The main one of those: that which was asked for, or else "auc" or "rmse".
+    validation
+        How rows were held out: "rows", "groups" or "time".
+    is_learnable, is_conclusive
+        Whether a model clearly beats the mean; and whether one does, or the rows rule that out.
+    models
+        For each model, its measured ``curve`` and its ``forecast``, in the main metric.
+    forecast, outlook
+        What `riskcurve.forecast` gives for the same arguments, and the same in the main metric.
+    goal
+        The `RowsNeeded` for the goal, which by default is a tenth nearer to a perfect score.
+    importances
+        The columns that the model clearly needs, with the ``rise`` in error when each is shuffled.
+    held_out
+        The targets of the tested rows, and the model's predictions of them.
+    rarest_class
+        Its name and its number of rows.
     rows, columns, features, rank, groups
         Counts. `features` counts encoded columns, and `rank` is that of the centred design.
     targets, is_labels
@@ -45,26 +73,30 @@ class Diagnosis(Evidence):
         ``mean_only``, ``min_norm``, ``tuned`` and ``early_stopping``, each with ``mse``,
         ``stderr``, ``rmse``, ``rmse_stderr`` and ``r2``.
     error_rate
-        For class labels, the share misclassified by ridge and by the commonest class.
-    is_learnable, beats_min_norm
-        Whether ridge is clearly better than the mean, and than least squares.
+        For class labels, the share misclassified by the model and by the commonest class.
+    beats_min_norm
+        Whether ridge is clearly better than least squares.
     peak
         Where least squares peaks, and the weak modes and wild rows behind its error.
     trend, by_rows, by_penalty, by_steps
         The error by columns (``trend.profile``), training rows, penalty and steps of descent, each
         a `RiskCurve`. The first two are tuned ridge's, with least squares' as the field
         ``min_norm``.
-    forecast
-        What `riskcurve.forecast` gives for the same table.
     duplicates, hidden_groups, leaks, wild_rows, id_columns, dominant_target, nonlinear
         The checks; None or empty where nothing was found. Rows are places in X, from 0.
+    constant_targets
+        Those of several targets that never vary, and were left out.
+    time, shuffle, standardize, seed
+        What was asked for. `time` is a column's name, or else whether times were given.
     compared_on
-        The rows on which models were compared: all, unless the table is very tall.
+        The rows on which linear models were compared: all, unless the table is very tall.
     """
 
     findings: tuple[Finding, ...]
     notes: tuple[str, ...]
     row_names: RowNames
+    time: str | bool
+    shuffle: bool | None
     standardize: bool
     seed: int
 
@@ -84,6 +116,12 @@ class Diagnosis(Evidence):
                 key: {model: getattr(score, field) for model, score in scores.items()}
                 for key, field in _SCORES.items()
             },
+            **{name: getattr(self, name) for name in _OF_THE_MODEL},
+            "models": {name: _points(result) for name, result in self.models.items()},
+            "outlook": {name: self.outlook[name].values.tolist() for name in _FORECAST},
+            "goal": asdict(self.goal) if self.goal else None,
+            "importances": list(map(asdict, self.importances)),
+            "conclusive": self.is_conclusive,
             "error_rate": self.error_rate[0] if self.error_rate else None,
             "learnable": self.is_learnable,
             "falling_in_features": self.is_learnable and self.trend.is_falling and not self.leaks,
@@ -119,6 +157,16 @@ class Diagnosis(Evidence):
         return self.summary()
 
 
+_OF_THE_MODEL = (
+    "model",
+    "metric",
+    "scores",
+    "stderrs",
+    "baseline",
+    "validation",
+    "rarest_class",
+    "constant_targets",
+)
 _FORECAST = ("n", "test", "low", "high")
 _SCORES = {"error": "mse", "stderr": "stderr", "rmse": "rmse", "r2": "r2"}
 
@@ -126,69 +174,74 @@ _SCORES = {"error": "mse", "stderr": "stderr", "rmse": "rmse", "r2": "r2"}
 def diagnose(
     X: pd.DataFrame | ArrayLike,
     y: pd.DataFrame | pd.Series | ArrayLike,
+    learner: Any = "auto",
     *,
+    metric: str | Callable[..., float] | Metric = "mse",
+    goal: float | None = None,
     groups: ArrayLike | None = None,
+    time: str | ArrayLike | None = None,
+    shuffle: bool | None = None,
     standardize: bool = True,
     lines: ArrayLike | None = None,
     rng: Seed = 0,
 ) -> Diagnosis:
-    """Say what a linear model learns from a table, and what more rows or features would add.
+    """Say which model suits a table, how good it is, and what more rows would buy.
 
     Parameters
     ----------
-    X : array or DataFrame of shape (rows, columns)
-        At least ten rows. A DataFrame may hold text and missing cells, as in `measure`.
-    y : array, Series or DataFrame of shape (rows,) or (rows, targets)
-        Numbers, or class labels, which are fitted as one-hot targets. Targets share one penalty.
-    groups : array of shape (rows,), optional
-        Rows of one group are held out together, in tuning too. Errors are then for new groups.
-    standardize : bool, default True
-        Whether to give columns zero mean and unit variance.
+    X, y, learner, groups, time, shuffle, standardize, rng
+        As for `forecast`.
+    metric : str, function or Metric, default "mse"
+        What the best model is chosen by. The findings speak in it too, but for "mse", in whose
+        place they give the RMSE or, for classes, the AUC.
+    goal : float, optional
+        A score in the metric that the findings speak in, for which they say how many rows it needs.
     lines : array of shape (rows,), optional
         Each row's line in its file, such as `Table.lines`, by which the findings then name it.
-    rng : int or numpy.random.Generator, default 0
-        The seed for folds and subsets.
 
     Returns
     -------
     Diagnosis
         Print it for the findings.
     """
-    require_flags(standardize=standardize)
-    seed, table = seed_of(rng), Dataset.of(X, y, groups=groups)
-    _check_enough(table)
-    names = RowNames(None if lines is None else _checked_lines(lines, len(table)))
-    data = table.encoded_whole(standardize=standardize)
-    if not np.ptp(data.X, axis=0).any():
-        raise ValueError("Every feature is constant, so nothing can be fitted. Add others.")
-    layout, level_codes = table.X.layout(), table.X.codes
-    del table  # a DataFrame's numbers were copied, and are not needed again
-    evidence = gather(data, layout, level_codes, standardize=bool(standardize), seed=seed)
+    study = Study.of(
+        X, y, learner, metric, groups=groups, time=time, shuffle=shuffle, standardize=standardize,
+        rng=rng,
+    )  # fmt: skip
+    _check_enough(study.data)
+    names = RowNames(None if lines is None else _checked_lines(lines, len(study.data)))
+    comparison = Comparison(
+        study, metrics_to_report(study.data.has_classes, study.metric, study.learner)
+    )
+    if goal is not None:
+        check_goal(goal, comparison.metrics[0])
+    comparison.curves  # noqa: B018  (first, while no decomposition of the whole table is held)
+    with reporting_progress(lambda done, total: None):  # its short runs would start the bar anew
+        evidence, is_learnable = gather(study)
+    verdict = verdict_of(comparison, goal, is_linearly_learnable=is_learnable)
     return Diagnosis(
         **vars(evidence),
-        findings=find(evidence, names),
-        notes=tuple(_notes(evidence, standardize)),
+        **vars(verdict),
+        findings=find(evidence, verdict, study.validation, names),
+        notes=tuple(_notes(evidence, verdict, comparison)),
         row_names=names,
-        standardize=bool(standardize),
-        seed=seed,
+        time=time if isinstance(time, str) else time is not None,
+        shuffle=shuffle,
+        standardize=study.standardize,
+        seed=study.seed,
     )
 
 
-def _check_enough(table: Dataset[Columns]) -> None:
-    n, d = table.X.shape
-    if n < _FEWEST_ROWS:
-        raise ValueError(f"A diagnosis needs at least {_FEWEST_ROWS} rows, and there are {n}.")
-    if (table.n_groups or _FEWEST_GROUPS) < _FEWEST_GROUPS:
+def _check_enough(data: Dataset[Any]) -> None:
+    n, d = data.X.shape
+    if (data.n_groups or _FEWEST_GROUPS) < _FEWEST_GROUPS:
         raise ValueError(
-            f"There are {table.n_groups} groups, and tuning on some while testing on others "
+            f"There are {data.n_groups} groups, and tuning on some while testing on others "
             f"needs {_FEWEST_GROUPS}. Choose a finer grouping, or none."
         )
-    if not np.ptp(table.y, axis=0).any():
-        raise ValueError(
-            f"The target is {table.y[0, 0]:g} in every row, so there is nothing to predict. "
-            "Choose another target."
-        )
-    require_memory({"the rows, or drop columns": 3 * n * d + 6 * min(n, d) ** 2})
+    if not np.ptp(data.X, axis=0).any():
+        raise ValueError("Every feature is constant, so nothing can be fitted. Add others.")
+    require_memory({"the rows, or drop columns": 5 * n * d + 6 * min(n, d) ** 2})
 
 
 def _checked_lines(lines: ArrayLike, rows: int) -> Ints:
@@ -202,35 +255,43 @@ def _checked_lines(lines: ArrayLike, rows: int) -> Ints:
     return numbers
 
 
-def _notes(found: Evidence, standardize: bool) -> Iterator[str]:
-    if found.groups:
-        yield f"Errors are for new groups: the {found.groups:,} groups were held out in folds."
-    elif found.duplicates and found.duplicates.optimistic_error is not None:
-        yield "Errors come from five folds, which keep the copies of a row together."
-    else:
-        yield "Errors come from holding out each row in turn, as if rows were independent."
-    yield "Ridge's error includes the cost of choosing its penalty, measured on nested folds."
-    yield (
-        "Features were standardised, and the penalty is on that scale."
-        if standardize
-        else "Features were used in their own units, so the penalty falls hardest on small ones."
+def _notes(linear: Evidence, verdict: Verdict, comparison: Comparison) -> Iterator[str]:
+    study, plan = comparison.study, comparison.plan
+    yield study.validation.note
+    picked = " The best one's scores allow for the luck of coming first." * (
+        len(comparison.rivals) > 1
     )
-    if len(found.targets) > 1 and not found.is_labels:
+    yield (
+        f"Models were scored on {counted(len(plan.folds), 'fold')}, each trained and tuned on "
+        f"about {plan.sizes[-1]:,.0f} rows.{picked}"
+    )
+    if any(result.forecast is None for result in verdict.models.values()):
+        yield "Kernel ridge was given up early, as it was no match for the others."
+    if getattr(comparison.learners.get("boosted_trees"), "max_columns", None):
+        yield "Boosted trees saw only the columns that are most related to the target on their own."
+    yield (
+        "Features were standardised, and any penalty is on that scale."
+        if study.standardize
+        else "Features were used in their own units, so a penalty falls hardest on small ones."
+    )
+    if len(linear.targets) > 1 and not linear.is_labels:
         yield "Errors are averaged over the targets, so those with large units count for most."
-    if found.compared_on < found.rows:
+    if linear.compared_on < linear.rows:
         yield (
             "Subsets of columns and of rows, early stopping and text columns were tried on a "
-            f"random {found.compared_on:,} of the {found.rows:,} rows."
+            f"random {linear.compared_on:,} of the {linear.rows:,} rows."
         )
-    yield from found.derived_notes
-    # The forecast's first notes are on the columns, and have been given.
-    n_given = len(found.id_columns) + len(found.pooling_notes) + len(found.derived_notes)
-    for note in found.forecast.attrs["notes"][n_given:]:
-        yield f"Forecast: {note}"
+    yield from study.layout.derived_notes
+    given = {*study.notes, study.validation.note}
+    yield from (f"Forecast: {note}" for note in verdict.outlook.attrs["notes"] if note not in given)
 
 
 def _wild(wild: WildRows | None, names: RowNames) -> dict[str, Any] | None:
     return asdict(wild) | {"rows": names.numbers(wild.rows)} if wild else None
+
+
+def _points(result: ModelResult) -> dict[str, list[float]]:
+    return {name: result.curve[name].values.tolist() for name in ("n", "test", "stderr")}
 
 
 def _plain(curve: RiskCurve) -> dict[str, list[float]]:

@@ -1,42 +1,43 @@
-"""`forecast` and `rows_needed`: what more rows would do for tuned ridge."""
+"""`forecast` and `rows_needed`: what more rows would do, for the best model or for your own."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from numbers import Real
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from riskcurve._checks import require_flags
-from riskcurve._random import seed_of
 from riskcurve._types import Floats, Ints, Seed
-from riskcurve.analysis.extrapolation.interval import REACH, errors_at
+from riskcurve.analysis.extrapolate import MULTIPLES
+from riskcurve.analysis.extrapolation.errors import in_metric
+from riskcurve.analysis.extrapolation.interval import REACH
 from riskcurve.analysis.extrapolation.irregularity import cv_error
 from riskcurve.analysis.extrapolation.trend import FEWEST_GROUPS
-from riskcurve.analysis.extrapolation.unlabeled import encode_together
-from riskcurve.analysis.tuned_ridge import Duplicates, RidgeFit, fit_table, table_options
+from riskcurve.analysis.models.comparison import Comparison
+from riskcurve.analysis.models.study import Study
+from riskcurve.analysis.phrases import model_name
 from riskcurve.curves.labels import label_curve
 from riskcurve.curves.result import RiskCurve
 from riskcurve.curves.sizes import SizeLike, Sizes, parse_sizes
-from riskcurve.tables.dataset import Dataset
+from riskcurve.selection.metrics import MSE, Metric
 
-FEWEST_ROWS = 10
-
-_MULTIPLES = np.array([1, 1.5, 2, 3, 4, 6, 8, 10])
-_TESTED_ROWS, _TESTED_REACH = (60, 200), 8
+_TESTED_ROWS, _TESTED_REACH = (60, 1000), 8
 _NOTABLE_SHIFT = 0.1
+_SEARCHED_SIZES = 300
 
 
 @dataclass(frozen=True)
 class RowsNeeded:
-    """The rows at which tuned ridge's test error falls to `error`.
+    """The rows at which the forecast reaches a score.
 
     Attributes
     ----------
     error
-        The mean squared error that was asked for.
+        The score that was asked for, in the `metric`. It is also called `score`.
     n, low, high
         The total number of rows and its 90% range. Each is None if it lies beyond `limit`.
     rows, limit
@@ -49,43 +50,69 @@ class RowsNeeded:
     high: int | None
     rows: int
     limit: int
+    metric: str = "mse"
 
     @classmethod
     def of(cls, curve: RiskCurve, error: float) -> "RowsNeeded":
-        """Read the answer off a finished forecast, between its sizes if need be."""
-        _check_error(error)
-        if curve.attrs["source"] != "forecast" or curve["n"].size < 2:
+        """Read the answer off a finished forecast, for a score in the curve's metric."""
+        attrs, sign = curve.attrs, -1 if curve.higher_is_better else 1
+        _check_goal(error, attrs.get("perfect_score", 0.0), sign)
+        if attrs["source"] != "forecast" or curve["n"].size < 2:
             raise ValueError("The curve must be a forecast at two or more sizes, as in n='all'.")
-        sizes = curve["n"].values
-        n, low, high = (_first(sizes, curve[f].values, error) for f in ("test", "low", "high"))
-        return cls(float(error), n, low, high, curve.attrs["rows"], int(sizes[-1]))
+        sizes, rows = curve["n"].values, attrs["rows"]
+        ends = ("low", "high")[::sign]
+        n, low, high = (
+            _first(sizes, sign * curve[f].values, sign * error) for f in ("test", *ends)
+        )
+        today = attrs["cv_score" if "cv_score" in attrs else "cv_error"]  # as in a saved forecast
+        if sign * today <= sign * error:
+            n, low = min(n or rows, rows), min(low or rows, rows)
+        return cls(float(error), n, low, high, rows, int(sizes[-1]), curve.metric)
+
+    @property
+    def score(self) -> float:
+        """The score that was asked for."""
+        return self.error
 
     @property
     def reachable(self) -> bool:
         """Whether the forecast gets there within `limit` rows."""
         return self.n is not None
 
+    @property
+    def is_surely_reached(self) -> bool:
+        """Whether even the far end of the 90% range lies within the rows in hand."""
+        return self.high is not None and self.high <= self.rows
+
     def __str__(self) -> str:
         if self.low is None:
             return f"Out of reach within {self.limit:,} rows."
         if self.n is None:
-            return f"Probably out of reach within {self.limit:,} rows; at best {self.low:,} rows."
+            at_best = f"at best {self.low:,} rows"
+            at_best = at_best if self.low > self.rows else "but no size can be ruled out"
+            return f"Probably out of reach within {self.limit:,} rows; {at_best}."
         high = f"more than {self.limit:,}" if self.high is None else f"{self.high:,}"
-        there = f"; the {self.rows:,} in hand should do" if self.n <= self.rows else ""
-        return f"About {self.n:,} rows (90% range {self.low:,} to {high}){there}."
+        about = f"{self.n:,} rows (90% range {self.low:,} to {high})"
+        if self.n <= self.rows:
+            return f"Already reached: the {self.rows:,} in hand should do, as should about {about}."
+        return f"About {about}."
 
 
 def forecast(
     X: pd.DataFrame | ArrayLike,
     y: pd.DataFrame | pd.Series | ArrayLike,
+    learner: Any = "auto",
     *,
     n: SizeLike | None = None,
+    metric: str | Callable[..., float] | Metric = "mse",
     unlabeled: pd.DataFrame | ArrayLike | None = None,
     groups: ArrayLike | None = None,
+    time: str | ArrayLike | None = None,
+    shuffle: bool | None = None,
     standardize: bool = True,
     rng: Seed = 0,
 ) -> RiskCurve:
-    """Forecast tuned ridge's test error at up to ten times the rows in hand.
+    """Forecast the held-out score at up to ten times the rows in hand.
 
     Parameters
     ----------
@@ -93,110 +120,183 @@ def forecast(
         At least ten rows. A DataFrame may hold text and missing cells, as in `measure`. Text
         columns that only name rows are left out, with a note.
     y : array, Series or DataFrame of shape (rows,) or (rows, targets)
-        Numbers, or class labels, which are fitted as one-hot targets. Targets share one penalty.
+        Numbers, or class labels. By default, a target with two values is two classes.
+    learner : "auto", learner or scikit-learn estimator, default "auto"
+        "auto" compares the linear model (ridge or logistic), kernel ridge and boosted trees, and
+        follows the best at each size.
     n : int, sequence of int or "all", optional
         Total training rows, up to ten times those of X; fewer than X has are allowed too. By
         default eight sizes, from the rows of X to ten times as many.
+    metric : str, function or Metric, default "mse"
+        As for `measure`. For classes, "mse" is the Brier score.
     unlabeled : array or DataFrame, optional
-        Further rows from the same source, without targets. They sharpen the forecast.
+        Further rows from the same source, without targets. They sharpen the forecast of ridge.
     groups : array of shape (rows,), optional
-        The error is then that on new groups, and more rows means more groups of the same sizes.
+        The score is then that on new groups, and more rows means more groups of the same sizes.
+    time : str or array of shape (rows,), optional
+        A column of X, or a time for each row. Rows are then tested on their future.
+    shuffle : bool, optional
+        False tests the rows forward in their own order. True takes them to be independent. By
+        default, rows that depend on their neighbours in time are tested forward, and near-copies
+        are held out together.
     standardize : bool, default True
         Whether to give columns zero mean and unit variance.
     rng : int or numpy.random.Generator, default 0
-        The seed for whatever is drawn, such as the folds of `groups`.
+        The seed for whatever is drawn, such as the folds.
 
     Returns
     -------
     RiskCurve
-        ``test``, the mean squared error averaged over training sets, and its 90% interval ``low``
-        to ``high``. ``attrs["cv_error"]`` is the cross-validated error of the rows in hand.
+        ``test``, the score averaged over training sets, and its 90% interval ``low`` to ``high``.
+        In ``attrs``, ``model`` is the best on the rows in hand, ``cv_score`` its held-out score,
+        ``models`` each model with the size from which it leads, and ``validation`` is "rows",
+        "groups" or "time".
     """
-    require_flags(standardize=standardize)
-    options, table = table_options(seed_of(rng)), Dataset.of(X, y, groups=groups)
-    forecast_sizes(n, len(table))
-    if not np.ptp(table.y, axis=0).any():
-        raise ValueError("y is the same in every row, so there is no error to forecast.")
-    if unlabeled is None:
-        data, others = table.encoded_whole(standardize=standardize), None
-    else:
-        labelled, others = encode_together(table.X, unlabeled, standardize, options.rng)
-        data = table.with_features(labelled)
-    fit, duplicates = fit_table(data, options)
-    return forecast_from(
-        fit, duplicates, table.X.notes, n=n, unlabeled=others, standardize=bool(standardize)
-    )
-
-
-def forecast_from(
-    fit: RidgeFit,
-    duplicates: Duplicates | None,
-    notes: Iterable[str],
-    *,
-    n: SizeLike | None = None,
-    unlabeled: Floats | None = None,
-    standardize: bool,
-) -> RiskCurve:
-    """`forecast`, given what `fit_table` returns. `unlabeled` is encoded as the table is."""
-    data = fit.path.data
-    sizes = forecast_sizes(n, len(data))
-    fields, shift = errors_at(fit, sizes.values, unlabeled)
-    groups_are_copies = duplicates is not None and duplicates.optimistic_error is not None
-    return label_curve(
-        {name: values[:, None] for name, values in fields.items()},
-        source="forecast",
-        learner=fit.path.learner,
-        n=sizes,
-        d=parse_sizes(data.n_features, "d"),
-        seed=fit.path.options.seed,
-        notes=[*notes, *_notes(data, sizes, shift, groups_are_copies=groups_are_copies)],
-        rows=len(data),
-        targets=data.y.shape[1],
-        target_variance=data.target_variance,
-        cv_error=cv_error(fit),
-        groups=data.n_groups,
-        unlabeled=0 if unlabeled is None else len(unlabeled),
-        standardize=standardize,
-    )
+    study = Study.of(
+        X, y, learner, metric, groups=groups, time=time, shuffle=shuffle, standardize=standardize,
+        rng=rng, unlabeled=unlabeled,
+    )  # fmt: skip
+    return forecast_curve(Comparison(study, (study.metric,)), study.metric, n)
 
 
 def rows_needed(
     X: pd.DataFrame | ArrayLike,
     y: pd.DataFrame | pd.Series | ArrayLike,
-    error: float,
+    error: float | None = None,
     *,
+    score: float | None = None,
+    learner: Any = "auto",
+    metric: str | Callable[..., float] | Metric = "mse",
     unlabeled: pd.DataFrame | ArrayLike | None = None,
     groups: ArrayLike | None = None,
+    time: str | ArrayLike | None = None,
+    shuffle: bool | None = None,
     standardize: bool = True,
     rng: Seed = 0,
 ) -> RowsNeeded:
-    """Find the rows that tuned ridge needs for a given test error, or that it is out of reach.
+    """Find the rows that a given score needs, or that it is out of reach.
 
     Parameters
     ----------
-    X, y, unlabeled, groups, standardize, rng
+    X, y, learner, metric, unlabeled, groups, time, shuffle, standardize, rng
         As for `forecast`.
-    error : float
-        The mean squared error wanted: the square of an RMSE.
+    error, score : float
+        Give either: the value of the metric that is wanted. By default that is a mean squared
+        error, the square of an RMSE.
 
     Returns
     -------
     RowsNeeded
         The total ``n`` and its 90% range, up to ten times the rows in hand. For a forecast that is
-        made already, call ``RowsNeeded.of(curve, error)``.
+        made already, call ``RowsNeeded.of(curve, score)``.
     """
-    _check_error(error)
-    curve = forecast(
-        X, y, n="all", unlabeled=unlabeled, groups=groups, standardize=standardize, rng=rng
+    goals = [goal for goal in (error, score) if goal is not None]
+    if len(goals) != 1:
+        raise ValueError("Give the goal once, as score or as error, in the metric.")
+    study = Study.of(
+        X, y, learner, metric, groups=groups, time=time, shuffle=shuffle, standardize=standardize,
+        rng=rng, unlabeled=unlabeled,
+    )  # fmt: skip
+    return needed_rows(Comparison(study, (study.metric,)), study.metric, goals[0])
+
+
+def needed_rows(comparison: Comparison, metric: Metric, goal: float) -> RowsNeeded:
+    """`rows_needed`, for models that may have been measured already."""
+    check_goal(goal, metric)
+    rows = len(comparison.study.data)
+    sizes = np.append(np.rint(np.geomspace(1, REACH * rows, _SEARCHED_SIZES)), rows)
+    return RowsNeeded.of(forecast_curve(comparison, metric, sizes), goal)
+
+
+def check_goal(goal: object, metric: Metric) -> None:
+    """Refuse a goal that is no number, or is perfect or better."""
+    _check_goal(goal, metric.perfect, -1 if metric.higher_is_better else 1)
+
+
+def forecast_curve(
+    comparison: Comparison, metric: Metric, n: SizeLike | None = None, model: str | None = None
+) -> RiskCurve:
+    """`forecast`, for one `model` of a comparison or for the best."""
+    study, data = comparison.study, comparison.study.data
+    sizes = _forecast_sizes(n, len(data))
+    at = sizes.values.astype(float)
+    if model is None:
+        (band, leaders), today = comparison.forecast(metric, at), comparison.best
+    else:
+        band, leaders, today = comparison.band(model, metric, at), [model] * len(at), model
+    if comparison.uses_spectrum(today, metric):
+        cv_score = float(metric.score(data.y, study.ridge.predictions))
+        cv_score = cv_error(study.ridge) if metric == MSE else cv_score
+    else:
+        cv_score = comparison.chosen_score(today, metric)
+    starts = [
+        [name, next(places)[0]]
+        for name, places in groupby(
+            zip(sizes.values.tolist(), leaders, strict=True), lambda pair: pair[1]
+        )
+    ]
+    is_one_model = model is not None or study.learner is not None
+    return label_curve(
+        {name: values[:, None] for name, values in in_metric(metric, band)._asdict().items()},
+        source="forecast",
+        learner=comparison.learners[today] if is_one_model else "Best model",
+        metric=metric,
+        n=sizes,
+        d=parse_sizes(data.n_features, "d"),
+        seed=study.seed,
+        notes=[*study.notes, *forecast_notes(comparison, metric, sizes.largest, starts)],
+        rows=len(data),
+        targets=data.y.shape[1],
+        target_variance=data.target_variance,
+        model=today,
+        models=starts,
+        validation=study.validation.kind,
+        cv_score=cv_score,
+        cv_error=cv_score if metric == MSE else None,
+        groups=comparison.plan.data.n_groups if study.validation.kind == "groups" else None,
+        unlabeled=0 if study.unlabeled is None else len(study.unlabeled),
+        standardize=study.standardize,
     )
-    return RowsNeeded.of(curve, error)
 
 
-def forecast_sizes(n: SizeLike | None, rows: int) -> Sizes:
+def forecast_notes(
+    comparison: Comparison, metric: Metric, largest: int, starts: list[Any]
+) -> Iterator[str]:
+    """What to know of a forecast up to `largest` rows, whose leaders have these `starts`."""
+    study, rows = comparison.study, len(comparison.study.data)
+    validation = study.validation
+    yield validation.note
+    yield from metric.notes
+    if study.data.has_classes and metric.response == "values":
+        yield "For classes, the error is that of their probabilities against 0 and 1."
+    if len(starts) > 1:
+        leads = ", then ".join(
+            f"{model_name(name)} from {size:,} rows" for name, size in starts[1:]
+        )
+        yield f"The best model is {model_name(starts[0][0])} at first, then {leads}."
+    yield _testing_note(rows, largest)
+    if validation.kind == "time":
+        yield "More rows means a longer past, which helps only if the past is like the future."
+    elif validation.kind == "groups" and not validation.is_found:
+        yield "The score is that on new groups, and more rows means more groups of the same sizes."
+    if (n_groups := study.data.n_groups) is not None and n_groups < FEWEST_GROUPS:
+        yield f"With only {n_groups} groups, little can be said of what more groups would do."
+    if any(comparison.uses_spectrum(name, metric) for name, _ in starts):
+        shift = comparison.spectral_forecast.shift
+        if abs(shift) > _NOTABLE_SHIFT:
+            side, share = ("above", "fewer") if shift > 0 else ("below", "more")
+            yield (
+                f"Ridge's forecast starts {abs(math.expm1(shift)):.0%} {side} the cross-validated "
+                f"mean squared error, since these rows probably hold {share} hard cases than "
+                "their share."
+            )
+    elif study.unlabeled is not None:
+        yield "The unlabelled rows inform only the encoding here, as ridge is not the best model."
+
+
+def _forecast_sizes(n: SizeLike | None, rows: int) -> Sizes:
     """The sizes that `n` stands for, if a forecast from `rows` rows can reach them."""
-    if rows < FEWEST_ROWS:
-        raise ValueError(f"A forecast needs at least {FEWEST_ROWS} rows, and X has {rows}.")
-    sizes = parse_sizes(np.rint(rows * _MULTIPLES) if n is None else n, "n", REACH * rows)
+    sizes = parse_sizes(np.rint(rows * MULTIPLES) if n is None else n, "n", REACH * rows)
     if sizes.largest > REACH * rows:
         raise ValueError(
             f"n = {sizes.largest} is too far out: a forecast reaches {REACH} times the {rows} rows "
@@ -205,9 +305,11 @@ def forecast_sizes(n: SizeLike | None, rows: int) -> Sizes:
     return sizes
 
 
-def _check_error(error: object) -> None:
-    if isinstance(error, bool) or not isinstance(error, Real) or not 0 < float(error) < math.inf:
-        raise ValueError(f"error must be a mean squared error above 0, not {error!r}.")
+def _check_goal(goal: object, perfect: float, sign: int) -> None:
+    is_number = isinstance(goal, Real) and not isinstance(goal, bool)
+    if not (is_number and 0 < sign * (float(goal) - perfect) < math.inf):  # type: ignore[arg-type]
+        side = "above" if sign > 0 else "below"
+        raise ValueError(f"The goal must be a score {side} {perfect:g}, not {goal!r}.")
 
 
 def _first(sizes: Ints, errors: Floats, wanted: float) -> int | None:
@@ -219,34 +321,15 @@ def _first(sizes: Ints, errors: Floats, wanted: float) -> int | None:
     return math.ceil(np.exp(np.interp(wanted, errors[pair], np.log(sizes[pair]))) * (1 - 1e-12))
 
 
-def _validation_note(rows: int, largest: int) -> str:
+def _testing_note(rows: int, largest: int) -> str:
     """How far the method was tested, and where this forecast goes beyond that."""
     (fewest, most), reach = _TESTED_ROWS, _TESTED_REACH * rows
     sentences = [
-        f"Back-tested on tables of {fewest} to {most} rows, out to {_TESTED_REACH} times as many."
+        f"Back-tested on tables of {fewest} to {most:,} rows, out to {_TESTED_REACH} times as many."
     ]
     if not fewest <= rows <= most:
         size = "smaller" if rows < fewest else "larger"
         sentences.append(f"This table, with {rows:,} rows, is {size} than those.")
     if largest > reach:
         sentences.append(f"Past {reach:,} rows, the forecast looks further ahead than was tested.")
-    return " ".join([*sentences, "It holds for a linear model, on new rows like these."])
-
-
-def _notes(
-    data: Dataset[Floats], sizes: Sizes, shift: float, *, groups_are_copies: bool
-) -> Iterator[str]:
-    yield _validation_note(len(data), sizes.largest)
-    groups = data.n_groups
-    if groups_are_copies:
-        yield f"Only {groups:,} rows are distinct, and the copies of a row are held out together."
-    elif groups is not None:
-        yield "The error is that on new groups, and more rows means more groups of the same sizes."
-    if groups is not None and groups < FEWEST_GROUPS:
-        yield f"With only {groups} groups, no fall in the error between groups is forecast."
-    if abs(shift) > _NOTABLE_SHIFT:
-        side, share = ("above", "fewer") if shift > 0 else ("below", "more")
-        yield (
-            f"The forecast starts {abs(math.expm1(shift)):.0%} {side} the cross-validated mean "
-            f"squared error, since these rows probably hold {share} hard cases than their share."
-        )
+    return " ".join([*sentences, "It holds for new rows like these."])

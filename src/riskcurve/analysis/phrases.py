@@ -6,6 +6,15 @@ from dataclasses import dataclass
 
 from riskcurve._types import Ints
 from riskcurve.analysis.evidence.comparisons import HeldOutError
+from riskcurve.curves.wording import metric_label
+
+_MODEL_NAMES = {
+    "mean": "the mean",
+    "ridge": "ridge regression",
+    "logistic": "logistic regression",
+    "kernel_ridge": "kernel ridge",
+    "boosted_trees": "boosted trees",
+}
 
 
 @dataclass(frozen=True)
@@ -75,3 +84,22 @@ def scored(score: HeldOutError) -> str:
 def listed(items: Sequence[str]) -> str:
     """As in "a, b and c"."""
     return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+
+
+def model_name(name: str) -> str:
+    """A model as a sentence calls it."""
+    return _MODEL_NAMES.get(name, name)
+
+
+def score_text(metric: str, value: float) -> str:
+    """A score without its name, to the digits that suit its metric."""
+    if metric in ("error_rate", "accuracy"):
+        return f"{value:.1%}"
+    if metric in ("auc", "average_precision", "correlation"):
+        return f"{value:.{3 if value < 0.999 else 4}f}"
+    return r2_text(value) if metric == "r2" else amount(value)
+
+
+def metric_text(metric: str) -> str:
+    """A metric as a sentence calls it."""
+    return {"mse": "squared error", "r2": "R²"}.get(metric) or metric_label({"metric": metric})

@@ -17,7 +17,10 @@ from riskcurve._interrupts import handling
 from riskcurve.cli import terminal
 
 # Each is a function in the module of its name.
-COMMANDS = ("demo", "report", "measure", "forecast", "theory", "simulate", "scaling", "figure")
+COMMANDS = (
+    "demo", "report", "measure", "forecast", "extrapolate", "theory", "simulate", "scaling",
+    "figure",
+)  # fmt: skip
 
 # The last three are what a shell reports for SIGINT, SIGPIPE and SIGTERM.
 _BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED, _TERMINATED = 2, 130, 141, 143
@@ -54,7 +57,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _run(arguments: Sequence[str]) -> None:
     app = App(
         name="riskcurve",
-        help="How a regression's test error moves with rows, features, penalty and training time.",
+        help="How a model's test error moves with rows, features, penalty and training time.",
         default_parameter=Parameter(negative=()),
     )
     asked = [name for name in COMMANDS if name in arguments[:1]]

@@ -15,8 +15,8 @@ _CODE = """\
 from sklearn.datasets import load_diabetes
 from sklearn.preprocessing import PolynomialFeatures
 
-X, y = (part[:120] for part in load_diabetes(return_X_y=True))
-X = PolynomialFeatures(include_bias=False).fit_transform(X)"""
+X, y = (part[:120] for part in load_diabetes(return_X_y=True, as_frame=True))
+X = PolynomialFeatures(include_bias=False).set_output(transform="pandas").fit_transform(X)"""
 
 
 def demo(*, out: ReportOutput = ReportOutput()) -> None:
@@ -33,9 +33,9 @@ def demo(*, out: ReportOutput = ReportOutput()) -> None:
 
 
 def _patients() -> tuple[Any, Any]:
-    from pandas import Series
     from sklearn.datasets import load_diabetes
     from sklearn.preprocessing import PolynomialFeatures
 
-    X, y = (part[:120] for part in load_diabetes(return_X_y=True))
-    return PolynomialFeatures(include_bias=False).fit_transform(X), Series(y, name="progression")
+    X, y = (part[:120] for part in load_diabetes(return_X_y=True, as_frame=True))
+    products = PolynomialFeatures(include_bias=False).set_output(transform="pandas")
+    return products.fit_transform(X), y.rename("progression")

@@ -4,12 +4,13 @@ import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING
 
 from cyclopts import Group, Parameter
 
-import riskcurve as rc
 from riskcurve.cli import terminal
+from riskcurve.cli.forecast_table import forecast_table
+from riskcurve.cli.model_options import ModelOptions, ValidationOptions
 from riskcurve.cli.output import OutputOptions
 from riskcurve.cli.sizes import parse_sizes
 from riskcurve.cli.table_options import File, FormatOptions, Lines, TableOptions, read, read_like
@@ -19,8 +20,8 @@ if TYPE_CHECKING:
     from riskcurve.curves.result import RiskCurve
 
 _STANDARDISED = "Each feature is standardised; --raw turns that off."
-_SEARCHED_SIZES = 200
-_MOST_LINES = 12
+_FOR_CLASSES = "For a score that suits classes, add --metric auc, log_loss or error_rate."
+_HELD_OUT = {"rows": "held-out rows", "groups": "held-out groups", "time": "tested forward in time"}
 
 
 @Parameter(name="*", group=Group("Forecast", sort_key=2))
@@ -33,24 +34,31 @@ class ForecastOptions:
     n
         Total rows, up to ten times those in hand: 500, or 500,1000, or 200:2000:log10, or all. By
         default eight sizes, from the rows in hand to ten times as many.
+    goal
+        Also say how many rows this score needs, in the metric.
     rmse
-        Also say how many rows this RMSE needs, in the target's units.
+        The same for an RMSE, in the target's units.
     unlabeled
         A table of further rows with the same features. A target in it is not used.
     unlabeled_skip
         Lines of --unlabeled to leave out, from 1.
-    raw
-        Do not standardise the features.
-    seed
-        The seed for the folds of --groups, and for the choice among many unlabelled rows.
     """
 
     n: str | None = None
+    goal: float | None = None
     rmse: float | None = None
     unlabeled: Path | None = None
     unlabeled_skip: Lines = ()
-    raw: Annotated[bool, Parameter(show_default=False)] = False
-    seed: int = 0
+
+    def goal_in(self, metric: str) -> float | None:
+        """The goal as a score in this metric, if one was given."""
+        if self.rmse is None:
+            return self.goal
+        if not 0 < self.rmse * abs(self.rmse) < math.inf:
+            raise ValueError(f"--rmse must be a finite number above 0, not {self.rmse:g}.")
+        if self.goal is not None or metric not in ("mse", "rmse"):
+            raise ValueError("--rmse is a goal in squared error. With --metric, give --goal alone.")
+        return self.rmse**2 if metric == "mse" else self.rmse
 
 
 def forecast(
@@ -58,13 +66,15 @@ def forecast(
     /,
     *,
     columns: TableOptions,
+    model: ModelOptions = ModelOptions(),
     ask: ForecastOptions = ForecastOptions(),
+    validation: ValidationOptions = ValidationOptions(),
     out: OutputOptions = OutputOptions(),
     layout: FormatOptions = FormatOptions(),
 ) -> None:
-    """Forecast tuned ridge's error at more rows, or the rows needed for an error.
+    """Forecast the best model's score at more rows, or the rows needed for a goal.
 
-    For example: riskcurve forecast table.csv --target y --rmse 2.5 -o forecast.png
+    For example: riskcurve forecast table.csv --target churn --metric auc --goal 0.9
 
     Parameters
     ----------
@@ -72,79 +82,69 @@ def forecast(
         Delimited text, a workbook, Parquet or npz; - for standard input.
     """
     out.check([file, ask.unlabeled or file])
-    if ask.rmse is not None and not 0 < ask.rmse * abs(ask.rmse) < math.inf:
-        raise ValueError(f"--rmse must be a finite number above 0, not {ask.rmse:g}.")
-    n, table = parse_sizes(ask.n, "--n"), read(file, columns, layout)
-    inputs = {"groups": table.groups, "standardize": not ask.raw, "rng": ask.seed}
-    if ask.unlabeled is not None:
-        from riskcurve.tables.reader import read_frame
+    n, goal = parse_sizes(ask.n, "--n"), ask.goal_in(model.metric)
+    table, unlabeled = read(file, validation.keeping_time(columns), layout), None
+    from riskcurve.analysis.forecasting import forecast_curve, needed_rows
+    from riskcurve.analysis.models.comparison import Comparison
+    from riskcurve.analysis.models.study import Study
+    from riskcurve.tables.reader import read_frame
 
+    if ask.unlabeled is not None:
         layout = replace(layout, skip=ask.unlabeled_skip, sheet=None)
-        more = read_like(read_frame, ask.unlabeled, table, layout, "--unlabeled-skip")
-        inputs["unlabeled"] = more.data
+        unlabeled = read_like(read_frame, ask.unlabeled, table, layout, "--unlabeled-skip").data
     with terminal.progress("Forecasting"):
-        curve, needed = _answer(table.X, table.y, n, ask.rmse, inputs)
-    notes = [*([] if ask.raw else [_STANDARDISED]), *curve.attrs["notes"]]
+        options = model.arguments() | validation.arguments(table.X)
+        study = Study.of(table.X, table.y, groups=table.groups, unlabeled=unlabeled, **options)
+        comparison = Comparison(study, (study.metric,))
+        needed = None if goal is None else needed_rows(comparison, study.metric, goal)
+        curve = forecast_curve(comparison, study.metric, n)
+    notes = [*[_STANDARDISED] * (not model.raw), *curve.attrs["notes"]]
+    notes += [_FOR_CLASSES] * (study.data.has_classes and model.metric == "mse")
     for note in notes:
         terminal.note(note)
     target = ", ".join(columns.target)
-    curve = _in_target_units(
+    curve = _with_rmse(
         curve, notes=[*table.notes, *notes], file=file.name, target=target,
         rows_needed=needed and asdict(needed) | {"rmse": ask.rmse},
     )  # fmt: skip
-    title = f"Target {target}: tuned ridge, forecast from {len(table.X):,} rows"
-    out.deliver(curve, "\n".join(_summary(curve, needed)), field="rmse", title=title)
+    title = f"Target {target}: {_subject(curve)}, forecast from {len(table.X):,} rows"
+    summary = "\n".join(_summary(curve, needed, is_rmse=ask.rmse is not None))
+    out.deliver(curve, summary, field="rmse" if "rmse" in curve else "test", title=title)
 
 
-def _answer(
-    X: Any, y: Any, n: Any, rmse: float | None, inputs: dict[str, Any]
-) -> tuple["RiskCurve", "RowsNeeded | None"]:
-    """The forecast at `n` and the rows needed, from one decomposition."""
-    import numpy as np
-
-    from riskcurve.analysis.extrapolation.interval import REACH
-    from riskcurve.analysis.forecasting import RowsNeeded, forecast_sizes
-
-    if rmse is None:
-        return rc.forecast(X, y, n=n, **inputs), None
-    shown = forecast_sizes(n, len(X)).values
-    searched = np.rint(np.geomspace(1, REACH * len(X), _SEARCHED_SIZES))
-    curve = rc.forecast(X, y, n=np.r_[shown, searched, len(X)], **inputs)
-    return type(curve)(curve.dataset.sel(n=shown)), RowsNeeded.of(curve, rmse**2)
-
-
-def _in_target_units(curve: "RiskCurve", **record: object) -> "RiskCurve":
+def _with_rmse(curve: "RiskCurve", **record: object) -> "RiskCurve":
+    """The curve with more on record and, if it is in squared error, in the target's units too."""
     dataset = curve.dataset
-    dataset["rmse"] = dataset["test"] ** 0.5
-    dataset["rmse_low"], dataset["rmse_high"] = dataset["low"] ** 0.5, dataset["high"] ** 0.5
-    dataset["r2"] = 1 - dataset["test"] / dataset.attrs["target_variance"]
+    if curve.metric == "mse":
+        dataset["rmse"] = dataset["test"] ** 0.5
+        dataset["rmse_low"], dataset["rmse_high"] = dataset["low"] ** 0.5, dataset["high"] ** 0.5
+        dataset["r2"] = 1 - dataset["test"] / dataset.attrs["target_variance"]
     dataset.attrs = curve.attrs | record
     return type(curve)(dataset)
 
 
-def _summary(curve: "RiskCurve", needed: "RowsNeeded | None") -> Iterator[str]:
-    attrs, frame = curve.attrs, curve.to_frame()
-    error, variance = attrs["cv_error"], attrs["target_variance"]
+def _subject(curve: "RiskCurve") -> str:
+    from riskcurve.analysis.phrases import model_name
+
+    return ", then ".join(model_name(name) for name, _ in curve.attrs["models"])
+
+
+def _summary(curve: "RiskCurve", needed: "RowsNeeded | None", *, is_rmse: bool) -> Iterator[str]:
+    from riskcurve.analysis.phrases import amount, metric_text, model_name, score_text
+
+    attrs, metric = curve.attrs, curve.metric
+    score, variance = attrs["cv_score"], attrs["target_variance"]
     others = f" and {attrs['unlabeled']:,} unlabelled rows" if attrs["unlabeled"] else ""
-    held = (
-        f"holding out whole groups of {attrs['groups']:,}" if attrs["groups"] else "leave-one-out"
-    )
-    yield f"Tuned ridge for {attrs['target']}, from {attrs['rows']:,} rows{others}"
-    yield (
-        f"Today ({held}): RMSE {_number(error**0.5)}, R^2 {1 - error / variance:.2f}; "
-        f"the target's standard deviation is {_number(variance**0.5)}"
-    )
-    yield f"{'Rows':>10}{'RMSE':>12}{'90% interval':>24}{'R^2':>8}"
-    count = min(len(frame), _MOST_LINES)
-    places = [k * (len(frame) - 1) // max(count - 1, 1) for k in range(count)]
-    for row in frame.iloc[places].itertuples():
-        interval = f"{_number(row.rmse_low)} to {_number(row.rmse_high)}"
-        yield f"{row.n:>10,}{_number(row.rmse):>12}{interval:>24}{row.r2:>8.2f}"
-    if count < len(frame):
-        yield f"That is {count} of the {len(frame):,} sizes; -o forecast.csv writes them all."
-    if needed is not None:
-        yield f"For an RMSE of {needed.error**0.5:g}: {needed}"
-
-
-def _number(value: float) -> str:
-    return f"{value:,.0f}" if 100 <= value < 1e9 else f"{value:#.3g}"
+    today = f"{metric_text(metric)} {score_text(metric, score)}"
+    if metric == "mse":
+        today = (
+            f"RMSE {amount(score**0.5)}, R^2 {1 - score / variance:.2f}; "
+            f"the target's standard deviation is {amount(variance**0.5)}"
+        )
+    yield f"Forecast for {attrs['target']}, from {attrs['rows']:,} rows{others}: {_subject(curve)}"
+    yield f"Today ({model_name(attrs['model'])}, {_HELD_OUT[attrs['validation']]}): {today}"
+    yield from forecast_table(curve)
+    if needed is not None and is_rmse and metric == "mse":
+        yield f"For an RMSE of {needed.score**0.5:g}: {needed}"
+    elif needed is not None:
+        yield f"For {metric_text(metric)} {needed.score:g}: {needed}"

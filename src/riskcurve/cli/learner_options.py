@@ -1,5 +1,6 @@
 """The options that choose a learner."""
 
+import re
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -52,7 +53,8 @@ class LearnerOptions:
     steps
         Steps of gradient descent or SGD.
     time
-        Training time of gradient flow.
+        Training time of gradient flow. In measure, a column's name instead tests the rows forward
+        in the order of that column.
     components
         Principal components kept by PCR.
     step_size
@@ -86,6 +88,13 @@ class LearnerOptions:
     kernel: Literal["gaussian", "laplace", "polynomial"] | None = None
     degree: int | None = None
     n_landmarks: int | None = None
+
+    @property
+    def has_time_column(self) -> bool:
+        """Whether `time` is a column's name, and no training time."""
+        if self.time is None or self.learner is not None:
+            return self.time is not None and self.learner != "gradient-flow"
+        return not re.fullmatch(r"auto|best|[-+.\d]([-+.\d\s,:e]|log)*|inf", self.time)
 
     def build(self, sweep: SizeOptions, tuning: Literal["auto", "best"] = "auto") -> "Learner":
         """The learner. If it needs a parameter and none was given, `tuning` sets that."""

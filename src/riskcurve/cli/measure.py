@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group, Parameter
 
@@ -12,6 +12,7 @@ import riskcurve as rc
 from riskcurve._memory import TooLarge
 from riskcurve.cli import terminal
 from riskcurve.cli.learner_options import LearnerOptions
+from riskcurve.cli.model_options import MetricName, ValidationOptions
 from riskcurve.cli.output import CurveOutput
 from riskcurve.cli.run_options import LONG_RUNS, RunOptions
 from riskcurve.cli.sweep_options import RepeatOptions, SizeOptions
@@ -55,6 +56,8 @@ class SplitOptions:
         Lines of --test-file to leave out, from 1.
     in_order
         Train on the first rows and test on the last, with no shuffling.
+    shuffle
+        Split at random, even if rows seem to follow each other in time or to be copies.
     raw
         Do not standardise the features.
     no_intercept
@@ -63,15 +66,13 @@ class SplitOptions:
         Also record the length of the coefficients, as --field norm does.
     """
 
-    metric: Literal[
-        "mse", "rmse", "mae", "r2", "correlation", "log_loss", "error_rate", "auc",
-        "average_precision",
-    ] = "mse"  # fmt: skip
+    metric: MetricName = "mse"
     weights: str | None = None
     test: float | None = None
     test_file: Path | None = None
     test_skip: Lines = ()
     in_order: Annotated[bool, Parameter(show_default=False)] = False
+    shuffle: Annotated[bool, Parameter(show_default=False)] = False
     raw: Annotated[bool, Parameter(show_default=False)] = False
     no_intercept: Annotated[bool, Parameter(show_default=False)] = False
     norm: Annotated[bool, Parameter(show_default=False)] = False
@@ -115,6 +116,9 @@ def measure(
         raise ValueError("Give --test or --test-file, not both.")
     if chunk_rows is not None and chunk_rows < 1:
         raise ValueError(f"--chunk-rows must be 1 or more, not {chunk_rows}.")
+    time = fit.time if fit.has_time_column else None
+    validation = ValidationOptions(time=time, in_order=split.in_order, shuffle=split.shuffle)
+    columns, fit = validation.keeping_time(columns), replace(fit, time=None) if time else fit
     sizes, learner, features, repeats = (
         sweep.sizes(), fit.build(sweep), sweep.feature_map(), draws.arguments()
     )  # fmt: skip
@@ -124,8 +128,8 @@ def measure(
         learner.is_linear or learner.depends_on_scale or not features.selects
     )
     job = partial(
-        rc.measure, learner=learner, **sizes, **repeats, features=features, cache=run.cache,
-        shuffle=not split.in_order, intercept=not split.no_intercept, standardize=standardize,
+        _validated, validation, learner=learner, **sizes, **repeats, features=features,
+        cache=run.cache, intercept=not split.no_intercept, standardize=standardize,
         norm=split.norm or "norm" in out.field, metric=split.metric,
     )  # fmt: skip
     with run.workers():
@@ -134,6 +138,10 @@ def measure(
         terminal.note(_ONE_POINT)
     target = ", ".join(columns.target)
     out.deliver_curve(curve, notes, subject=f"Target {target}", file=file.name, target=target)
+
+
+def _validated(validation: ValidationOptions, X: Any, y: Any, **options: Any) -> "RiskCurve":
+    return rc.measure(X, y, **validation.arguments(X), **options)
 
 
 def _whole_or_in_chunks(

@@ -15,6 +15,7 @@ from cyclopts import Group, Parameter
 
 import riskcurve as rc
 from riskcurve.cli import terminal
+from riskcurve.cli.model_options import ModelOptions, ValidationOptions
 from riskcurve.cli.output import Outputs, check_writable
 from riskcurve.cli.table_options import File, FormatOptions, TableOptions, read, read_bounded
 
@@ -69,12 +70,13 @@ def report(
     /,
     *,
     columns: TableOptions,
-    raw: Annotated[bool, Parameter(show_default=False)] = False,
-    seed: int = 0,
+    model: ModelOptions = ModelOptions(),
+    goal: float | None = None,
+    validation: ValidationOptions = ValidationOptions(),
     out: ReportOutput = ReportOutput(),
     layout: FormatOptions = FormatOptions(),
 ) -> None:
-    """Say whether more rows or more features would help, and which model to use.
+    """Say which model suits a table, how good it is, and what more rows would buy.
 
     For example: riskcurve report table.csv --target y
 
@@ -82,24 +84,27 @@ def report(
     ----------
     file
         Delimited text, a workbook, Parquet or npz; - for standard input.
-    raw
-        Do not standardise the features.
-    seed
-        The seed for folds and subsets.
+    goal
+        Say how many rows this score needs. It is in the --metric if that is given, and else an
+        RMSE or, for classes, an AUC.
     """
     from riskcurve._memory import TooLarge
 
     name = re.sub(r"\.(gz|bz2|xz|zip)$", "", file.name).lstrip("-") or "table"
-    out = out.settled(f"{Path(name).stem}-report", [file])
+    out, columns = (
+        out.settled(f"{Path(name).stem}-report", [file]),
+        validation.keeping_time(columns),
+    )
     try:
         table, sampled = read(file, columns, layout), False
     except TooLarge:
         table, sampled = read_bounded(file, columns, layout), True
-    if not raw:
+    if not model.raw:
         terminal.note("Each feature is standardised; --raw turns that off.")
-    with terminal.progress("Diagnosing"):
+    with terminal.progress("Comparing models"):
+        asked = model.arguments() | validation.arguments(table.X)
         found = rc.diagnose(
-            table.X, table.y, groups=table.groups, standardize=not raw, lines=table.lines, rng=seed
+            table.X, table.y, goal=goal, groups=table.groups, lines=table.lines, **asked
         )
     from riskcurve.report.recipe import Source
 

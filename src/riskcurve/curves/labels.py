@@ -26,7 +26,7 @@ def label_curve(
     source: Source,
     learner: Learner | str,
     n: Sizes,
-    d: Sizes,
+    d: Sizes | None,
     metric: Metric = MSE,
     method: Literal["exact", "equivalent"] | None = None,
     seed: int | None = None,
@@ -44,15 +44,17 @@ def label_curve(
         that "auto" or "best" took, is stored under the parameter's own name.
     learner
         The learner, or a name for it. A setting of "best" labels the result an oracle.
+    d
+        None if the number of features is unknown.
     method
         For theory: whether the formula is exact or a deterministic equivalent.
     inputs
-        What else to record, such as ``problem`` or ``intercept``. Anything but None, numbers and
-        text is recorded as its repr.
+        What else to record, such as ``problem`` or ``intercept``. Anything but None, numbers,
+        text and lists is recorded as its repr.
     """
     axes: dict[str, tuple[np.ndarray, bool]] = {
         "n": (n.values, n.is_axis),
-        "d": (d.values, d.is_axis),
+        "d": (d.values, d.is_axis) if d is not None else (np.zeros(1, np.int64), False),
     }
     parameter, is_oracle, learner_name = None, False, learner
     if isinstance(learner, Learner):
@@ -86,6 +88,8 @@ def label_curve(
         "notes": list(notes),
     } | {name: _plain(value) for name, value in inputs.items()}
     coords = {name: values if is_axis else values[0] for name, (values, is_axis) in axes.items()}
+    if d is None:
+        del coords["d"]
     return RiskCurve(xr.Dataset(variables, coords, attrs))
 
 
@@ -97,6 +101,6 @@ def _on_grid(values: ArrayLike | None, grid: tuple[int, ...]) -> np.ndarray:
 def _plain(value: object) -> object:
     if isinstance(value, np.generic):
         return value.item()
-    if value is None or isinstance(value, str | int | float):
+    if value is None or isinstance(value, str | int | float | list):
         return value
     return " ".join(repr(value).split())

@@ -24,6 +24,7 @@ from riskcurve.runner.cache import Cache, Folder
 from riskcurve.runner.workers import on_cluster, worker_count
 from riskcurve.selection.function_metric import as_metric
 from riskcurve.selection.metrics import MSE, Metric
+from riskcurve.selection.schemes import Validation
 from riskcurve.tables.chunks import ChunkedColumns, Chunks
 from riskcurve.tables.dataset import Dataset
 from riskcurve.tables.encoding import Columns
@@ -46,7 +47,8 @@ def measure(
     features: FeatureMap = FirstFeatures(),
     test: float | tuple[Any, Any] | None = None,
     groups: ArrayLike | None = None,
-    shuffle: bool = True,
+    time: str | ArrayLike | None = None,
+    shuffle: bool | None = None,
     intercept: bool = True,
     standardize: bool = False,
     norm: bool = False,
@@ -86,9 +88,13 @@ def measure(
         the largest n leaves over, or a fifth of the rows if n is "all" or omitted.
     groups : array of shape (rows,), optional
         No group is on both sides of a split, nor of the folds that tune an "auto" learner.
-    shuffle : bool, default True
+    time : str or array of shape (rows,), optional
+        A column of X, or a time for each row. Rows are put in that order, and not shuffled.
+    shuffle : bool, optional
         If False, train on the first n rows and test on the last, and tune in that order too.
-        With a separate test set it only keeps the rows in their order.
+        With a separate test set it only keeps the rows in their order. If True, rows are taken
+        to be independent. By default, rows that depend on their neighbours in time are tested
+        forward, and near-copies are held out together.
     intercept : bool, default True
         Whether to fit an unpenalised intercept.
     standardize : bool, default False
@@ -113,23 +119,31 @@ def measure(
         ``stderr`` and ``sampling_variance``; ``rank`` for a linear model; ``error_rate`` beside
         the squared error of labels; a tuned parameter's value.
     """
-    require_flags(shuffle=shuffle, intercept=intercept, standardize=standardize, norm=norm)
+    require_flags(intercept=intercept, standardize=standardize, norm=norm)
     if not isinstance(features, FeatureMap):
         raise ValueError(
             f"features must be a feature map such as RandomSubset(), not {features!r}."
         )
     learner, metric = as_learner(learner), as_metric(metric)
-    _check_pair(learner, metric)
+    check_pair(learner, metric)
     dataset = partial(
         Dataset.of_features, y=y, sample_weight=sample_weight, groups=groups,
-        needs_classes=_needs_classes(y, learner, metric),
+        needs_classes=needs_classes(y, learner, metric),
     )  # fmt: skip
     keeps_columns = d is None and features == FirstFeatures() and not standardize
+    X = X if isinstance(X, Chunks) else collected(X)
     kind, data, notes = _prepared(X, dataset, learner, test, n, keeps_columns=keeps_columns)
+    is_split_given = isinstance(test, tuple | list) and time is None
+    if shuffle is not None:
+        require_flags(shuffle=shuffle)
+    validation = Validation.of(data, X, time, True if is_split_given else shuffle)
+    data = validation.arranged(data).without_zero_weights()
+    shuffle = validation.kind != "time" if shuffle is None else shuffle
+    notes += [validation.note] * validation.is_found
     if kind is StreamedExperiment and (worker_count(n_jobs, 2) > 1 or on_cluster()):
         raise ValueError("A table read in chunks is measured by one process: ask for no workers.")
     metric = metric.for_data(data)
-    _check_grades(data, learner, metric)
+    check_grades(data, learner, metric)
     holdout, rows = Holdout.of(data, test, n, shuffle=shuffle)
     columns = _feature_counts(d, data.n_features, features)
     experiment = kind(
@@ -160,12 +174,14 @@ def measure(
         weighted=data.weights is not None,
         features=features,
         shuffle=shuffle,
+        validation=validation.kind,
         intercept=experiment.intercept,
         standardize=standardize,
     )
 
 
-def _check_pair(learner: Learner, metric: Metric) -> None:
+def check_pair(learner: Learner, metric: Metric) -> None:
+    """Refuse a metric that needs what the learner cannot give."""
     if metric.response == "probabilities" and not learner.has_probabilities:
         raise ValueError(
             f"The metric {metric.name!r} needs probabilities, which {learner.label} does not give. "
@@ -173,13 +189,14 @@ def _check_pair(learner: Learner, metric: Metric) -> None:
         )
 
 
-def _needs_classes(y: Any, learner: Learner, metric: Metric) -> bool:
-    if learner.is_classifier or metric.needs_classes:
+def needs_classes(y: Any, learner: Learner | None, metric: Metric) -> bool:
+    """Whether a target of numbers is to be taken as class labels."""
+    if (learner is not None and learner.is_classifier) or metric.needs_classes:
         return True
     return metric.prefers_classes and could_be_classes(Target.of(y).encode(y))
 
 
-def _check_grades(data: Dataset[Any], learner: Learner, metric: Metric) -> None:
+def check_grades(data: Dataset[Any], learner: Learner, metric: Metric) -> None:
     """Refuse a metric of numbers on classes such as 1 to 5, where it would seem to be in grades."""
     classes = data.target.classes
     are_grades = classes is not None and len(classes) > 2 and classes.dtype.kind in "iuf"
@@ -210,8 +227,8 @@ def _prepared(
             raise ValueError(
                 "A table read in chunks takes no weights: measure a sample of its rows."
             )
-        return StreamedExperiment, data, data.X.layout.notes
-    X, notes = collected(X), []
+        return StreamedExperiment, data, [*data.X.layout.notes]
+    notes = []
     X_test = collected(test[0]) if isinstance(test, tuple | list) and len(test) == 2 else None
     if learner.may_take_frames and is_frame(X):
         if keeps_columns and (X_test is None or is_frame(X_test)):
@@ -220,11 +237,11 @@ def _prepared(
                 data, X_test, int(parse_sizes(n, "n", len(data)).values[0])
             )
             if not isinstance(frame, str):
-                return Experiment, data.with_features(frame).without_zero_weights(), []
+                return Experiment, data.with_features(frame), []
             notes = [f"The estimator was given X encoded, as it refused the DataFrame ({frame})."]
         else:
             notes = ["With d, features or standardize, the estimator is given X as an array."]
-    data = dataset(Columns.of(X)).without_zero_weights()
+    data = dataset(Columns.of(X))
     return EncodingExperiment, data, [*data.X.notes, *notes]
 
 

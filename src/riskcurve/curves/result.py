@@ -58,10 +58,10 @@ class RiskCurve:
     __slots__ = ("_dataset",)
 
     def __init__(self, dataset: xr.Dataset) -> None:
-        if not {"n", "d", "test"} <= set(dataset.variables) or not (
+        if not {"n", "test"} <= set(dataset.variables) or not (
             {"source", "learner"} <= set(dataset.attrs)
         ):
-            raise ValueError("A RiskCurve needs n, d and test, and a source and learner in attrs.")
+            raise ValueError("A RiskCurve needs n and test, and a source and learner in attrs.")
         self._dataset = dataset.copy(deep=True)
         for variable in self._dataset.variables.values():
             variable.data.flags.writeable = False

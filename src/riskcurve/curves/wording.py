@@ -104,8 +104,9 @@ def _forecast(dataset: xr.Dataset) -> list[str]:
     """Today's error, and the forecast at the first and last sizes."""
     attrs, names = dataset.attrs, ("n", "test", "low", "high")
     points = np.column_stack([np.atleast_1d(dataset[name].values) for name in names])
-    return [f"In hand: {attrs['rows']} rows, held-out error {_number(attrs['cv_error'])}"] + [
-        f"At n = {n:.0f}: test error {_number(test)} "
+    name, today = metric_label(attrs), attrs["cv_score" if "cv_score" in attrs else "cv_error"]
+    return [f"In hand: {attrs['rows']} rows, held-out {name} {_number(today)}"] + [
+        f"At n = {n:.0f}: test {name} {_number(test)} "
         f"(90% interval {_number(low)} to {_number(high)})"
         for n, test, low, high in points[sorted({0, len(points) - 1})]
     ]

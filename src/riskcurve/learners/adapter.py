@@ -2,8 +2,9 @@
 
 import inspect
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, ClassVar, Self
@@ -166,6 +167,11 @@ class SklearnPath(FittedPath):
             else:
                 predictions = np.column_stack([m.predict(_copy_of(X)) for m in self.models])
         return lambda values: predictions[None].astype(np.float64)
+
+    def fixed_at(self, value: Floats) -> Callable[[Any, Response], Floats]:
+        light = copy(self)
+        light.data = self.data.with_features(None)  # the training rows can be large
+        return FittedPath.fixed_at(light, value)
 
     def squared_norm(self, values: Floats) -> Floats:
         if not hasattr(self.models[0], "coef_"):

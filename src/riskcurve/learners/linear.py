@@ -6,6 +6,7 @@ decomposition gives any of them at every value of its parameter.
 """
 
 from abc import abstractmethod
+from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -233,6 +234,10 @@ class FilterPath(LinearPath):
         slopes = self.slopes_of_modes(self.mode_weights()(values))
         slopes += self.unpenalized_slopes(self.data.y)
         return slopes, self.y_mean - self.design.mean @ slopes
+
+    def fixed_at(self, value: Floats) -> Callable[[Any, Response], Floats]:
+        slopes, mean, y_mean = self.coefficients(value)[0], self.design.mean, self.y_mean
+        return lambda X, response: matmul(X - mean, slopes) + y_mean
 
     def slopes_of_modes(self, weights: Floats) -> Floats:
         """The coefficients that these weights on the modes stand for."""

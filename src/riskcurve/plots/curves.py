@@ -53,8 +53,8 @@ def plot(
         ``"stack"`` (noise, squared bias and variance). For a decomposition: ``"error"`` (the
         default) or ``"causes"``. For a scaling law: ``"runs"`` (the default), ``"residuals"`` or
         ``"contours"`` (of the loss, with the compute-optimal frontier). For a diagnosis:
-        ``"rows"`` (the default, with the forecast), ``"features"``, ``"penalty"``, ``"time"`` or
-        ``"spectrum"``.
+        ``"rows"`` (the default: each model's curve and forecast), ``"predictions"``, ``"columns"``,
+        ``"peak"``, ``"features"``, ``"penalty"``, ``"time"`` or ``"spectrum"``.
     point : int
         For a decomposition: one test point, in place of the average over all.
 

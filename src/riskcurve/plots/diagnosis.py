@@ -1,4 +1,4 @@
-"""The five pictures of a diagnosis, in RMSE."""
+"""The pictures of a diagnosis. Those of its linear models are here, and are in RMSE."""
 
 from collections.abc import Callable
 
@@ -10,7 +10,7 @@ from riskcurve._types import Floats
 from riskcurve.analysis.diagnosis import Diagnosis
 from riskcurve.analysis.phrases import amount
 from riskcurve.curves.result import RiskCurve
-from riskcurve.plots import scales
+from riskcurve.plots import best_model, scales
 from riskcurve.plots.style import GREY, Key, Look, add_legend, set_labels
 
 _RIDGE, _PLAIN, _DESCENT = (Look.numbered(index).color for index in range(3))
@@ -20,7 +20,7 @@ _CEILING, _PEAK_CEILING = 1.6, 5.0
 
 
 def draw_diagnosis(found: Diagnosis, *others: object, ax: Axes, kind: str = "rows") -> None:
-    """Draw the error by features, rows, penalty or training time, or the spectrum."""
+    """Draw one of the `KINDS`."""
     if others:
         raise ValueError("A picture holds one diagnosis. Draw each on an ax of its own.")
     if kind not in KINDS:
@@ -34,7 +34,7 @@ def _features(ax: Axes, found: Diagnosis) -> list[Key]:
     return keys + _finish(ax, found, "Columns, drawn at random", _PEAK_CEILING)
 
 
-def _rows(ax: Axes, found: Diagnosis) -> list[Key]:
+def _peak(ax: Axes, found: Diagnosis) -> list[Key]:
     measured, error = found.by_rows, found.error
     keys = _two_models(
         ax,
@@ -42,15 +42,7 @@ def _rows(ax: Axes, found: Diagnosis) -> list[Key]:
         np.append(measured["test"], error.tuned.mse),
         np.append(measured["min_norm"], error.min_norm.mse),
     )
-    curve = found.forecast
-    sizes, (test, low, high) = curve["n"].values, np.sqrt([curve.test, curve.low, curve.high])
-    ax.fill_between(sizes, low, high, color=_RIDGE, alpha=0.15, linewidth=0)
-    (line,) = ax.plot(sizes, test, color=_RIDGE, linestyle=(0, (4, 1.5)), linewidth=1.5)
-    keys += [
-        Key(line, "forecast, 90% band"),
-        *_finish(ax, found, "Training rows", _PEAK_CEILING, low),
-    ]
-    return keys
+    return keys + _finish(ax, found, "Training rows", _PEAK_CEILING)
 
 
 def _penalty(ax: Axes, found: Diagnosis) -> list[Key]:
@@ -155,8 +147,11 @@ def _label_across(ax: Axes) -> None:
 
 
 KINDS: dict[str, Callable[[Axes, Diagnosis], list[Key]]] = {
+    "rows": best_model.learning_curves,
+    "predictions": best_model.predictions,
+    "columns": best_model.columns,
+    "peak": _peak,
     "features": _features,
-    "rows": _rows,
     "penalty": _penalty,
     "time": _time,
     "spectrum": _spectrum,

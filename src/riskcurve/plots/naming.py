@@ -29,7 +29,16 @@ _QUANTITIES = {
     "rmse": "Test RMSE",
 }
 _NOT_INPUTS = {"source", "method", "learner", "parameter", "oracle", "notes"}
-_NOT_INPUTS |= {"target_variance", "cv_error", "baseline", "higher_is_better", "perfect_score"}
+_NOT_INPUTS |= {
+    "target_variance",
+    "cv_error",
+    "cv_score",
+    "model",
+    "models",
+    "baseline",
+    "higher_is_better",
+    "perfect_score",
+}
 IN_METRIC = frozenset({"test", "median", "low", "high", "train"})
 _INCIDENTAL = ("repeats", "seed")
 _LONGEST_PHRASE = 60

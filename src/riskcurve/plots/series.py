@@ -78,7 +78,7 @@ def default_axis(curves: Sequence[RiskCurve]) -> str:
     """The longest axis of the curve with the fewest, d winning a tie."""
     swept = [curve for curve in curves if curve.axes]
     if not swept:
-        return "d" if np.isfinite(curves[0]["d"]) else "n"
+        return "d" if "d" in curves[0] and np.isfinite(curves[0]["d"]) else "n"
     curve = min(swept, key=lambda curve: len(curve.axes))
     return max(curve.axes, key=lambda axis: (curve[axis].size, axis == "d"))
 

@@ -21,6 +21,7 @@ _MARKERS = ("o", "s", "D", "v", "P", "X", "<", ">")
 
 # The mean width of a character, as a share of the font's size.
 _CHARACTER = 0.52
+_LONGEST_NAME = 28
 
 
 class Look(NamedTuple):
@@ -56,6 +57,16 @@ def set_labels(ax: Axes, x: str, y: str) -> None:
     _as_typed(ax.set_ylabel(_printable(y)))
     ax.spines[["top", "right"]].set_visible(False)
     ax.tick_params(which="both", labelsize="small")
+
+
+def name_rows(ax: Axes, names: Sequence[str]) -> None:
+    """Name the places 0, 1, 2 and so on of the upright axis, each in one short line."""
+    shortened = [
+        name if len(name) <= _LONGEST_NAME else f"{name[:14]}…{name[-13:]}" for name in names
+    ]
+    ax.set_yticks(range(len(names)), list(map(_printable, shortened)))
+    for label in ax.get_yticklabels():
+        _as_typed(label)
 
 
 def add_legend(ax: Axes, keys: Sequence[Key]) -> None:

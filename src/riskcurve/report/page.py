@@ -3,26 +3,30 @@
 import base64
 import io
 import os
+from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import jinja2
 import matplotlib.style
 from matplotlib.figure import Figure
 
+from riskcurve.analysis.answers import MORE_ROWS
 from riskcurve.analysis.diagnosis import Diagnosis
-from riskcurve.analysis.phrases import amount, r2_text
+from riskcurve.analysis.phrases import amount, metric_text, model_name, r2_text, score_text
 from riskcurve.curves.storage import export
 from riskcurve.plots.diagnosis import draw_diagnosis
 from riskcurve.report.recipe import Source, recipe
 from riskcurve.tables.sheet import counted
 
-_ANSWERS = ("rows", "features", "model")
-_MODELS = {
+_ANSWERS = ("rows", "goal", "model", "features")
+_LINEAR_MODELS = {
     "mean_only": "The mean",
     "min_norm": "Least squares",
     "tuned": "Tuned ridge",
     "early_stopping": "Early stopping",
 }
+_SIZE, _MAIN_SIZE = (4.6, 3.5), (6.4, 4.3)
 # The same page whatever the reader's matplotlibrc, and on every run.
 _STYLE = {"svg.hashsalt": "riskcurve", "font.size": 11, "axes.edgecolor": "0.45"}
 
@@ -32,6 +36,8 @@ class _Picture(NamedTuple):
     caption: str
     alt: str
     uri: str
+    width: int
+    height: int
 
 
 def render(found: Diagnosis, source: Source | None = None) -> str:
@@ -45,16 +51,22 @@ def render(found: Diagnosis, source: Source | None = None) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"amount": amount, "r2": r2_text, "counted": counted}
+    environment.filters |= {"metric": metric_text, "model": model_name}
     lead, *others = found.findings
+    said = {finding.topic: f"{finding.headline} {finding.detail}" for finding in found.findings}
     page = environment.get_template("page.html").render(
         found=found,
         source=source,
         lead=lead,
         warnings=[finding for finding in others if finding.is_warning],
-        answers=[finding for finding in others if finding.topic in _ANSWERS],
+        answers=[f for topic in _ANSWERS for f in others if f.topic == topic],
         background=[f for f in others if not f.is_warning and f.topic not in _ANSWERS],
-        scores={label: getattr(found.error, name) for name, label in _MODELS.items()},
-        pictures=[_Picture(*words, _drawn(found, k)) for k, words in _captions(found).items()],
+        score=partial(score_text, found.metric),
+        outlook={k: found.outlook.sel(n=k * found.rows) for k in (1, *MORE_ROWS)},
+        curves=_picture(found, "rows", *_about_curves(found, said), size=_MAIN_SIZE),
+        of_model=[_picture(found, *words) for words in _about_the_model(found, said)],
+        of_peak=[_picture(found, *words) for words in _about_the_peak(found, said)],
+        linear={label: getattr(found.error, name) for name, label in _LINEAR_MODELS.items()},
         recipe=recipe(found, source),
     )
     # A file's name can hold bytes that are no text.
@@ -68,45 +80,79 @@ def write_page(
     export(render(found, source), path)
 
 
-def _captions(found: Diagnosis) -> dict[str, tuple[str, str, str]]:
-    """For each kind of picture its title, its caption, and words for those who cannot see it."""
-    said = {finding.topic: f"{finding.headline} {finding.detail}" for finding in found.findings}
+def _about_curves(found: Diagnosis, said: dict[str, str]) -> tuple[str, str, str]:
+    """The main picture's title, its caption, and words for those who cannot see it."""
+    better = "Higher" if found.outlook.higher_is_better else "Lower"
+    return (
+        "Learning curves",
+        f"Solid lines are measured, and dashed ones forecast. {better} is better.",
+        f"Line chart of each model's {metric_text(found.metric)} by training rows. {said['rows']}",
+    )
+
+
+def _about_the_model(found: Diagnosis, said: dict[str, str]) -> Iterator[tuple[str, ...]]:
+    """The same for each picture of the model, after its kind."""
+    if not found.is_learnable:
+        return
+    if found.is_labels:
+        caption = "Where the points follow the diagonal, its chances can be taken at their word."
+        yield "predictions", "Calibration", caption, "Chart of observed against predicted chances."
+    else:
+        which = f" for {found.targets[0]!r}" * (len(found.targets) > 1)
+        caption = f"Its misses{which}. A bend is a bias, and a fan means that some rows are harder."
+        yield "predictions", "Residuals", caption, "Scatter plot of residuals against predictions."
+    if found.importances:
+        caption = "What the model loses when one is shuffled, with a standard error."
+        yield "columns", "Columns", caption, f"Bar chart of columns. {said['features']}"
+
+
+def _about_the_peak(found: Diagnosis, said: dict[str, str]) -> Iterator[tuple[str, ...]]:
+    """The same for the pictures of linear models, which matter only near the peak."""
+    if not found.is_near_peak:
+        return
     kept = int((found.singular_values**2 >= found.alpha).sum())
-    return {
-        "features": (
-            "Features",
-            "The error on random subsets of the columns, with the penalty tuned for each.",
-            f"Line chart of RMSE against columns. {said['features']}",
-        ),
-        "rows": (
-            "Rows",
-            f"Measured up to the {found.rows:,} rows in hand, and forecast beyond them.",
-            f"Line chart of RMSE against training rows, with a forecast. {said['rows']}",
-        ),
-        "penalty": (
-            "Penalty",
-            "Too little follows the noise; too much predicts the mean.",
-            f"Line chart of RMSE against the penalty. The choice is {amount(found.alpha)}.",
-        ),
-        "time": (
-            "Training time",
-            "Gradient descent from zero. Stopping early acts much as a penalty does.",
-            f"Line chart of RMSE against steps, lowest after {counted(found.steps, 'step')}.",
-        ),
-        "spectrum": (
-            "Spectrum",
-            "How far the rows spread along each mode. Ridge damps the small ones, which are "
-            "where least squares amplifies noise.",
-            f"Chart of the singular values. Ridge mostly keeps {kept:,} of {found.rank:,}.",
-        ),
-    }
+    yield (
+        "peak",
+        "Rows",
+        "Least squares is at its worst where the rows meet the features. Tuned ridge has no peak.",
+        f"Line chart of RMSE against training rows. {said['peak']}",
+    )
+    yield (
+        "features",
+        "Features",
+        "The error on random subsets of the columns, with the penalty tuned for each.",
+        f"Line chart of RMSE against columns. {said['features']}",
+    )
+    yield (
+        "penalty",
+        "Penalty",
+        "Too little follows the noise; too much predicts the mean.",
+        f"Line chart of RMSE against the penalty. The choice is {amount(found.alpha)}.",
+    )
+    yield (
+        "time",
+        "Training time",
+        "Gradient descent from zero. Stopping early acts much as a penalty does.",
+        f"Line chart of RMSE against steps, lowest after {counted(found.steps, 'step')}.",
+    )
+    yield (
+        "spectrum",
+        "Spectrum",
+        "How far the rows spread along each mode. Ridge damps the small ones, which are "
+        "where least squares amplifies noise.",
+        f"Chart of the singular values. Ridge mostly keeps {kept:,} of {found.rank:,}.",
+    )
 
 
-def _drawn(found: Diagnosis, kind: str) -> str:
+def _picture(
+    found: Diagnosis, kind: str, title: str, caption: str, alt: str,
+    *, size: tuple[float, float] = _SIZE,
+) -> _Picture:  # fmt: skip
     """One picture, as the address of an image that holds it."""
-    picture = io.BytesIO()
+    content = io.BytesIO()
     with matplotlib.style.context(["default", _STYLE]):
-        figure = Figure(figsize=(4.6, 3.5), layout="constrained")
+        figure = Figure(figsize=size, layout="constrained")
         draw_diagnosis(found, ax=figure.add_subplot(), kind=kind)
-        figure.savefig(picture, format="svg", metadata={"Date": None, "Creator": None})
-    return f"data:image/svg+xml;base64,{base64.b64encode(picture.getvalue()).decode()}"
+        figure.savefig(content, format="svg", metadata={"Date": None, "Creator": None})
+    uri = f"data:image/svg+xml;base64,{base64.b64encode(content.getvalue()).decode()}"
+    return _Picture(title, caption, alt, uri, *(round(100 * inches) for inches in size))

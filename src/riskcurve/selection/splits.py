@@ -57,7 +57,8 @@ def training_order(data: Dataset[Any], train: Ints, rng: np.random.Generator) ->
         return train[::-1]
     if data.groups is None:
         return _shuffled(train, _classes(data), rng)
-    return train[np.argsort(rng.permutation(data.n_groups)[data.groups[train]], kind="stable")]
+    places = rng.permutation(int(data.groups.max()) + 1)
+    return train[np.argsort(places[data.groups[train]], kind="stable")]
 
 
 def renumbered(folds: Iterable[Fold], is_kept: Bools) -> list[Fold]:

@@ -99,6 +99,12 @@ def could_be_classes(values: Floats) -> bool:
     return values.shape[1] == 1 and (are_codes or len(distinct) <= 2)
 
 
+def has_two_values(y: Any) -> bool:
+    """Whether a user's target is one column of numbers with two values, which stand for classes."""
+    frame = _frame(y, "y")
+    return frame.shape[1] == 1 and frame.iloc[:, 0].nunique() == 2
+
+
 def _require_few_values(values: Floats, name: str) -> None:
     """Refuse numbers that are measurements, where classes are needed."""
     if not could_be_classes(values):

@@ -60,18 +60,27 @@ class HeldOutError:
 
 
 def clearly_below(
-    ours: Floats, theirs: Floats, groups: Ints | None, level: float = _CONFIDENCE
+    ours: Floats,
+    theirs: Floats,
+    groups: Ints | None,
+    level: float = _CONFIDENCE,
+    *,
+    squared_only: bool = False,
 ) -> bool:
     """Whether the first losses are lower than the second by more than luck explains.
 
-    A few huge losses can hide a plain gain in squared error, so absolute errors may show it too.
+    A few huge losses can hide a plain gain in squared error, so absolute errors may show it too,
+    unless `squared_only`.
     """
     if not ours.mean() < theirs.mean():
         return False
     units = len(ours) if groups is None else int(groups.max()) + 1
     bar = stdtrit(units - 1, level)
     gains = theirs - ours, np.sqrt(theirs) - np.sqrt(ours)
-    return any(gain.mean() > bar * standard_error_of_mean(gain, groups) for gain in gains)
+    return any(
+        gain.mean() > bar * standard_error_of_mean(gain, groups)
+        for gain in gains[: 2 - squared_only]
+    )
 
 
 def is_learnable(path: FilterPath, tuned: Floats, of_mean: Floats, seed: int) -> bool:

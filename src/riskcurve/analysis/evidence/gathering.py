@@ -1,4 +1,4 @@
-"""All that is measured on a table, before any of it is put into words."""
+"""The linear models of a table and its pitfalls, before any of it is put into words."""
 
 from dataclasses import dataclass
 
@@ -8,25 +8,24 @@ from riskcurve._types import Floats, Ints
 from riskcurve.analysis.evidence import curves, pitfalls
 from riskcurve.analysis.evidence.comparisons import HeldOutError, clearly_below, is_learnable
 from riskcurve.analysis.evidence.curves import FeatureTrend
-from riskcurve.analysis.evidence.nonlinear import NonlinearCheck, nonlinear_check
 from riskcurve.analysis.evidence.pitfalls import HiddenGroup, Leak, WildRows
 from riskcurve.analysis.evidence.refits import NestedValidation, WeakModes
-from riskcurve.analysis.forecasting import forecast_from
+from riskcurve.analysis.models.study import Study
 from riskcurve.analysis.tuned_ridge import (
     Duplicates,
     RidgeFit,
-    fit_table,
+    duplicates_of,
     for_refits,
     table_options,
     tuned_ridge,
 )
 from riskcurve.curves.result import RiskCurve
 from riskcurve.learners.filters import GradientDescent, Ridge
-from riskcurve.selection.metrics import ERROR_RATE, MSE
+from riskcurve.selection.metrics import MSE
 from riskcurve.selection.splits import default_folds
 from riskcurve.tables.dataset import Dataset
-from riskcurve.tables.encoding import Columns
 from riskcurve.tables.equal_rows import equal_rows
+from riskcurve.tables.targets import has_two_values
 
 # An error below this share of the target's variance is rounding, in which no pattern means much.
 _EXACT = 1e-12
@@ -65,7 +64,7 @@ class Peak:
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """The numbers of a `Diagnosis`, which describes them."""
+    """The part of a `Diagnosis` that is about linear models. That class describes the fields."""
 
     rows: int
     columns: int
@@ -78,8 +77,6 @@ class Evidence:
     alpha: float
     steps: int
     error: Errors
-    error_rate: tuple[float, float] | None
-    is_learnable: bool
     beats_min_norm: bool
     peak: Peak
     trend: FeatureTrend
@@ -87,19 +84,22 @@ class Evidence:
     by_penalty: RiskCurve
     by_steps: RiskCurve
     singular_values: Floats
-    forecast: RiskCurve
     duplicates: Duplicates | None
     hidden_groups: tuple[HiddenGroup, ...]
     leaks: tuple[Leak, ...]
     wild_rows: WildRows | None
     id_columns: tuple[str, ...]
     pooling_notes: tuple[str, ...]
-    derived_notes: tuple[str, ...]
     dominant_target: str | None
-    nonlinear: NonlinearCheck | None
+    constant_targets: tuple[str, ...]
 
     def __post_init__(self) -> None:
         self.singular_values.setflags(write=False)
+
+    @property
+    def is_near_peak(self) -> bool:
+        """Whether the rows are within a factor of two of those at which least squares peaks."""
+        return 1 / 2 < self.rows / self.peak.rows < 2
 
     @property
     def is_exact(self) -> bool:
@@ -107,15 +107,14 @@ class Evidence:
         return self.error.tuned.r2 > 1 - _EXACT
 
 
-def gather(
-    data: Dataset[Floats], layout: Columns, level_codes: Ints, *, standardize: bool, seed: int
-) -> Evidence:
-    """Measure everything on a table that is encoded in `layout`, and has these codes of text."""
-    n_given_groups = data.n_groups
-    names = np.array(list(map(str, layout.labels or layout.names)))
-    text = dict(zip(names[list(layout.levels)].tolist(), level_codes.T, strict=True))
-    fit, duplicates = fit_table(data, table_options(seed))
-    data = fit.path.data  # in which copies may now be groups
+def gather(study: Study) -> tuple[Evidence, bool]:
+    """Measure the linear models and the pitfalls, and say whether ridge clearly beats the mean."""
+    layout, seed, fit, n_given_groups = study.layout, study.seed, study.ridge, study.data.n_groups
+    names, validation = np.array(study.column_names), study.validation
+    text = dict(zip(names[list(layout.levels)].tolist(), study.level_codes.T, strict=True))
+    are_grouped = validation.kind == "groups" and validation.is_found
+    duplicates = duplicates_of(study.data, table_options(seed), are_grouped=are_grouped)
+    data = fit.path.data  # in which copies, or stretches of time, may now be groups
     # Models are compared on a sample of a very tall table, and on all of any other.
     compared = _rows_to_compare(data, seed)
     is_whole = len(compared) == len(data)
@@ -137,13 +136,13 @@ def gather(
     learnable = is_exact or is_learnable(fit.path, tuned, of_mean, seed)
 
     hidden: tuple[HiddenGroup, ...] = ()
-    if n_given_groups is None and learnable and not is_exact:
+    if validation.kind == "rows" and learnable and not is_exact:
         sample_text = {name: codes[compared] for name, codes in text.items()}
         hidden = pitfalls.hidden_groups(sample, sample_text, sample_fit, nested.shared, seed)
     # Every row of a rare class has a large loss, and would be called wild.
-    finds_wild_rows = not (is_exact or data.has_classes)
+    finds_wild_rows = not (is_exact or data.has_classes or has_two_values(data.y))
     same_features = equal_rows(data.X)
-    return Evidence(
+    evidence = Evidence(
         rows=len(data),
         columns=len(names),
         features=data.n_features,
@@ -155,8 +154,6 @@ def gather(
         alpha=fit.value.item(),
         steps=int(nested.steps[stop]),
         error=errors,
-        error_rate=_error_rates(fit) if data.has_classes else None,
-        is_learnable=learnable,
         beats_min_norm=not is_exact and clearly_below(tuned, least_squares, data.groups),
         peak=_peak(
             fit,
@@ -171,17 +168,16 @@ def gather(
             {"test": descent.mean(axis=0)}, GradientDescent(nested.steps), *data.X.shape
         ),
         singular_values=fit.path.svd.s,
-        forecast=forecast_from(fit, duplicates, layout.notes, standardize=standardize),
         duplicates=duplicates,
         hidden_groups=hidden,
         leaks=pitfalls.leaks(fit.path, names[layout.sources], text),
         wild_rows=pitfalls.wild_rows(tuned) if finds_wild_rows else None,
         id_columns=tuple(map(str, layout.ids)),
         pooling_notes=tuple(layout.pooling_notes),
-        derived_notes=tuple(layout.derived_notes),
         dominant_target=pitfalls.dominant_target(data),
-        nonlinear=None if is_exact else nonlinear_check(data, same_features, seed),
+        constant_targets=study.constant_targets,
     )
+    return evidence, bool(learnable)
 
 
 def _rows_to_compare(data: Dataset[Floats], seed: int) -> Ints:
@@ -215,14 +211,6 @@ def _by_penalty(fit: RidgeFit) -> RiskCurve:
     alphas, rows = np.unique(fit.curve.values, return_index=True)
     fields = {"test": fit.curve.error[rows], "stderr": fit.curve.stderr[rows]}
     return curves.measured(fields, Ridge(alphas), *fit.path.data.X.shape)
-
-
-def _error_rates(fit: RidgeFit) -> tuple[float, float]:
-    """The share of rows that ridge misclassifies when held out, and the commonest class does."""
-    y, shares = fit.path.data.y, fit.path.data.target_mean
-    guesses = np.stack(np.broadcast_arrays(fit.predictions, shares))
-    of_ridge, of_commonest = ERROR_RATE.score(y, guesses).tolist()
-    return of_ridge, of_commonest
 
 
 def _peak(fit: RidgeFit, same_features: Ints, weak: WeakModes, wild: WildRows | None) -> Peak:

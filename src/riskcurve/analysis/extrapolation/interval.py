@@ -1,10 +1,13 @@
 """Anchor the trend at today's held-out error, and put an interval round it."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy import special
 
-from riskcurve._types import Floats, Ints
-from riskcurve.analysis.extrapolation.irregularity import cv_error, relative_stderr
+from riskcurve._types import Floats
+from riskcurve.analysis.extrapolation.errors import Band
+from riskcurve.analysis.extrapolation.irregularity import cv_error, is_indicator, relative_stderr
 from riskcurve.analysis.extrapolation.trend import non_increasing, trend_of
 from riskcurve.analysis.tuned_ridge import RidgeFit
 
@@ -16,13 +19,24 @@ REACH = 10
 _STDERRS_TODAY, _STDERRS_PER_LOG = 2.0, 0.3
 
 
-def errors_at(
-    fit: RidgeFit, sizes: Ints, unlabeled: Floats | None
-) -> tuple[dict[str, Floats], float]:
-    """Tuned ridge's mean ``test`` error at these sizes, with its 90% interval ``low`` to ``high``.
+@dataclass(frozen=True, eq=False)
+class SpectralForecast:
+    """Tuned ridge's mean squared errors at a grid of `sizes`.
 
-    Also returns the log of the ratio of the error at today's size to the cross-validated one.
+    `shift` is the log of the ratio of the error at today's size to the cross-validated one.
     """
+
+    sizes: Floats
+    errors: Band
+    shift: float
+
+    def at(self, n: Floats) -> Band:
+        """The errors at other sizes."""
+        return Band(*(np.interp(np.log(n), np.log(self.sizes), each) for each in self.errors))
+
+
+def spectral_forecast(fit: RidgeFit, unlabeled: Floats | None) -> SpectralForecast:
+    """The forecast for a fit of tuned ridge, from one row to `REACH` times those in hand."""
     n, error = len(fit.path.data), cv_error(fit)
     multiples = np.r_[np.geomspace(1 / n, 1, 25)[:-1], np.geomspace(1, REACH, 25)]
     trend, stderr = trend_of(fit, multiples, unlabeled), relative_stderr(fit) if error else 0.0
@@ -33,15 +47,13 @@ def errors_at(
     test = _starting_from_the_mean(test, fit.path.data.y, multiples)
     low = non_increasing(test * np.exp(-np.hypot(width, trend.down)), multiples)
     high = non_increasing(test * np.exp(np.hypot(width, trend.up)), multiples)
-    wanted, known = np.log(sizes), np.log(n * multiples)
-    fields = {"test": test, "low": low, "high": high}
-    return {name: np.interp(wanted, known, values) for name, values in fields.items()}, trend.shift
+    return SpectralForecast(n * multiples, Band(test, low, high), trend.shift)
 
 
 def _starting_from_the_mean(errors: Floats, y: Floats, multiples: Floats) -> Floats:
     """Bend the curve to start at the error of predicting the mean, which it never passes."""
     of_the_mean = y.var(axis=0, ddof=1).mean() * (1 + 1 / (len(y) * multiples))
-    ceiling = np.maximum(of_the_mean, errors[multiples == 1])
+    ceiling = of_the_mean if is_indicator(y) else np.maximum(of_the_mean, errors[multiples == 1])
     errors = np.minimum(errors, ceiling)
     # The ceiling's weight falls from all at one row to nothing at today's.
     weight = (np.log(np.minimum(multiples, 1)) / np.log(multiples[0])) ** 3

@@ -29,10 +29,36 @@ def effective_targets(fit: RidgeFit) -> float:
     return float(np.trace(products) ** 2 / np.square(products).sum())
 
 
+def is_indicator(y: Floats) -> bool:
+    """Whether the targets take only two values, and so have no tail that a sample could lack."""
+    return bool(np.all((y == y.min()) | (y == y.max())))
+
+
 def log_kurtosis(deviations: Floats) -> float:
     """The log of the kurtosis of the rows' lengths over a normal number's, or 0 if that is less."""
     squares = np.square(deviations).mean(axis=1)
     return float(np.log(max(np.square(squares / (squares.mean() or 1.0)).mean() / 3, 1)))
+
+
+def target_tails(fit: RidgeFit) -> float:
+    """How heavy the target's tails are: 0 for normal ones, and about 1 for prices."""
+    y = fit.path.data.y
+    return 0.0 if is_indicator(y) else log_kurtosis(y - fit.path.y_mean)
+
+
+def lasting_share(fit: RidgeFit) -> float:
+    """The share of the error that is put down to heavy tails, in the target and residuals alike."""
+    tails = min(target_tails(fit), log_kurtosis(fit.residuals))
+    by_chance = 4 * (8 / 3) / len(fit.path.data)  # four variances of a normal sample's log kurtosis
+    return float(-np.expm1(-max(tails**2 - by_chance, 0)))
+
+
+def wild_share(fit: RidgeFit) -> float:
+    """The share of the error that goes if each loss is capped at six times their capped mean."""
+    mean = error = cv_error(fit)
+    for _ in range(8):
+        mean = float(np.minimum(fit.losses, 6 * mean).mean())
+    return 1 - mean / error
 
 
 @dataclass(frozen=True, eq=False)

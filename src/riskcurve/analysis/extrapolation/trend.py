@@ -22,8 +22,12 @@ from riskcurve.analysis.extrapolation.irregularity import (
     Leverages,
     cv_error,
     effective_targets,
+    is_indicator,
+    lasting_share,
     log_kurtosis,
     relative_stderr,
+    target_tails,
+    wild_share,
 )
 from riskcurve.analysis.extrapolation.posterior import Posterior
 from riskcurve.analysis.extrapolation.spectrum import SpectrumEstimate
@@ -41,12 +45,15 @@ _SMALL_SLOPE, _SLOPE_SCALE = 1.3, 0.22
 # Where leave-one-out is above the equivalent, some rows are unlike all others. More rows will cover
 # those, so this share of the gap, within this range, is added to the slope.
 _GAP_WEIGHT, _GAP_RANGE = 0.4, (-1.5, 0.3)
-# A small sample usually lacks its share of a heavy-tailed target's worst rows.
+# A small sample usually lacks its share of a heavy-tailed target's worst rows. But one that has
+# more of its error in wild rows than is usual has been unlucky.
 _TARGET_TAILS, _RESIDUAL_TAILS, _TAILS_RANGE = 2.0, 0.6, (-0.15, 0.3)
+_USUAL_WILD_SHARE = 0.25
 # The weights of what unlabelled rows show, and the most by which they may move the log error.
 _NEW_VARIANCE, _NEW_TAILS, _MOST_NEW = 0.35, 0.2, 0.5
-# The interval's share of the posterior's own, and of a change that was damped.
-_POSTERIOR_WIDTH, _DAMPED_WIDTH = 0.7, 0.35
+# The interval's share of the posterior's own, of a change that was damped, and (upwards only) of the
+# error that lasts, which rests on a few rows.
+_POSTERIOR_WIDTH, _DAMPED_WIDTH, _LASTING_WIDTH = 0.7, 0.35, 0.5
 # The least point of a curve over a few groups is too low, by about this over their number.
 _GROUP_OPTIMISM = 2.0
 # Errors below this share of the target's variance are rounding.
@@ -119,8 +126,11 @@ def _of_rows(fit: RidgeFit, multiples: Floats, unlabeled: Floats | None = None) 
             low, change, high = _by_equivalent(fit, regularity, spectrum, multiples)[0]
     damped = _damped(fit, regularity, change, level - np.log(error), multiples)
     doubt = _DAMPED_WIDTH * (1 - regularity) * damped
+    # A line misses the extremes of a heavy-tailed target however many rows it has.
+    lasting = lasting_share(fit)
+    damped = np.where(multiples > 1, np.log(lasting + (1 - lasting) * np.exp(damped)), damped)
     down, up = (np.hypot(_POSTERIOR_WIDTH * (end - change), doubt) for end in (low, high))
-    return Trend(shift, damped, down, up)
+    return Trend(shift, damped, down, np.hypot(up, _LASTING_WIDTH * lasting))
 
 
 def _between_groups(fit: RidgeFit, groups: Ints, multiples: Floats) -> Trend:
@@ -162,6 +172,9 @@ def _damped(
 
 
 def _tail_shift(fit: RidgeFit) -> float:
-    target, residuals = log_kurtosis(fit.path.data.y - fit.path.y_mean), log_kurtosis(fit.residuals)
+    if is_indicator(fit.path.data.y):
+        return 0.0
+    target, residuals = target_tails(fit), log_kurtosis(fit.residuals)
     tails = _TARGET_TAILS * target - _RESIDUAL_TAILS * residuals
-    return float(np.clip(relative_stderr(fit) * tails, *_TAILS_RANGE))
+    lacking = float(np.clip(relative_stderr(fit) * tails, *_TAILS_RANGE))
+    return lacking - max(wild_share(fit) - _USUAL_WILD_SHARE, 0) * min(target, 1)

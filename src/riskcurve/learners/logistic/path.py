@@ -7,7 +7,7 @@ uncorrelated. Where the decomposition would cost more than it saves, the columns
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -154,17 +154,10 @@ class LogisticPath(FittedPath):
         return _for_every_class(slopes, intercepts - matmul(self._centre[None], slopes)[0], present)
 
     def predictor(self, X: Any, n_fits: int = 1, response: Response = "values") -> Predictor:
-        # Logits still rank the rows where probabilities have rounded to 0 or 1.
-        wants_logits = response == "margins" or (response == "scores" and self._n_logits == 1)
+        return _at_each(lambda alpha: _predictions(*self._coefficients_once(alpha), X, response))
 
-        def predict(alpha: float) -> Floats:
-            slopes, intercepts = self._coefficients_once(alpha)
-            logits = matmul(X, slopes) + intercepts
-            if not wants_logits:
-                return probabilities_of(logits)
-            return np.hstack([-logits, logits]) if self._n_logits == 1 else logits
-
-        return _at_each(predict)
+    def fixed_at(self, value: Floats) -> Callable[[Any, Response], Floats]:
+        return partial(_predictions, *self.coefficients(value.item()))
 
     def fold_predictor(self, data: Dataset[Any], train: Ints, test: Ints) -> Predictor:
         # A rotation learns nothing, so a fold keeps the basis and gives the other rows no weight.
@@ -253,6 +246,15 @@ class _ApproximateLeaveOneOut:
 
     def residuals(self, alphas: Floats) -> Iterator[tuple[slice, slice, Floats]]:
         yield slice(None), slice(None), (self._y - self._predict(alphas)).swapaxes(0, 1)
+
+
+def _predictions(slopes: Floats, intercepts: Floats, X: Any, response: Response) -> Floats:
+    """A column for each class."""
+    logits, is_binary = matmul(X, slopes) + intercepts, slopes.shape[1] == 1
+    # Logits still rank the rows where probabilities have rounded to 0 or 1.
+    if response == "margins" or (response == "scores" and is_binary):
+        return np.hstack([-logits, logits]) if is_binary else logits
+    return probabilities_of(logits)
 
 
 def _for_every_class(slopes: Floats, intercepts: Floats, present: Bools) -> tuple[Floats, Floats]:

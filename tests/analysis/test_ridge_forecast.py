@@ -1,3 +1,5 @@
+"""The forecast of tuned ridge, from its spectrum."""
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -30,11 +32,11 @@ def tuned(X, y):
 
 def forecast(*arguments, standardize=False, **options):
     """These tables are in the units of their spectrum, which standardising would flatten."""
-    return rc.forecast(*arguments, standardize=standardize, **options)
+    return rc.forecast(*arguments, rc.Ridge("auto"), standardize=standardize, **options)
 
 
 def rows_needed(*arguments):
-    return rc.rows_needed(*arguments, standardize=False)
+    return rc.rows_needed(*arguments, learner=rc.Ridge("auto"), standardize=False)
 
 
 def fields(curve):
@@ -116,13 +118,21 @@ def test_pure_noise_promises_little():
     assert np.median([forecast(X, y, n=1500).test / y.var() for X, y in tables]) > 0.9
 
 
+def test_heavy_tails_of_house_prices_do_not_fall_with_more_rows(public_arrays):
+    """From 600 rows to 2,400, the measured RMSE falls by 5%."""
+    X, y = public_arrays("ames")
+    pilots = np.random.default_rng(0).permutation(len(y))[:2400].reshape(4, 600)
+    curves = [forecast(X[rows], y[rows], n=[600, 2400], standardize=True) for rows in pilots]
+    assert 0.03 < np.median([1 - np.sqrt(c.test[1] / c.test[0]) for c in curves]) < 0.1
+
+
 def test_groups_give_the_error_on_new_groups():
     X, y = power_law(40)
     groups = np.repeat(np.arange(40), 5)
     jitter = 0.01 * np.random.default_rng(0).standard_normal((200, 151))
     copies = X[groups] + jitter[:, 1:], y[groups] + jitter[:, 0]
     grouped = forecast(*copies, n=[200, 800], groups=groups)
-    assert forecast(*copies, n=200).high < 0.1 * grouped.low[0]
+    assert forecast(*copies, n=200, shuffle=True).high < 0.1 * grouped.low[0]
     assert_allclose(grouped.test, forecast(X, y, n=[40, 160]).test, rtol=0.3)
     assert grouped == forecast(*copies, n=[200, 800], groups=groups)
     assert "only 2 groups" in forecast(*copies, groups=groups % 2).summary()
@@ -208,9 +218,9 @@ def test_the_result_says_how_far_it_was_tested_and_can_be_drawn_and_saved(tmp_pa
     curve = forecast(X, y)
     assert curve.n.values[[0, -1]].tolist() == [100, 1000]
     assert "Past 800 rows, the forecast looks further ahead" in curve.summary()
-    assert "as many. It holds for a linear model" in forecast(X, y, n=800).summary()
+    assert "as many. It holds for new rows" in forecast(X, y, n=800).summary()
     assert "with 59 rows, is smaller than" in forecast(*power_law(59)).summary()
-    assert "with 201 rows, is larger than" in forecast(*power_law(201)).summary()
+    assert "with 1,001 rows, is larger than" in forecast(*power_law(1001)).summary()
     curve.save(tmp_path / "curve.npz")
     assert rc.RiskCurve.load(tmp_path / "curve.npz") == curve
     legend = rc.plot(forecast(X, y, n=[50, 400])).get_legend()
@@ -223,7 +233,7 @@ def test_the_result_says_how_far_it_was_tested_and_can_be_drawn_and_saved(tmp_pa
         (lambda X, y: forecast(X, y, n=201), "Keep n to 200"),
         (lambda X, y: forecast(X, y, n=0), "whole number"),
         (lambda X, y: forecast(X[:9], y[:9]), "at least 10 rows"),
-        (lambda X, y: forecast(X, 0 * y), "same in every row"),
+        (lambda X, y: forecast(X, 0 * y), "is 0 in every row"),
         (lambda X, y: forecast(X, y[1:]), "one target for each row"),
         (lambda X, y: forecast(X, y, unlabeled=X[:, 1:]), "unlabeled has 4 columns"),
         (lambda X, y: forecast(X, y, groups=[1] * 20), "two or more"),

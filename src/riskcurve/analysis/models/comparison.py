@@ -1,0 +1,324 @@
+"""`Comparison`: the models of a study, measured on the same folds, and the best at each size."""
+
+import itertools
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from riskcurve._random import stream
+from riskcurve._types import Floats
+from riskcurve.analysis.evidence.comparisons import WORTHWHILE
+from riskcurve.analysis.extrapolation.errors import Band, ErrorCurve, errors_of, scores_of
+from riskcurve.analysis.extrapolation.interval import SpectralForecast, spectral_forecast
+from riskcurve.analysis.extrapolation.irregularity import cv_error
+from riskcurve.analysis.models.held_out import HeldOutCurve, Plan
+from riskcurve.analysis.models.study import Study
+from riskcurve.learners.base import Learner, Response
+from riskcurve.learners.filters import Ridge
+from riskcurve.learners.kernel_ridge import KernelRidge
+from riskcurve.learners.logistic.path import Logistic
+from riskcurve.learners.mean import Mean
+from riskcurve.learners.trees import BoostedTrees
+from riskcurve.runner.jobs import progress_reporter
+from riskcurve.selection.metrics import Metric, SquaredErrorMetric
+
+NAMES: dict[type[Learner], str] = {
+    Mean: "mean", Ridge: "ridge", Logistic: "logistic", KernelRidge: "kernel_ridge",
+    BoostedTrees: "boosted_trees",
+}  # fmt: skip
+
+# Kernel ridge is exact on up to this many training rows, and otherwise takes so many landmarks.
+_EXACT_KERNEL_ROWS, _LANDMARKS = 900, 600
+# Beyond so many rows it is measured only if it is ahead of the linear model and near the best.
+_CHEAP_KERNEL_ROWS, _AHEAD, _NEAR = 400, 0.98, 1.25
+# Trees take no more than so many columns of a wide table, and are not tried on more targets.
+_WIDE, _TREE_COLUMNS, _MOST_TREE_TARGETS = 400, 200, 10
+_FEWEST_ROWS_FOR_CURVES = 30
+# Which training rows were drawn adds this share of a score's standard error, at each size apart.
+_TRAINING_NOISE = 0.3
+# Kernel ridge counts as like ridge by this power of the ratio of their errors. Both constants were
+# chosen on the development tasks of benchmarks/model_tasks.py.
+_LIKENESS = 3
+_DRAWS = 400
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """The study's learner or, by default, the linear model, kernel ridge and boosted trees.
+
+    Models go by the names in `NAMES`, or by their labels. The mean is always measured too.
+    `metrics` are all those that will be asked for.
+    """
+
+    study: Study
+    metrics: tuple[Metric, ...]
+
+    @cached_property
+    def plan(self) -> Plan:
+        """The folds and sizes that the models share."""
+        return Plan.of(self.study.data, self.study.validation, self.study.seed)
+
+    @cached_property
+    def learners(self) -> dict[str, Learner]:
+        """The mean, and then the models, simplest first."""
+        study, (n, d) = self.study, self.study.data.X.shape
+        models: list[Learner] = [Logistic() if study.data.has_classes else Ridge("auto")]
+        if study.learner is not None:
+            models = [study.learner]
+        elif n >= _FEWEST_ROWS_FOR_CURVES:
+            models.append(
+                KernelRidge(
+                    n_landmarks=_LANDMARKS if self.plan.sizes[-1] > _EXACT_KERNEL_ROWS else None
+                )
+            )
+            if study.data.has_classes or study.data.y.shape[1] <= _MOST_TREE_TARGETS:
+                models.append(BoostedTrees(_TREE_COLUMNS if d > max(_WIDE, n / 2) else None))
+        return {NAMES.get(type(model), model.label): model for model in [Mean(), *models]}
+
+    @cached_property
+    def curves(self) -> dict[str, HeldOutCurve]:
+        """Each model's measured curve. That of a model which was given up ends early."""
+        curves = {name: self._unmeasured(learner) for name, learner in self.learners.items()}
+        report, done = progress_reporter(), itertools.count(1)
+        total = len(self.plan.shares) * len(self.plan.folds) * len(curves)
+        for level in range(len(self.plan.shares)):
+            given_up = self._gives_up_kernel(curves, level)
+            for name, curve in curves.items():
+                if not (given_up and name == "kernel_ridge"):
+                    curve.measure_next_size(lambda: report(next(done), total))
+        report(total, total)
+        return curves
+
+    @cached_property
+    def rivals(self) -> list[str]:
+        """The models among which the best is chosen."""
+        if self.study.learner is not None:
+            return list(self.learners)[1:]
+        return [name for name, curve in self.curves.items() if curve.is_complete]
+
+    @property
+    def linear(self) -> str:
+        """The simplest model but the mean."""
+        return list(self.learners)[1]
+
+    @cached_property
+    def best(self) -> str:
+        """The model to use on the rows in hand: the linear one, unless another is clearly ahead."""
+        if len(self.rivals) == 1:
+            return self.rivals[0]
+        metric = self.study.metric
+        logs = {name: np.log(self.error_curve(name, metric).errors[-1]) for name in self.rivals}
+        least = min(logs, key=logs.__getitem__)
+        doubt = np.linalg.norm(
+            (self._deviations(least, metric) - self._deviations(self.linear, metric))[:, -1]
+        )
+        return least if least == "mean" or logs[least] + doubt < logs[self.linear] else self.linear
+
+    def score(self, name: str, metric: Metric) -> float:
+        """A model's held-out score at its largest size."""
+        return float(self.curves[name].scores(metric)[-1])
+
+    def stderr(self, name: str, metric: Metric) -> float:
+        """That score's standard error."""
+        scores = self.curves[name].jackknife(metric)[:, -1]
+        return float(np.nanstd(scores) * np.sqrt(len(scores) - 1))
+
+    def chosen_score(self, name: str, metric: Metric) -> float:
+        """The same score, less the luck that it takes to come first among several."""
+        score = self.score(name, metric)
+        if name == "mean" or len(self.rivals) == 1 or np.isnan(score):
+            return score
+        errors = np.array([[self.error_curve(rival, metric).errors[-1]] for rival in self.rivals])
+        return float(
+            scores_of(
+                metric, errors_of(metric, np.array(score)) * self._optimism(metric, errors)[0]
+            )
+        )
+
+    def forecast(self, metric: Metric, n: Floats) -> tuple[Band, list[str]]:
+        """The least of the rivals' errors at these sizes, and the model to use at each."""
+        bands = np.array([self.band(name, metric, n) for name in self.rivals])
+        if len(self.rivals) == 1:
+            return Band(*bands[0]), self.rivals * len(n)
+        tests, lows, _ = bands.swapaxes(0, 1)
+        winners, of_mean = tests.argmin(axis=0), Band(*bands[0])
+        test, low, high = bands[winners, :, np.arange(len(n))].T * self._optimism(metric, tests)
+        # Nothing need do worse than the mean, and if that is best so far, others may yet do better.
+        test = np.minimum(test, of_mean.test)
+        low = np.minimum(np.where(winners == 0, lows.min(axis=0), low), test)
+        high = np.clip(high, test, np.maximum(of_mean.high, test))
+        is_ahead = tests.min(axis=0) < WORTHWHILE * tests[self.rivals.index(self.best)]
+        leaders = np.where(is_ahead, np.array(self.rivals)[winners], self.best)
+        return Band(test, low, high), leaders.tolist()
+
+    def band(self, name: str, metric: Metric, n: Floats) -> Band:
+        """One model's errors at these sizes."""
+        if self.uses_spectrum(name, metric):
+            return self._by_spectrum(metric, n)
+        if name == "mean":
+            return self._of_the_mean(metric, n)
+        band = self._by_measured_curve(name, metric, n)
+        if name == "kernel_ridge" and self.uses_spectrum(self.linear, metric):
+            return Band(*(np.array(band) * self._borrowed_from_ridge(metric, n)))
+        return band
+
+    def uses_spectrum(self, name: str, metric: Metric) -> bool:
+        """Whether a model's forecast comes from the spectrum of X, as that of tuned ridge can."""
+        is_squared = isinstance(metric, SquaredErrorMetric)
+        return (
+            is_squared
+            and self.learners[name] == Ridge("auto")
+            and self.study.validation.kind != "time"
+        )
+
+    def error_curve(self, name: str, metric: Metric) -> ErrorCurve:
+        """A model's measured errors, with their noise."""
+        if (key := (name, metric.name)) not in self._error_curves:
+            self._error_curves[key] = self._error_curve(name, metric)
+        return self._error_curves[key]
+
+    def _error_curve(self, name: str, metric: Metric) -> ErrorCurve:
+        curve = self.curves[name]
+        errors = self._errors(curve.scores(metric), metric)
+        if np.isnan(errors[-1]):
+            raise ValueError(
+                f"The metric {metric.name!r} is undefined on every fold, as when its rows all have "
+                "one class. Give more rows, or choose another metric."
+            )
+        errors, deviations = np.nan_to_num(errors, nan=errors[-1]), self._deviations(name, metric)
+        stderrs = np.linalg.norm(deviations, axis=0)
+        if metric.name == "error_rate":  # a few mistakes, or none, have no scatter to show
+            stderrs = np.hypot(stderrs, 0.5 / np.sqrt(len(self.plan.tested) * errors))
+        apart = deviations - deviations[:, -1:]
+        training_error = errors_of(metric, np.array(curve.training_score(metric)))
+        # The losses of numbers are skewed, so rows that look too good also look too sure.
+        level = 0.95 if self.plan.data.has_classes else 0.975
+        return ErrorCurve(
+            metric,
+            curve.sizes,
+            errors,
+            noise=apart.T @ apart + np.diag(np.square(_TRAINING_NOISE * stderrs)),
+            gap=float(1 - training_error / errors[-1]),
+            shared_width=float(special.stdtrit(max(len(deviations) - 1, 1), level) * stderrs[-1]),
+        )
+
+    @cached_property
+    def _error_curves(self) -> dict[tuple[str, str], ErrorCurve]:
+        return {}
+
+    @cached_property
+    def _known_deviations(self) -> dict[tuple[str, str], Floats]:
+        return {}
+
+    def _deviations(self, name: str, metric: Metric) -> Floats:
+        """Jackknife deviations of the log errors, by block and size. Squares sum to variances."""
+        if (key := (name, metric.name)) not in self._known_deviations:
+            logs = np.ma.masked_invalid(
+                np.log(self._errors(self.curves[name].jackknife(metric), metric))
+            )
+            self._known_deviations[key] = (logs - logs.mean(axis=0)).filled(0) * np.sqrt(
+                1 - 1 / len(logs)
+            )
+        return self._known_deviations[key]
+
+    def _errors(self, scores: Floats, metric: Metric) -> Floats:
+        """Errors no lower than these rows could show: half a mistake, or rounding."""
+        n_tested = len(self.plan.tested)
+        least = {
+            "error_rate": 0.5 / n_tested,
+            "auc": 4 / n_tested**2,
+            "average_precision": 4 / n_tested**2,
+        }
+        errors = errors_of(metric, scores)
+        return np.maximum(
+            errors, least.get(metric.name, max(1e-30 * np.nan_to_num(errors).max(), 1e-300))
+        )
+
+    def _optimism(self, metric: Metric, errors: Floats) -> Floats:
+        """By what factor the least of the rivals' errors is too low, for errors by rival and size.
+
+        Noise like that of the measured scores is drawn, and the winner's mean share of it is noted.
+        """
+        deviations = np.column_stack(
+            [self._deviations(name, metric)[:, -1] for name in self.rivals]
+        )
+        noise = stream(self.study.seed).standard_normal((_DRAWS // 2, len(deviations))) @ deviations
+        noise = np.vstack([noise, -noise])
+        total = sum(draw[(np.log(errors) + draw[:, None]).argmin(axis=0)] for draw in noise)
+        return np.exp(np.maximum(-np.asarray(total) / len(noise), 0))
+
+    def _of_the_mean(self, metric: Metric, n: Floats) -> Band:
+        """It gains only in how well it knows the mean, which a ranking of rows ignores."""
+        curve = self.error_curve("mean", metric)
+        gain = np.minimum((1 + 1 / n) / (1 + 1 / curve.sizes[-1]), 1)
+        test = curve.errors[-1] * (np.ones_like(n) if metric.higher_is_better else gain)
+        return Band(test, test * np.exp(-curve.shared_width), test * np.exp(curve.shared_width))
+
+    def _by_measured_curve(self, name: str, metric: Metric, n: Floats) -> Band:
+        """One row is no better than the mean, and more rows do no harm, whatever noise shows."""
+        curve = self.error_curve(name, metric)
+        errors = np.maximum.accumulate(curve.errors[::-1])[::-1]
+        start = max(self.error_curve("mean", metric).errors[-1], errors[0])
+        known = np.interp(np.log(n), np.log([1 - 1e-9, *curve.sizes]), np.log([start, *errors]))
+        band = curve.at(np.maximum(n, curve.sizes[-1]))
+        band = band._replace(high=np.minimum(band.high, curve.at(curve.sizes[-1:]).high))
+        return Band(*(np.array(band) * np.exp(known - np.log(errors[-1]))))
+
+    def _borrowed_from_ridge(self, metric: Metric, n: Floats) -> Floats:
+        """A factor that corrects kernel ridge's forecast, as far as that model is like ridge.
+
+        The two curves then share their luck. How far ridge's own curve misleads is known, since its
+        spectrum gives a better forecast.
+        """
+        ridge, kernel = (self.error_curve(name, metric) for name in (self.linear, "kernel_ridge"))
+        sizes = np.maximum(np.append(n, 0), kernel.sizes[-1])
+        ratios = self._by_spectrum(metric, sizes).test / ridge.at(sizes).test
+        errors = ridge.errors[-1], kernel.errors[-1]
+        if not ratios.all():  # ridge is exact
+            return np.ones_like(n)
+        return (ratios[:-1] / ratios[-1]) ** ((min(errors) / max(errors)) ** _LIKENESS)
+
+    def _by_spectrum(self, metric: Metric, n: Floats) -> Band:
+        fit = self.study.ridge
+        factor = errors_of(metric, metric.score(fit.path.data.y, fit.predictions)) / cv_error(fit)
+        return Band(*(np.array(self.spectral_forecast.at(n)) * (factor or 1.0)))
+
+    @cached_property
+    def spectral_forecast(self) -> SpectralForecast:
+        """The forecast of tuned ridge from the spectrum of X."""
+        return spectral_forecast(self.study.ridge, self.study.unlabeled)
+
+    def _unmeasured(self, learner: Learner) -> HeldOutCurve:
+        plan, responses = (
+            self.plan,
+            tuple(dict.fromkeys(metric.response for metric in self.metrics)),
+        )
+        if learner is self.study.learner and self.study.frame is not None:
+            data = self.study.validation.arranged(self.study.data.with_features(self.study.frame))
+            plan = replace(plan, data=data)
+        if type(learner) in NAMES:  # one kind of prediction serves every metric
+            only: Response = (
+                "probabilities"
+                if plan.data.has_classes and type(learner) is not Ridge
+                else "values"
+            )
+            responses = (only,)
+        return HeldOutCurve(plan, learner, responses)
+
+    def _gives_up_kernel(self, curves: dict[str, HeldOutCurve], level: int) -> bool:
+        kernel = curves.get("kernel_ridge")
+        if kernel is None or self.study.learner is not None or not level:
+            return False
+        if len(kernel.sizes) < level:
+            return True
+        if kernel.sizes[-1] < _CHEAP_KERNEL_ROWS or self.plan.sizes[-1] <= _EXACT_KERNEL_ROWS:
+            return False
+        metric = self.study.metric
+        errors = {
+            name: errors_of(metric, curve.scores(metric)[-1]) for name, curve in curves.items()
+        }
+        return bool(
+            errors["kernel_ridge"] > min(_AHEAD * errors[self.linear], _NEAR * min(errors.values()))
+        )

@@ -1,0 +1,153 @@
+"""`Study`: a user's table, read and arranged once for a forecast or a diagnosis."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from riskcurve._checks import require_flags
+from riskcurve._random import seed_of
+from riskcurve._types import Floats, Ints, Seed
+from riskcurve.analysis.extrapolation.unlabeled import encode_together
+from riskcurve.analysis.tuned_ridge import RidgeFit, table_options, tuned_ridge
+from riskcurve.curves.measure import check_grades, check_pair, needs_classes
+from riskcurve.learners.base import Learner, as_learner
+from riskcurve.selection.function_metric import as_metric
+from riskcurve.selection.metrics import Metric
+from riskcurve.selection.schemes import Validation
+from riskcurve.tables.dataset import Dataset
+from riskcurve.tables.encoding import Columns
+from riskcurve.tables.frames import UnencodedFrame, collected, is_frame
+from riskcurve.tables.targets import Target, has_two_values
+
+FEWEST_ROWS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """A table, and what is asked of it.
+
+    Attributes
+    ----------
+    data
+        The encoded rows in their own order, with any groups that the user gave.
+    layout, level_codes
+        The table's columns without their rows, and the codes of its text.
+    learner
+        None stands for the best of several.
+    frame
+        The user's DataFrame, if the learner takes it unencoded.
+    constant_targets
+        The names of the targets that were left out, since they never vary.
+    """
+
+    data: Dataset[Floats]
+    layout: Columns
+    level_codes: Ints
+    validation: Validation
+    learner: Learner | None
+    metric: Metric
+    frame: UnencodedFrame | None
+    unlabeled: Floats | None
+    constant_targets: tuple[str, ...]
+    standardize: bool
+    seed: int
+
+    @classmethod
+    def of(
+        cls,
+        X: Any,
+        y: Any,
+        learner: Any,
+        metric: Any,
+        *,
+        groups: Any,
+        time: Any,
+        shuffle: bool | None,
+        standardize: bool,
+        rng: Seed,
+        unlabeled: Any = None,
+    ) -> Self:
+        """Check the arguments, as `forecast` describes them."""
+        require_flags(standardize=standardize)
+        X, metric, learner, seed = (
+            collected(X),
+            as_metric(metric),
+            _checked_learner(learner),
+            seed_of(rng),
+        )
+        if learner is not None:
+            check_pair(learner, metric)
+        if learner is None or (learner.has_probabilities and not learner.is_classifier):
+            is_labels = has_two_values(y) or needs_classes(y, None, metric)
+        else:
+            is_labels = needs_classes(y, learner, metric)
+        table = Dataset.of(X, y, groups=groups, needs_classes=is_labels)
+        if len(table) < FEWEST_ROWS:
+            raise ValueError(f"This needs at least {FEWEST_ROWS} rows, and X has {len(table)}.")
+        table, constant = _without_constant_targets(table)
+        metric = metric.for_data(table)
+        if learner is not None:
+            check_grades(table, learner, metric)
+        validation = Validation.of(table, X, time, shuffle)
+        if unlabeled is None:
+            data = table.encoded_whole(standardize=standardize)
+        else:
+            encoded, unlabeled = encode_together(
+                table.X, unlabeled, standardize, table_options(seed).rng
+            )
+            data = table.with_features(encoded)
+        frame = None
+        if learner is not None and learner.may_take_frames and is_frame(X):
+            found = learner.frame_to_fit(
+                table.with_features(UnencodedFrame(X)), None, len(table) // 2
+            )
+            frame = None if isinstance(found, str) else found
+        return cls(
+            data, table.X.layout(), table.X.codes, validation, learner, metric, frame, unlabeled,
+            constant, bool(standardize), seed,
+        )  # fmt: skip
+
+    @cached_property
+    def ridge(self) -> RidgeFit:
+        """Tuned ridge on all the rows, with dependent rows held out together."""
+        return tuned_ridge(self.validation.in_blocks(self.data), table_options(self.seed))
+
+    @property
+    def column_names(self) -> list[str]:
+        """The name of each of the table's columns that is used."""
+        return list(map(str, self.layout.labels or self.layout.names))
+
+    @property
+    def notes(self) -> list[str]:
+        """What was left out or added."""
+        left_out = [
+            f"The target {name!r} never varies, and was left out." for name in self.constant_targets
+        ]
+        return [*self.layout.notes, *left_out]
+
+
+def _checked_learner(given: Any) -> Learner | None:
+    if isinstance(given, str) and given == "auto":
+        return None
+    learner = as_learner(given)
+    if learner.is_swept or learner.is_oracle:
+        raise ValueError(
+            f"A forecast is for one model. Give {learner.parameter} as a number or 'auto'."
+        )
+    return learner
+
+
+def _without_constant_targets(table: Dataset[Columns]) -> tuple[Dataset[Columns], tuple[str, ...]]:
+    """A constant target is predicted perfectly, which would flatter the mean of the errors."""
+    varies, names = np.ptp(table.y, axis=0) > 0, np.array(table.target.names)
+    if not varies.any():
+        raise ValueError(
+            f"The target is {table.y[0, 0]:g} in every row, so there is nothing to predict. "
+            "Choose another target."
+        )
+    if table.has_classes or varies.all():
+        return table, ()
+    kept = replace(table, y=table.y[:, varies], target=Target(tuple(names[varies].tolist())))
+    return kept, tuple(names[~varies].tolist())

@@ -1,0 +1,70 @@
+"""`TunedKernelRidgeClassifier`: kernel ridge on the classes, with calibrated probabilities."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from riskcurve._types import Floats
+from riskcurve.estimators.inputs import checked_classes, checked_features
+from riskcurve.estimators.kernel_ridge import TunedKernelRidge
+from riskcurve.estimators.search import CrossValidated
+from riskcurve.selection.calibration import Calibration
+
+
+class TunedKernelRidgeClassifier(ClassifierMixin, CrossValidated):
+    """`TunedKernelRidge` on each class's 0/1 target, with a softmax fitted to held-out scores.
+
+    Parameters
+    ----------
+    alphas, cv, kernel, bandwidth, degree, n_landmarks
+        As for `TunedKernelRidge`, but for "precomputed".
+
+    Attributes
+    ----------
+    classes_ : ndarray
+    regressor_ : TunedKernelRidge
+        The fit to the classes' 0/1 targets.
+    """
+
+    def __init__(
+        self,
+        alphas: Any = None,
+        cv: Any = None,
+        *,
+        kernel: str = "gaussian",
+        bandwidth: float | None = None,
+        degree: int = 3,
+        n_landmarks: int | None = None,
+    ) -> None:
+        self.alphas = alphas
+        self.cv = cv
+        self.kernel = kernel
+        self.bandwidth = bandwidth
+        self.degree = degree
+        self.n_landmarks = n_landmarks
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Tune, fit and calibrate. Rows of one group are held out together."""
+        X, (classes, codes, _) = (
+            checked_features(self, X, reset=True),
+            checked_classes(y, None, None),
+        )
+        one_hot = np.eye(len(classes))[codes]
+        self.regressor_ = TunedKernelRidge(**self.get_params(deep=False)).fit(
+            X, one_hot, groups=groups
+        )
+        self._calibration = Calibration.of(self.regressor_.cv_predictions_, one_hot)
+        self.classes_ = classes
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The probability of each class, in the order of `classes_`."""
+        check_is_fitted(self, "classes_")
+        return self._calibration(self.regressor_.predict(checked_features(self, X, reset=False)))
+
+    def predict(self, X: Any) -> Any:
+        """The likeliest class of each row."""
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]

@@ -1,0 +1,205 @@
+"""How a table is to be validated: by rows, by groups or forward in time, as told or as found."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+
+from riskcurve._checks import require_flags
+from riskcurve._random import stream
+from riskcurve._types import Floats, Ints
+from riskcurve.selection.dependence import depends_on_date, follows_file_order, near_copies
+from riskcurve.selection.splits import Fold, default_folds
+from riskcurve.tables import parsing
+from riskcurve.tables.dataset import Dataset
+from riskcurve.tables.encoding import Columns
+from riskcurve.tables.frames import UnencodedFrame, as_pandas, is_frame
+from riskcurve.tables.targets import has_two_values
+
+# With fewer copies than this share of the rows, the validation is still called one by rows.
+_MANY_COPIES = 0.05
+_FEWEST_TIMES, _STRETCHES = 3, 10
+# Folds are added until so many rows are tested, and so many of the rarest class.
+_TESTED_ROWS, _TESTED_OF_A_CLASS = 2000, 200
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    """Which rows must be held out together, and in what order.
+
+    Attributes
+    ----------
+    note
+        A sentence on how rows are held out, and why.
+    groups
+        Codes for the rows that stay together; None if there are none.
+    order
+        For validation in time, the rows from the earliest to the latest; None if they stand so.
+    is_found
+        Whether the table showed the need for it, and not the user.
+    """
+
+    kind: Literal["rows", "groups", "time"]
+    note: str
+    groups: Ints | None = None
+    order: Ints | None = None
+    is_found: bool = False
+
+    @classmethod
+    def of(cls, table: Dataset[Any], X: Any, time: Any = None, shuffle: bool | None = None) -> Self:
+        """Read the arguments `time` and `shuffle`, as `forecast` describes them."""
+        if shuffle is not None:
+            require_flags(shuffle=shuffle)
+        if time is not None and shuffle:
+            raise ValueError(
+                "Rows in time order cannot be shuffled: give time or shuffle, not both."
+            )
+        if time is not None:
+            name = f" of {time!r}" if isinstance(time, str) else ""
+            return cls._in_time(
+                table,
+                _times(X, time, len(table)),
+                f"Rows are tested forward in the order{name or ' given'}.",
+            )
+        if shuffle is False:
+            return cls("time", "Rows are tested forward, in their order.", table.groups)
+        if table.groups is not None:
+            return cls("groups", f"The {table.n_groups:,} groups are held out whole.", table.groups)
+        columns = None if shuffle else _columns_of(table, X)
+        found = None if columns is None else cls._found(table.with_features(columns), X)
+        return found or cls("rows", "Rows are held out at random, as if they were independent.")
+
+    def arranged(self, data: Dataset[Any]) -> Dataset[Any]:
+        """The data with its groups and, for validation in time, in that order.
+
+        A few copies do not count as groups, since they hardly sway a choice of penalty.
+        """
+        groups = None if self.kind == "rows" else self.groups
+        data = replace(data, groups=groups, ordered=self.kind == "time")
+        return data if self.order is None else data.take(self.order)
+
+    def folds(self, data: Dataset[Any], seed: int) -> list[Fold]:
+        """Five folds, or as many as test enough rows, as positions in the `arranged` data."""
+        data = self.arranged(data.with_features(data.y))  # so that no features are copied
+        if self.kind == "rows":
+            data = replace(data, groups=self.groups)
+        folds = default_folds(data, stream(seed), stratify=data.has_classes)
+        rarest = data.target_mean.min() if data.has_classes else 1.0
+        tested = np.cumsum([len(test) for _, test in folds])
+        enough = tested.searchsorted(max(_TESTED_ROWS, _TESTED_OF_A_CLASS / max(rarest, 1e-9)))
+        return folds if data.ordered else folds[: enough + 1]
+
+    def in_blocks(self, data: Dataset[Any]) -> Dataset[Any]:
+        """The data in its own order, with groups that keep dependent rows together.
+
+        Time becomes ten stretches, for the methods that need every row to be held out once.
+        """
+        if self.kind != "time":
+            return self.arranged(data)
+        places = np.arange(len(data)) if self.order is None else np.argsort(self.order)
+        return replace(data, groups=places * min(_STRETCHES, len(data)) // len(data))
+
+    @classmethod
+    def _found(cls, table: Dataset[Columns], X: Any) -> Self | None:
+        columns, y, frame = table.X, table.y, as_pandas(X) if is_frame(X) else pd.DataFrame()
+        others = (frame.iloc[:, j] for j in np.flatnonzero(~parsing.plain_columns(frame)))
+        dates = {c.name: parsing.numbers_of(c, "X") for c in others if parsing.holds_dates(c)}
+        for name, days in dates.items():
+            if depends_on_date(y, days):
+                note = f"Rows that are close in {name!r} are alike, so they are tested forward."
+                # A row with no date can be trained on, but is nobody's future.
+                return replace(
+                    cls._in_time(table, np.nan_to_num(days, nan=-np.inf), note), is_found=True
+                )
+        if (codes := near_copies(columns.numbers, columns.codes, y)) is not None:
+            n_distinct = int(codes.max()) + 1
+            note = (
+                f"Only {n_distinct:,} of the {len(y):,} rows are distinct, so copies and "
+                "near-copies are held out together."
+            )
+            if n_distinct < (1 - _MANY_COPIES) * len(y):
+                return cls("groups", note, codes, is_found=True)
+        if follows_file_order(columns.numbers, columns.codes, y):
+            note = "Each row resembles the last, as in a time series, so rows are tested forward."
+            return cls("time", note, is_found=True)
+        return (
+            None
+            if codes is None
+            else cls("rows", "Rows are held out at random, each with any copies.", codes)
+        )
+
+    @classmethod
+    def _in_time(cls, table: Dataset[Columns], times: Any, note: str) -> Self:
+        distinct, moments = np.unique(times, return_inverse=True)
+        if len(distinct) < _FEWEST_TIMES:
+            raise ValueError(
+                f"Testing forward needs {_FEWEST_TIMES} different times, not {len(distinct)}."
+            )
+        # The rows of one moment are not each other's past.
+        has_ties = table.groups is None and len(distinct) < len(times)
+        return cls(
+            "time", note, moments if has_ties else table.groups, np.argsort(moments, kind="stable")
+        )
+
+
+def validation_folds(
+    X: Any,
+    y: Any,
+    *,
+    groups: Any = None,
+    time: Any = None,
+    shuffle: bool | None = None,
+    rng: int = 0,
+) -> list[Fold]:
+    """The folds on which `forecast` and `diagnose` score their models, for scikit-learn's `cv`.
+
+    They are stratified by class, keep groups and near-copies together, and run forward if the rows
+    depend on their neighbours in time. The arguments are those of `forecast`.
+
+    Returns
+    -------
+    list of (train, test)
+        Each fold's training rows and test rows, by position. A large table gets fewer than five.
+    """
+    table = Dataset.of(X, y, groups=groups, needs_classes=has_two_values(y))
+    validation = Validation.of(table, X, time, shuffle)
+    order = np.arange(len(table)) if validation.order is None else validation.order
+    return [(order[train], order[test]) for train, test in validation.folds(table, rng)]
+
+
+def _columns_of(table: Dataset[Any], X: Any) -> Columns | None:
+    """The table's parsed columns, if it is held in memory and has no cells of a strange kind."""
+    if not isinstance(table.X, UnencodedFrame):
+        return table.X if isinstance(table.X, Columns) else None
+    try:
+        return Columns.of(X)
+    except ValueError:  # only the user's own pipeline can read it
+        return None
+
+
+def _times(X: Any, time: Any, n_rows: int) -> Floats:
+    """Numbers in the order of the times, from a column's name or a value for each row."""
+    if isinstance(time, str):
+        if not is_frame(X) or time not in (frame := as_pandas(X)).columns:
+            raise ValueError(f"time names the column {time!r}, which X does not have.")
+        column = frame[time]
+    elif np.ndim(time := as_pandas(time)) == 1 and len(time) == n_rows:
+        column = pd.Series(time)
+    else:
+        raise ValueError(
+            f"time must be a column's name, or hold a time for each of the {n_rows} rows."
+        )
+    is_ordered = isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered
+    if parsing.holds_levels(column) and not is_ordered:
+        raise ValueError("time holds text, whose order is unclear. Give dates or numbers.")
+    times = (
+        column.cat.codes.where(column.notna()).to_numpy(float)
+        if is_ordered
+        else parsing.numbers_of(column, "time")
+    )
+    if np.isnan(times).any():
+        raise ValueError(
+            f"time is missing at row {np.isnan(times).argmax()} (counting from 0): leave it out."
+        )
+    return times
