@@ -33,6 +33,8 @@ from riskcurve.tables.targets import Target, could_be_classes
 
 # The default repeats test this many rows in all, within these bounds.
 _TESTED_ROWS, _FEWEST_REPEATS, _MOST_REPEATS = 4000, 10, 200
+# They stop at about so many operations, which is some ten seconds, if that leaves so many repeats.
+_DEFAULT_COST, _FEWEST_IF_COSTLY = 2e10, 5
 
 
 def measure(
@@ -103,7 +105,7 @@ def measure(
         Whether to add the field ``norm``: the length of the coefficients, without the intercept,
         as a root mean square over repeats and targets.
     repeats : int, optional
-        By default from 10 for large tables to 200 for small ones, and 1 if nothing is random or
+        By default from 5 for large jobs to 200 for small ones, and 1 if nothing is random or
         X comes in chunks.
     rng : int or numpy.random.Generator, optional
         The seed, which the result records even if none is given.
@@ -272,6 +274,8 @@ def _repeat_count(experiment: Experiment, asked: int | None, shuffle: bool) -> i
     wanted = _TESTED_ROWS / min(splits.n_test, int(experiment.n[-1]))
     wanted = min(wanted, learner.default_fits / math.prod(experiment.grid))
     count = min(max(math.ceil(wanted), _FEWEST_REPEATS), _MOST_REPEATS)
+    if math.isfinite(experiment.cost):
+        count = min(count, max(math.ceil(_DEFAULT_COST / experiment.cost), _FEWEST_IF_COSTLY))
     return count if splits.cycle > count else math.ceil(count / splits.cycle) * splits.cycle
 
 

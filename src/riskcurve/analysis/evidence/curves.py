@@ -37,14 +37,15 @@ def measured(fields: dict[str, Any], learner: Learner, n: Any, d: Any) -> RiskCu
 
 
 def by_rows(data: Dataset[Floats], rank: int, seed: int) -> RiskCurve:
-    """Five splits as `measure` makes them, at up to half the rows and round the peak."""
+    """A few splits as `measure` makes them, at up to half the rows and round the peak."""
     splits = held_out(data, len(data) // N_FOLDS, whole_groups=True).seeded(seed)
     most = min(splits.n_pool, most_refit_rows(data))
     wanted = np.rint([*(len(data) * _SHARES), *((rank + 1) * _AROUND_THE_PEAK)])
     n = np.unique([size for size in wanted if _FEWEST_TO_FIT <= size < most] or [most]).astype(int)
     holdout, d = Holdout(data, data, splits), np.array([data.n_features])
     experiment = _InProcess(holdout, _TunedAndUnpenalised("auto"), n, d)
-    errors = run(experiment, N_FOLDS, Cache(seed)).means()["test"]
+    is_costly = n[-1] * d[0] * min(n[-1], d[0]) > _COSTLY
+    errors = run(experiment, 1 if is_costly else N_FOLDS, Cache(seed)).means()["test"]
     fields = {"test": errors[..., 0], "min_norm": errors[..., 1]}
     return measured(fields, Ridge("auto"), n, data.n_features)
 
