@@ -33,7 +33,7 @@ def measured(X, y):
             test, repeats = min(len(X) - n, 1500), int(np.clip(16_000 // n, 10, 100))
             curve = rc.measure(
                 X, y, rc.Ridge("auto"), n=n, test=test, standardize=standardize, repeats=repeats,
-                rng=SEED,
+                shuffle=True, rng=SEED,
             )  # fmt: skip
             errors[n] = float(curve.test)
     return errors

@@ -1,12 +1,14 @@
 """Forecasts and diagnoses for the best of several models, and for a user's own."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyRegressor
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import f1_score
 from sklearn.model_selection import cross_validate
 from sklearn.neighbors import KNeighborsRegressor
@@ -74,7 +76,8 @@ def test_the_goal_is_where_the_outlook_reaches_it(nonlinear):
 
 def test_scores_are_scikit_learns_on_the_same_folds():
     X, y = classes(300, 0.3, 1.5)
-    found = rc.diagnose(X, y, LogisticRegression(), standardize=False)
+    X = X / 20  # in these units its penalty bites, unless the columns are standardised
+    found = rc.diagnose(X, y, LogisticRegression())
     scoring = {"auc": "roc_auc", "log_loss": "neg_log_loss", "accuracy": "accuracy"}
     peer = cross_validate(LogisticRegression(), X, y, cv=rc.validation_folds(X, y), scoring=scoring)
     auc, loss, accuracy = (peer[f"test_{name}"].mean() for name in scoring)
@@ -116,8 +119,11 @@ def test_the_winner_of_equals_is_charged_for_its_luck(monkeypatch):
     # Three rivals whose log errors have independent noise of 0.1, and the mean far behind.
     noise = dict(zip(comparison.rivals, np.c_[np.zeros(3), 0.1 * np.eye(3)].T, strict=True))
     monkeypatch.setattr(Comparison, "_deviations", lambda _, name, metric: noise[name][:, None])
-    factors = comparison._optimism(MSE, np.array([[9, 9], [1, 1], [1, 3], [1, 3]]))
-    assert_allclose(np.log(factors), [0.1 * 0.846, 0], atol=0.01)  # the mean least of three normals
+    # The least of three normal numbers is 0.846 below their mean, and a clear winner has no luck.
+    for errors, expected in [([9, 1, 1, 1], 0.0846), ([9, 1, 3, 3], 0)]:
+        curves = {k: SimpleNamespace(errors=[e]) for k, e in zip(noise, errors, strict=True)}
+        monkeypatch.setattr(Comparison, "error_curve", lambda _, name, metric, c=curves: c[name])
+        assert np.log(comparison.optimism(MSE)) == pytest.approx(expected, abs=0.01)
 
 
 def test_the_forecast_follows_the_curve_that_crosses():
@@ -150,6 +156,27 @@ def test_two_equal_classes_of_noise_are_wrong_half_the_time():
 def test_noise_is_ruled_unlearnable_only_on_enough_rows(n, headline):
     rng = np.random.default_rng(0)
     assert str(rc.diagnose(rng.normal(size=(n, 5)), rng.normal(size=n))).startswith(headline)
+
+
+def test_on_noise_chance_stays_possible_and_no_goal_is_reached():
+    tables = [classes(150, 0.15, 0, seed) for seed in range(12)]
+    ahead = [rc.forecast(X, y, rc.Logistic(), n=600, metric="auc").low for X, y in tables]
+    assert np.mean(np.array(ahead) <= 0.5) > 0.8
+    assert "not in sight" in said(rc.diagnose(*tables[0], goal=0.55), "goal")
+
+
+def test_a_model_that_nears_its_peak_gets_no_firm_forecast():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100, 100))
+    found = rc.diagnose(X, X[:, :5].sum(axis=1) + rng.normal(size=100), LinearRegression())
+    assert "unclear" in said(found, "rows")
+    assert found.forecast.low[-1] < 1 + 100 / 898  # the error of least squares at 1,000 rows
+
+
+def test_nothing_is_claimed_of_sizes_below_those_measured(nonlinear):
+    assert "far fewer" in str(rc.rows_needed(*curved(300), 2.5, learner=rc.KernelRidge()))
+    later = type(nonlinear.outlook)(nonlinear.outlook.dataset.sel(n=[1200, 3000]))
+    assert str(rc.RowsNeeded.of(later, 0.69)).startswith("At most about 1,200")
 
 
 def test_long_work_reports_its_progress():

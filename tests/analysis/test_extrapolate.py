@@ -58,6 +58,12 @@ def test_runs_of_one_size_are_averaged_in_any_order():
     )
 
 
+def test_a_perfect_score_stays_possible_and_rising_errors_are_questioned():
+    curve = rc.extrapolate(SIZES, [0.99, 1, 1], metric="accuracy")
+    assert (curve.test[0] > 0.996, curve.high[0]) == (True, 1)
+    assert "get worse" in rc.extrapolate(SIZES, 1 - ERRORS, metric="error_rate").summary()
+
+
 def test_noise_widens_the_interval_and_a_close_training_fit_promises_more():
     def at_4000(**known):
         return rc.extrapolate(SIZES, ERRORS, n=4000, metric="error_rate", **known)

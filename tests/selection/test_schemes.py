@@ -48,6 +48,48 @@ def test_random_walks_are_tested_forward_with_or_without_a_date(seed):
     assert "tested forward" in curve.summary()
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_series_with_phases_growth_or_few_wandering_columns_are_found(seed):
+    rng = np.random.default_rng(seed)
+    X, y = walks(seed)
+    X = X.drop(columns=["x0", "date"])
+    growing = (rng.normal(size=(400, 6)) + 1.5).cumsum(axis=0)
+    assert kind(X.assign(phase=np.repeat(["before", "after"], 200)), y) == "time"
+    assert kind(growing[:, 1:], growing[:, 0]) == "time"
+    assert kind(np.c_[X.iloc[:, :3], rng.normal(size=(400, 8))], y) == "time"
+
+
+@pytest.mark.parametrize(("memory", "expected"), [(1, "time"), (0, "rows")])
+def test_a_panel_is_tested_forward_if_its_units_remember_their_past(memory, expected):
+    rng = np.random.default_rng(0)
+    steps = rng.normal(size=(20, 30))
+    y = (steps.cumsum(axis=1) if memory else steps) + 3 * rng.normal(size=(20, 1))
+    months = np.tile(pd.date_range("2020-01-01", periods=30, freq="MS"), 20)
+    X = pd.DataFrame({"firm": np.repeat(np.arange(20), 30), "month": months, "x": rng.random(600)})
+    mixed = rng.permutation(600)
+    assert kind(X.iloc[mixed], y.ravel()[mixed]) == expected
+
+
+@pytest.mark.parametrize(
+    ("samples", "times", "jitter", "noise"),
+    [(40, 15, 0.02, 0), (25, 20, 0, 0), (100, 4, 0.02, 0.5)],
+)
+def test_many_or_noisy_repeats_are_near_copies(samples, times, jitter, noise):
+    rng = np.random.default_rng(0)
+    sample = np.repeat(np.arange(samples), times)
+    X = rng.normal(size=(samples, 20))[sample] + jitter * rng.normal(size=(len(sample), 20))
+    y = rng.normal(size=samples)[sample] + noise * rng.normal(size=len(sample))
+    assert kind(X, y) == "groups"
+
+
+def test_a_replicated_grid_has_no_copies():
+    grid = np.tile(np.indices((4, 4, 3)).reshape(3, -1).T, (5, 1)).astype(float)
+    for noise in (0, 0.1):
+        assert (
+            kind(grid, grid @ [1, 2, 3] + np.random.default_rng(0).normal(0, noise, 240)) == "rows"
+        )
+
+
 @settings(max_examples=30)
 @given(
     n=st.sampled_from([40, 200, 1000]),

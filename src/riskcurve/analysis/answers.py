@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 from riskcurve.analysis.evidence.gathering import Evidence
+from riskcurve.analysis.forecasting import PEAK_AHEAD
 from riskcurve.analysis.models.verdict import USEFUL_R2, Verdict
 from riskcurve.analysis.phrases import (
+    HELD_OUT,
     Finding,
     amount,
     listed,
@@ -23,17 +25,12 @@ _HELPS, _HARDLY = 0.05, 0.02
 _MOST_NAMED, _DECISIVE_RISE, _DECISIVE_SHARE = 3, 0.1, 0.4
 # Half the columns may multiply the error by this much, and the rest still count as repeats.
 _UNCLEAR_LOSS = 1.1
-_WHERE = {
-    "rows": "On held-out rows",
-    "groups": "On held-out groups",
-    "time": "Tested forward in time",
-}
 
 
 def signal(linear: Evidence, found: Verdict) -> Finding:
     """The best model and its score, or that nothing beats the mean."""
     main, name = found.metric, model_name(found.model)
-    shown = [metric for metric in found.scores if metric != "mse"]
+    shown = [metric for metric in found.scores if metric != "mse" or metric == main]
     scores = listed(
         [
             f"{metric_text(m)} {score_text(m, found.scores[m])}"
@@ -49,7 +46,7 @@ def signal(linear: Evidence, found: Verdict) -> Finding:
             if m not in ("auc", "r2")
         ]
     )
-    where = _WHERE[found.validation]
+    where = HELD_OUT[found.validation]
     if found.validation == "groups" and not linear.groups:
         where = "With near-copies held out together"
     rarest = ""
@@ -70,7 +67,7 @@ def signal(linear: Evidence, found: Verdict) -> Finding:
         detail = (
             f"{where}, no model clearly beats predicting {guess}, which gives {of_mean}.{rarest}"
         )
-    elif linear.error.tuned.r2 > USEFUL_R2 and found.model != "ridge":
+    elif _is_models_fault(linear, found):
         detail += f" Tuned ridge has R² {r2_text(linear.error.tuned.r2)}, so try another model."
         return Finding("signal", f"Your model does not clearly beat {guess}.", detail)
     if found.is_conclusive:
@@ -84,10 +81,20 @@ def signal(linear: Evidence, found: Verdict) -> Finding:
     return Finding("signal", "Too few rows to tell whether anything is learnable.", detail)
 
 
+def _is_models_fault(linear: Evidence, found: Verdict) -> bool:
+    """Whether the user's own model learns nothing where ridge does."""
+    is_own = found.model not in ("mean", "ridge")
+    return is_own and not found.is_learnable and linear.error.tuned.r2 > USEFUL_R2
+
+
 def more_rows(linear: Evidence, found: Verdict) -> Finding:
     """What two, four and ten times the rows would buy."""
     if linear.is_exact:
         return Finding("rows", "More rows would not help.", "No error is left to remove.")
+    if PEAK_AHEAD in found.outlook.attrs["notes"]:
+        return Finding("rows", "It is unclear whether more rows would help.", PEAK_AHEAD)
+    if _is_models_fault(linear, found):
+        return Finding("rows", "Change the model before adding rows.", "Another learns from these.")
     if not found.is_learnable and found.is_conclusive:
         return Finding(
             "rows", "There is no sign that more rows would help.", "Look for other columns first."
@@ -103,12 +110,12 @@ def more_rows(linear: Evidence, found: Verdict) -> Finding:
     perfect = curve.attrs["perfect_score"]
     today, at_four = (abs(float(point.test) - perfect) for point in (now, later[1]))
     worst = max(abs(float(later[1][end]) - perfect) for end in ("low", "high"))
-    gain = 1 - at_four / today if today else 0.0
+    values = [score_text(main, float(point.test)) for point in (now, *later)]
+    gain = 0.0 if values[0] == values[2] else 1 - at_four / today
     if gain >= _HELPS:
         headline = f"More rows {'would' if worst < today else 'would probably'} help."
     else:
         headline = f"More rows would {'help a little' if gain >= _HARDLY else 'hardly help'}."
-    values = [score_text(main, float(point.test)) for point in (now, *later)]
     low, high = (score_text(main, float(later[1][end])) for end in ("low", "high"))
     more = "groups" if linear.groups else "rows"
     detail = (
@@ -117,7 +124,7 @@ def more_rows(linear: Evidence, found: Verdict) -> Finding:
         f"(90% interval {low} to {high}), and ten times {values[3]}."
     )
     name, size = curve.attrs["models"][-1]
-    if name not in (found.model, "mean"):
+    if name not in (found.model, "mean") and size > linear.rows:
         detail += f" From about {size:,} rows, {model_name(name)} should lead."
     return Finding("rows", headline, detail)
 
@@ -128,7 +135,10 @@ def goal(found: Verdict) -> Iterator[Finding]:
         return
     wanted = f"A goal of {metric_text(found.metric)} {score_text(found.metric, needed.score)}"
     limit, now = f"{needed.limit:,}", f"the {needed.rows:,} in hand"
-    if needed.low is None:
+    if not found.is_learnable:
+        headline = f"{wanted} is not in sight."
+        detail = "No model clearly beats the mean yet, so no number of rows can be promised."
+    elif needed.low is None:
         headline = f"{wanted} is out of reach."
         detail = f"Even {limit} rows, which is as far as a forecast goes, would fall short."
     elif needed.n is None:
@@ -138,7 +148,8 @@ def goal(found: Verdict) -> Iterator[Finding]:
         detail = f"The forecast falls short even at {limit} rows. {luck}"
     elif needed.n <= needed.rows:
         headline = f"{wanted} is {'probably ' * (not needed.is_surely_reached)}reached."
-        detail = f"About {_rows(needed.n)} rows should do, against {now}."
+        enough = "Far fewer" if needed.is_far_exceeded else f"About {_rows(needed.n)}"
+        detail = f"{enough} rows should do, against {now}."
     else:
         headline = f"{wanted} needs about {_rows(needed.n)} rows."
         low = now if needed.low <= needed.rows else _rows(needed.low)
@@ -207,7 +218,7 @@ def model(linear: Evidence, found: Verdict) -> Finding:
     )
     if found.model == "mean":
         return Finding("model", "Predict the mean for now.", compared)
-    if found.model == "ridge" and found.learner.is_tuned:
+    if found.model == "ridge" and found.learner.is_tuned and found.validation != "time":
         use = (
             f"Use ridge with alpha = {amount(linear.alpha)}."
             if linear.alpha

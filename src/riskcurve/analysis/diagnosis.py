@@ -176,7 +176,7 @@ def diagnose(
     y: pd.DataFrame | pd.Series | ArrayLike,
     learner: Any = "auto",
     *,
-    metric: str | Callable[..., float] | Metric = "mse",
+    metric: str | Callable[..., float] | Metric | None = None,
     goal: float | None = None,
     groups: ArrayLike | None = None,
     time: str | ArrayLike | None = None,
@@ -191,9 +191,9 @@ def diagnose(
     ----------
     X, y, learner, groups, time, shuffle, standardize, rng
         As for `forecast`.
-    metric : str, function or Metric, default "mse"
-        What the best model is chosen by. The findings speak in it too, but for "mse", in whose
-        place they give the RMSE or, for classes, the AUC.
+    metric : str, function or Metric, optional
+        What the best model is chosen by, and the findings speak in. By default it is chosen by
+        squared error, and they give the RMSE or, for classes, the AUC.
     goal : float, optional
         A score in the metric that the findings speak in, for which they say how many rows it needs.
     lines : array of shape (rows,), optional
@@ -210,9 +210,8 @@ def diagnose(
     )  # fmt: skip
     _check_enough(study.data)
     names = RowNames(None if lines is None else _checked_lines(lines, len(study.data)))
-    comparison = Comparison(
-        study, metrics_to_report(study.data.has_classes, study.metric, study.learner)
-    )
+    asked = None if metric is None else study.metric
+    comparison = Comparison(study, metrics_to_report(study.data.has_classes, asked, study.learner))
     if goal is not None:
         check_goal(goal, comparison.metrics[0])
     comparison.curves  # noqa: B018  (first, while no decomposition of the whole table is held)
@@ -257,6 +256,7 @@ def _checked_lines(lines: ArrayLike, rows: int) -> Ints:
 
 def _notes(linear: Evidence, verdict: Verdict, comparison: Comparison) -> Iterator[str]:
     study, plan = comparison.study, comparison.plan
+    is_raw = study.as_given is not None
     yield study.validation.note
     picked = " The best one's scores allow for the luck of coming first." * (
         len(comparison.rivals) > 1
@@ -270,7 +270,8 @@ def _notes(linear: Evidence, verdict: Verdict, comparison: Comparison) -> Iterat
     if getattr(comparison.learners.get("boosted_trees"), "max_columns", None):
         yield "Boosted trees saw only the columns that are most related to the target on their own."
     yield (
-        "Features were standardised, and any penalty is on that scale."
+        f"Features were standardised{' for the linear models' * is_raw}, and any penalty is on "
+        "that scale."
         if study.standardize
         else "Features were used in their own units, so a penalty falls hardest on small ones."
     )

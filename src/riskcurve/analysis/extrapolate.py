@@ -19,8 +19,9 @@ from riskcurve.tables.dataset import Dataset
 MULTIPLES = np.array([1, 1.5, 2, 3, 4, 6, 8, 10])
 """The sizes of a forecast by default, as multiples of the rows in hand."""
 
-_TESTED_REACH, _MOST_REACH = 8, 100
+TESTED_REACH, _MOST_REACH = 8, 100
 _MOST_SIZES = 500
+_PERFECT_NOISE = 0.2
 
 
 def extrapolate(
@@ -74,11 +75,18 @@ def extrapolate(
             f"Keep n between the least measured size, {least:,}, and {_MOST_REACH} times the "
             f"largest, {_MOST_REACH * largest:,}."
         )
-    band = in_metric(curve.metric, curve.at(wanted.values.astype(float)))
+    errors = curve.at(wanted.values.astype(float))
+    is_perfect = np.asarray(scores, float) == curve.metric.perfect
+    if is_perfect[np.asarray(sizes, float) == largest].all():  # so perfect must stay possible
+        errors = errors._replace(low=0 * errors.low)
+    band = in_metric(curve.metric, errors)
     notes = ["The prior comes from classifiers on public tables, measured on large test sets."]
-    if wanted.largest > _TESTED_REACH * largest:
+    if curve.errors[-1] > curve.errors[0]:
+        better = "higher" if curve.metric.higher_is_better else "lower"
+        notes.append(f"The scores get worse with more rows. Check that {better} is better in them.")
+    if wanted.largest > TESTED_REACH * largest:
         notes.append(
-            f"Past {_TESTED_REACH * largest:,} rows, it looks further ahead than was tested."
+            f"Past {TESTED_REACH * largest:,} rows, it looks further ahead than was tested."
         )
     return label_curve(
         {name: values[:, None] for name, values in band._asdict().items()},
@@ -162,7 +170,9 @@ def _error_curve(metric: Metric, sizes: Any, scores: Any, stderr: Any, train: An
     )
     one_stderr_worse = means + np.sqrt(variances) * (-1 if metric.higher_is_better else 1)
     noise = np.where(
-        is_perfect, 1.0, np.log(np.maximum(errors_of(metric, one_stderr_worse) / errors, 1))
+        is_perfect,
+        _PERFECT_NOISE,
+        np.log(np.maximum(errors_of(metric, one_stderr_worse) / errors, 1)),
     )
     gap = np.nan
     if train is not None:

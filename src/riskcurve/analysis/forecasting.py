@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from riskcurve._types import Floats, Ints, Seed
-from riskcurve.analysis.extrapolate import MULTIPLES
+from riskcurve.analysis.extrapolate import MULTIPLES, TESTED_REACH
 from riskcurve.analysis.extrapolation.errors import in_metric
 from riskcurve.analysis.extrapolation.interval import REACH
 from riskcurve.analysis.extrapolation.irregularity import cv_error
@@ -25,7 +25,11 @@ from riskcurve.curves.result import RiskCurve
 from riskcurve.curves.sizes import SizeLike, Sizes, parse_sizes
 from riskcurve.selection.metrics import MSE, Metric
 
-_TESTED_ROWS, _TESTED_REACH = (60, 1000), 8
+_TESTED_ROWS = 60, 1000
+PEAK_AHEAD = (
+    "This model may have an interpolation peak ahead, so its curve says little of what lies "
+    "beyond. A penalty would remove the peak."
+)
 _NOTABLE_SHIFT = 0.1
 _SEARCHED_SIZES = 300
 
@@ -42,6 +46,8 @@ class RowsNeeded:
         The total number of rows and its 90% range. Each is None if it lies beyond `limit`.
     rows, limit
         The rows in hand, and the most that the forecast reaches.
+    is_upper_bound
+        Whether `n` is only the least size that was looked at, so that fewer rows may do.
     """
 
     error: float
@@ -51,6 +57,7 @@ class RowsNeeded:
     rows: int
     limit: int
     metric: str = "mse"
+    is_upper_bound: bool = False
 
     @classmethod
     def of(cls, curve: RiskCurve, error: float) -> "RowsNeeded":
@@ -67,7 +74,9 @@ class RowsNeeded:
         today = attrs["cv_score" if "cv_score" in attrs else "cv_error"]  # as in a saved forecast
         if sign * today <= sign * error:
             n, low = min(n or rows, rows), min(low or rows, rows)
-        return cls(float(error), n, low, high, rows, int(sizes[-1]), curve.metric)
+        low = 1 if low == sizes[0] else low  # the curve does not show how far down the range goes
+        is_bound = bool(n == sizes[0])
+        return cls(float(error), n, low, high, rows, int(sizes[-1]), curve.metric, is_bound)
 
     @property
     def score(self) -> float:
@@ -84,6 +93,13 @@ class RowsNeeded:
         """Whether even the far end of the 90% range lies within the rows in hand."""
         return self.high is not None and self.high <= self.rows
 
+    @property
+    def is_far_exceeded(self) -> bool:
+        """Whether the rows in hand do, and the fewest that would are below those measured."""
+        return self.n is not None and self.n <= (
+            self.rows if self.is_upper_bound else self.rows / 5
+        )
+
     def __str__(self) -> str:
         if self.low is None:
             return f"Out of reach within {self.limit:,} rows."
@@ -91,6 +107,10 @@ class RowsNeeded:
             at_best = f"at best {self.low:,} rows"
             at_best = at_best if self.low > self.rows else "but no size can be ruled out"
             return f"Probably out of reach within {self.limit:,} rows; {at_best}."
+        if self.is_far_exceeded:
+            return f"Already reached: the {self.rows:,} in hand should do, and so may far fewer."
+        if self.is_upper_bound:
+            return f"At most about {self.n:,} rows, which is the least size of this forecast."
         high = f"more than {self.limit:,}" if self.high is None else f"{self.high:,}"
         about = f"{self.n:,} rows (90% range {self.low:,} to {high})"
         if self.n <= self.rows:
@@ -140,7 +160,8 @@ def forecast(
         default, rows that depend on their neighbours in time are tested forward, and near-copies
         are held out together.
     standardize : bool, default True
-        Whether to give columns zero mean and unit variance.
+        Whether to give columns zero mean and unit variance. A scikit-learn estimator gets X as it
+        is, if it can take that.
     rng : int or numpy.random.Generator, default 0
         The seed for whatever is drawn, such as the folds.
 
@@ -197,10 +218,10 @@ def rows_needed(
         X, y, learner, metric, groups=groups, time=time, shuffle=shuffle, standardize=standardize,
         rng=rng, unlabeled=unlabeled,
     )  # fmt: skip
-    return needed_rows(Comparison(study, (study.metric,)), study.metric, goals[0])
+    return rows_for_goal(Comparison(study, (study.metric,)), study.metric, goals[0])
 
 
-def needed_rows(comparison: Comparison, metric: Metric, goal: float) -> RowsNeeded:
+def rows_for_goal(comparison: Comparison, metric: Metric, goal: float) -> RowsNeeded:
     """`rows_needed`, for models that may have been measured already."""
     check_goal(goal, metric)
     rows = len(comparison.study.data)
@@ -274,6 +295,12 @@ def forecast_notes(
             f"{model_name(name)} from {size:,} rows" for name, size in starts[1:]
         )
         yield f"The best model is {model_name(starts[0][0])} at first, then {leads}."
+    if len(comparison.rivals) == 1 and not comparison.uses_spectrum(comparison.best, metric):
+        if comparison.may_peak(comparison.best, metric):
+            yield PEAK_AHEAD
+        if comparison.learners[comparison.best].may_take_frames:
+            how = "encoded, as by TableEncoder" if study.as_given is None else "as it is"
+            yield f"Your estimator was given X {how}."
     yield _testing_note(rows, largest)
     if validation.kind == "time":
         yield "More rows means a longer past, which helps only if the past is like the future."
@@ -323,9 +350,9 @@ def _first(sizes: Ints, errors: Floats, wanted: float) -> int | None:
 
 def _testing_note(rows: int, largest: int) -> str:
     """How far the method was tested, and where this forecast goes beyond that."""
-    (fewest, most), reach = _TESTED_ROWS, _TESTED_REACH * rows
+    (fewest, most), reach = _TESTED_ROWS, TESTED_REACH * rows
     sentences = [
-        f"Back-tested on tables of {fewest} to {most:,} rows, out to {_TESTED_REACH} times as many."
+        f"Back-tested on tables of {fewest} to {most:,} rows, out to {TESTED_REACH} times as many."
     ]
     if not fewest <= rows <= most:
         size = "smaller" if rows < fewest else "larger"

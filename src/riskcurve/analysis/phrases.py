@@ -8,6 +8,13 @@ from riskcurve._types import Ints
 from riskcurve.analysis.evidence.comparisons import HeldOutError
 from riskcurve.curves.wording import metric_label
 
+HELD_OUT = {
+    "rows": "On held-out rows",
+    "groups": "On held-out groups",
+    "time": "Tested forward in time",
+}
+"""How a sentence opens, for each kind of validation."""
+
 _MODEL_NAMES = {
     "mean": "the mean",
     "ridge": "ridge regression",

@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
 _STANDARDISED = "Each feature is standardised; --raw turns that off."
 _FOR_CLASSES = "For a score that suits classes, add --metric auc, log_loss or error_rate."
-_HELD_OUT = {"rows": "held-out rows", "groups": "held-out groups", "time": "tested forward in time"}
 
 
 @Parameter(name="*", group=Group("Forecast", sort_key=2))
@@ -82,9 +81,9 @@ def forecast(
         Delimited text, a workbook, Parquet or npz; - for standard input.
     """
     out.check([file, ask.unlabeled or file])
-    n, goal = parse_sizes(ask.n, "--n"), ask.goal_in(model.metric)
+    n, goal = parse_sizes(ask.n, "--n"), ask.goal_in(model.metric or "mse")
     table, unlabeled = read(file, validation.keeping_time(columns), layout), None
-    from riskcurve.analysis.forecasting import forecast_curve, needed_rows
+    from riskcurve.analysis.forecasting import forecast_curve, rows_for_goal
     from riskcurve.analysis.models.comparison import Comparison
     from riskcurve.analysis.models.study import Study
     from riskcurve.tables.reader import read_frame
@@ -96,10 +95,10 @@ def forecast(
         options = model.arguments() | validation.arguments(table.X)
         study = Study.of(table.X, table.y, groups=table.groups, unlabeled=unlabeled, **options)
         comparison = Comparison(study, (study.metric,))
-        needed = None if goal is None else needed_rows(comparison, study.metric, goal)
+        needed = None if goal is None else rows_for_goal(comparison, study.metric, goal)
         curve = forecast_curve(comparison, study.metric, n)
     notes = [*[_STANDARDISED] * (not model.raw), *curve.attrs["notes"]]
-    notes += [_FOR_CLASSES] * (study.data.has_classes and model.metric == "mse")
+    notes += [_FOR_CLASSES] * (study.data.has_classes and model.metric is None)
     for note in notes:
         terminal.note(note)
     target = ", ".join(columns.target)
@@ -130,10 +129,11 @@ def _subject(curve: "RiskCurve") -> str:
 
 
 def _summary(curve: "RiskCurve", needed: "RowsNeeded | None", *, is_rmse: bool) -> Iterator[str]:
-    from riskcurve.analysis.phrases import amount, metric_text, model_name, score_text
+    from riskcurve.analysis.phrases import HELD_OUT, amount, metric_text, model_name, score_text
 
     attrs, metric = curve.attrs, curve.metric
     score, variance = attrs["cv_score"], attrs["target_variance"]
+    how = HELD_OUT[attrs["validation"]].lower()
     others = f" and {attrs['unlabeled']:,} unlabelled rows" if attrs["unlabeled"] else ""
     today = f"{metric_text(metric)} {score_text(metric, score)}"
     if metric == "mse":
@@ -142,7 +142,7 @@ def _summary(curve: "RiskCurve", needed: "RowsNeeded | None", *, is_rmse: bool) 
             f"the target's standard deviation is {amount(variance**0.5)}"
         )
     yield f"Forecast for {attrs['target']}, from {attrs['rows']:,} rows{others}: {_subject(curve)}"
-    yield f"Today ({model_name(attrs['model'])}, {_HELD_OUT[attrs['validation']]}): {today}"
+    yield f"Today ({model_name(attrs['model'])}, {how}): {today}"
     yield from forecast_table(curve)
     if needed is not None and is_rmse and metric == "mse":
         yield f"For an RMSE of {needed.score**0.5:g}: {needed}"

@@ -32,7 +32,7 @@ class ModelOptions:
     learner
         The model; auto compares the others and follows the best.
     metric
-        What models are scored and chosen by. The last four need a target of classes.
+        What models are scored and chosen by; by default, squared error.
     raw
         Do not standardise the features.
     seed
@@ -40,7 +40,7 @@ class ModelOptions:
     """
 
     learner: Literal["auto", "ridge", "logistic", "kernel-ridge", "boosted-trees"] = "auto"
-    metric: MetricName = "mse"
+    metric: MetricName | None = None
     raw: Flag = False
     seed: int = 0
 

@@ -26,7 +26,7 @@ _LINEAR_MODELS = {
     "tuned": "Tuned ridge",
     "early_stopping": "Early stopping",
 }
-_SIZE, _MAIN_SIZE = (4.6, 3.5), (6.4, 4.3)
+_SIZE, _MAIN_SIZE = (4.6, 3.5), (5.6, 4.0)
 # The same page whatever the reader's matplotlibrc, and on every run.
 _STYLE = {"svg.hashsalt": "riskcurve", "font.size": 11, "axes.edgecolor": "0.45"}
 

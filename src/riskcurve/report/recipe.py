@@ -19,8 +19,8 @@ _ESTIMATORS = {
 # For each metric, scikit-learn's scorer and what turns the folds' scores into the metric.
 _FOR_NUMBERS = {
     "rmse": ("neg_mean_squared_error", "(-scores.mean()) ** 0.5"),
+    "mse": ("neg_mean_squared_error", "-scores.mean()"),
     "mae": ("neg_mean_absolute_error", "-scores.mean()"),
-    "r2": ("r2", "scores.mean()"),
 }
 _FOR_CLASSES = {
     "auc": ("roc_auc", "scores.mean()"),
@@ -70,10 +70,18 @@ def recipe(found: Diagnosis, source: Source) -> str:
     """A script that prints the model's held-out score, and leaves it fitted in ``model``."""
     imports, model = _model(found)
     imports += ["from sklearn.model_selection import cross_val_score"]
-    lines = [source.code, model, "", f"folds = {_call('rc.validation_folds', *_validation(found))}"]
+    lines = [source.code]
+    if found.constant_targets:
+        imports += ["from pandas import DataFrame"]
+        lines += ["y = DataFrame(y).loc[:, lambda y: y.nunique() > 1]  # without constant targets"]
+    lines += [f"folds = {_call('rc.validation_folds', *_validation(found))}", model]
     lines += _scoring(found)
-    if found.model == "kernel_ridge" and found.is_labels and found.validation != "rows":
-        lines += ["model[-1].set_params(cv=folds)  # on which it calibrates its probabilities"]
+    if "TimeSeriesSplit" in model:
+        imports += ["from sklearn.model_selection import TimeSeriesSplit"]
+    if "TimeSeriesSplit" in model or (
+        "KernelRidgeClassifier" in model and found.validation != "rows"
+    ):
+        lines += ["model[-1].set_params(cv=folds)  # the last fit validates itself on the folds"]
     return "\n".join(["import riskcurve as rc", *sorted(imports), "", *lines, "model.fit(X, y)"])
 
 
@@ -85,7 +93,7 @@ def _model(found: Diagnosis) -> tuple[list[str], str]:
     imports = ["from sklearn.pipeline import make_pipeline"]
     if found.model == "boosted_trees":
         trees = _call("rc.BoostedTrees", *_changed(found.learner, "max_columns"))
-        estimator = f"{trees}.estimator(len(X), classifier={found.is_labels})"
+        estimator = f"{trees}.estimator(len(folds[-1][0]), classifier={found.is_labels})"
         if len(found.targets) > 1 and not found.is_labels:
             imports += ["from sklearn.multioutput import MultiOutputRegressor"]
             estimator = f"MultiOutputRegressor({estimator})"
@@ -93,19 +101,22 @@ def _model(found: Diagnosis) -> tuple[list[str], str]:
         name = _ESTIMATORS[found.model][found.is_labels]
         estimator = _call(f"rc.{name}", *_settings(found))
     else:
-        return [], "model = ...  # the estimator that was diagnosed"
+        return [], "model = ...  # the estimator that was diagnosed, given X as the notes say"
     options = [] if found.standardize else ["standardize=False"]
     options += [f"drop={_literal(found.id_columns)}"] if found.id_columns else []
     return imports, _call("model = make_pipeline", _call("rc.TableEncoder", *options), estimator)
 
 
 def _settings(found: Diagnosis) -> list[str]:
-    """The estimator's arguments. It tunes itself only where leaving out single rows is sound."""
+    """The estimator's arguments. It is given the folds' settings if it could not keep groups."""
     learner, settings = found.learner, found.settings
-    if found.model == "ridge" and learner.is_tuned:
+    own = _changed(learner, "kernel", "bandwidth", "degree", "n_landmarks")
+    if learner.is_tuned and found.validation == "time":
+        return ["cv=TimeSeriesSplit()", *own]
+    if learner.is_tuned and found.model == "ridge":
         settings = {"alpha": found.alpha}
     elif learner.is_tuned and found.validation == "rows":
-        return _changed(learner, "kernel", "bandwidth", "degree", "n_landmarks")
+        return own
     names = {"alpha": "alphas"}
     tuned = [f"{names.get(name, name)}={value:.6g}" for name, value in settings.items()]
     return tuned + _changed(learner, "kernel", "degree", "n_landmarks")
@@ -135,9 +146,10 @@ def _scoring(found: Diagnosis) -> list[str]:
     scorers = dict(_FOR_CLASSES if found.is_labels else _FOR_NUMBERS)
     if found.is_labels and len(found.targets) > 2:
         scorers["auc"] = ("roc_auc_ovr", "scores.mean()")
-        # These two need probabilities, and every class in every fold.
-        if found.model == "ridge" or (found.rarest_class or ("", 0))[1] < _ROWS_FOR_EVERY_FOLD:
-            scorers = {"error_rate": scorers["error_rate"]}
+    # The other two need every class in every fold and, among several classes, probabilities.
+    is_scarce = found.rarest_class and found.rarest_class[1] < _ROWS_FOR_EVERY_FOLD
+    if is_scarce or (found.is_labels and found.model == "ridge" and len(found.targets) > 2):
+        scorers = {"error_rate": scorers["error_rate"]}
     metric = next(name for name in found.scores if name in scorers)
     scoring, value = scorers[metric]
     return [

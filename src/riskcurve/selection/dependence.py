@@ -25,12 +25,19 @@ _WITH_A_DATE, _WITHOUT_A_DATE = 0.15, 0.3
 _MOST_STAYS, _LEAST_TYPICAL_STEP = 0.25, 0.04
 _COLUMNS_EXAMINED, _WEEK = 60, 7
 _WANDERING = 0.6
+# A series may pass through so many phases. More runs of a level mean a table sorted by that level.
+_MOST_PHASES = 4
+_FEWEST_DATES = 6
 
 # A row's near-copies are among its nearest so many rows, and the next is this many times further.
+# A large table may have more, as long as that leaves so many distinct rows.
 _MOST_COPIES, _GAP = 12, 3.0
+_MOST_COPIES_IF_LARGE, _FEWEST_DISTINCT = 60, 20
 # Near-copies matter if this share of the rows have one, and their targets differ by less than this
 # share of what those of other close rows do, in mean square.
 _SHARE_WITH_COPIES, _AGREEMENT = 0.1, 0.15
+# If nearly all rows have one, they are repeated measurements, whose targets may differ by more.
+_NEARLY_ALL, _LOOSE_AGREEMENT = 0.8, 0.5
 _BEYOND_CHANCE = 4
 _ROWS_PROBED, _MOST_DIMENSIONS = 400, 64
 
@@ -56,7 +63,10 @@ def serial_correlation(values: Floats) -> Floats:
 def depends_on_date(y: Floats, dates: Floats) -> bool:
     """Whether rows that are close in these dates are alike in their targets."""
     rows = np.flatnonzero(~np.isnan(dates))
-    if len(rows) < max(_FEWEST_ROWS, 0.9 * len(dates)) or len(np.unique(dates[rows])) < 6:
+    if (
+        len(rows) < max(_FEWEST_ROWS, 0.9 * len(dates))
+        or len(np.unique(dates[rows])) < _FEWEST_DATES
+    ):
         return False
     # Rows of one date go in a random order, since the file may be sorted by something else.
     order = rows[np.lexsort((np.random.default_rng(0).random(len(rows)), dates[rows]))]
@@ -69,6 +79,28 @@ def depends_on_date(y: Floats, dates: Floats) -> bool:
     return bool(is_log and np.mean(np.square(ranks.diff())) < 2 * (1 - bar) * ranks.var().mean())
 
 
+def is_panel_in_time(y: Floats, dates: Floats, numbers: Floats, codes: Ints) -> bool:
+    """Whether the rows follow several units, such as firms, that each resemble their own past."""
+    moments = pd.factorize(dates, sort=True)[0]
+    n_dates = int(moments.max()) + 1
+    if len(y) < _FEWEST_ROWS or not _FEWEST_DATES <= n_dates <= len(y) / 2:
+        return False
+    ranks = pd.DataFrame(_some_columns(y)).rank()
+    whole = numbers[:, (numbers[:50] % 1 == 0).all(axis=0)]
+    for column in [*_some_columns(codes).T, *_some_columns(whole).T]:
+        units = pd.factorize(column, use_na_sentinel=False)[0]
+        n_pairs = len(np.unique(units * (n_dates + 1) + moments))
+        # A panel has one row for each unit and date, and has it for many of those pairs.
+        if n_pairs < 0.95 * len(y) or (units.max() + 1) * n_dates > 3 * len(y):
+            continue
+        order = np.lexsort((moments, units))
+        centred = (ranks - ranks.groupby(units).transform("mean")).to_numpy()[order]
+        products = (centred[1:] * centred[:-1])[np.diff(units[order]) == 0]
+        if products.mean() > _bar(len(products), _WITHOUT_A_DATE) * np.mean(centred**2):
+            return True
+    return False
+
+
 def follows_file_order(numbers: Floats, codes: Ints, y: Floats) -> bool:
     """Whether a table with no date looks like a series in time, given its numbers and its text.
 
@@ -78,7 +110,8 @@ def follows_file_order(numbers: Floats, codes: Ints, y: Floats) -> bool:
     y, bar = _some_columns(y), _bar(len(y), _WITHOUT_A_DATE)
     if len(y) < _FEWEST_ROWS or serial_correlation(y).mean() <= bar or _is_sorted(y).all():
         return False
-    if any(map(_comes_in_runs, [*codes.T, np.unique(y, axis=0, return_inverse=True)[1].ravel()])):
+    classes = np.unique(y, axis=0, return_inverse=True)[1].ravel()
+    if _comes_in_runs(classes, 1) or any(_comes_in_runs(each, _MOST_PHASES) for each in codes.T):
         return False
     numbers = _some_columns(numbers)
     frame = pd.DataFrame(numbers).ffill().bfill()
@@ -97,7 +130,8 @@ def follows_file_order(numbers: Floats, codes: Ints, y: Floats) -> bool:
     wanders = _wanders(numbers[:, ~is_sorted])
     if is_sorted.any():  # a function of the column that sorts the table is smooth, but for noise
         wanders &= _is_rough(numbers[:, ~is_sorted])
-    return bool(len(wanders) and wanders.mean() >= 1 / 3)
+    n_random_walks = np.count_nonzero(wanders & _is_rough(numbers[:, ~is_sorted]))
+    return bool(n_random_walks >= 2 or (len(wanders) and wanders.mean() >= 1 / 3))
 
 
 def near_copies(numbers: Floats, codes: Ints, y: Floats) -> Ints | None:
@@ -110,7 +144,11 @@ def near_copies(numbers: Floats, codes: Ints, y: Floats) -> Ints | None:
     found = _by_distance(numbers, codes, y) if len(y) >= _FEWEST_ROWS else None
     if found is None:
         found = _exact_copies(numbers, codes, y)
-    return None if found is None or will_recur(found) else found
+    if found is None:
+        return None
+    # New rows will repeat those of a coarse table too, but never a measurement to all its digits.
+    is_coarse = 2 * max(pd.DataFrame(_some_columns(numbers)).nunique(), default=0) <= found.max()
+    return None if is_coarse and will_recur(found) else found
 
 
 def _exact_copies(numbers: Floats, codes: Ints, y: Floats) -> Ints | None:
@@ -145,10 +183,9 @@ def _by_distance(numbers: Floats, codes: Ints, y: Floats) -> Ints | None:
     rows, neighbours, counts = probed[has_copy], neighbours[has_copy], counts[has_copy]
     nearest, first_other = neighbours[:, 0], neighbours[np.arange(len(rows)), counts]
     by_chance = _close_neighbours(_coordinates(*_scrambled(numbers, codes)), probed)[1] > 0
-    if (
-        np.square(y[rows] - y[nearest]).sum()
-        >= _AGREEMENT * np.square(y[rows] - y[first_other]).sum()
-    ):
+    agreement = _LOOSE_AGREEMENT if has_copy.mean() > _NEARLY_ALL else _AGREEMENT
+    of_copies, of_others = (np.square(y[rows] - y[each]).sum() for each in (nearest, first_other))
+    if of_copies >= agreement * of_others:
         return None
     if has_copy.sum() < _BEYOND_CHANCE * (by_chance.sum() + 2):
         return None
@@ -162,7 +199,8 @@ def _by_distance(numbers: Floats, codes: Ints, y: Floats) -> Ints | None:
 
 def _close_neighbours(points: Floats, rows: Ints) -> tuple[Ints, Ints]:
     """The nearest others to each of these rows, and how many of them lie before a clear gap."""
-    count = min(_MOST_COPIES + 1, len(points) - 1)
+    most = int(np.clip(len(points) // _FEWEST_DISTINCT, _MOST_COPIES, _MOST_COPIES_IF_LARGE))
+    count = min(most + 1, len(points) - 1)
     neighbours, distances = np.empty((len(rows), count), np.intp), np.empty((len(rows), count))
     for part in chunks(len(rows), len(points), cells=2**21):
         squares = np.ascontiguousarray(squared_distances(points, points[rows[part]]).T)
@@ -202,7 +240,7 @@ def _bar(n_rows: int, least: float) -> float:
     return max(least, _STDERRS / math.sqrt(n_rows))
 
 
-def _some_columns(values: Floats) -> Floats:
+def _some_columns(values: np.ndarray) -> np.ndarray:
     return values[:, :: max(math.ceil(values.shape[1] / _COLUMNS_EXAMINED), 1)]
 
 
@@ -210,14 +248,18 @@ def _is_sorted(values: Floats) -> Bools:
     """Whether each column only rises or only falls, but for a new start now and then."""
     steps = np.diff(values, axis=0)
     rises, falls = np.sum(steps > 0, axis=0), np.sum(steps < 0, axis=0)
-    return np.minimum(rises, falls) <= 0.1 * (rises + falls)
+    # A new start is a long way back. A series that grows has its setbacks too, but they are small.
+    forward = steps * np.where(rises >= falls, 1, -1)
+    n_back, n_forward = np.minimum(rises, falls), np.maximum(rises, falls)
+    back, ahead = (np.maximum(sign * forward, 0).sum(axis=0) for sign in (-1, 1))
+    return (n_back <= 0.1 * (rises + falls)) & (back * n_forward >= 2 * ahead * n_back)
 
 
-def _comes_in_runs(codes: Ints) -> bool:
-    """Whether rows of a level stand together, though it has several and they are not all alone."""
+def _comes_in_runs(codes: Ints, more_than: int) -> bool:
+    """Whether the rows of each level stand together, with `more_than` so many levels."""
     n_levels = len(np.unique(codes))
     n_changes = int(np.count_nonzero(np.diff(codes)))
-    return 1 < n_levels <= len(codes) / 3 and n_changes < 1.5 * n_levels
+    return more_than < n_levels <= len(codes) / 3 and n_changes < 1.5 * n_levels
 
 
 def _wanders(values: Floats) -> Bools:

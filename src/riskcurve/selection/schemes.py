@@ -9,7 +9,12 @@ import pandas as pd
 from riskcurve._checks import require_flags
 from riskcurve._random import stream
 from riskcurve._types import Floats, Ints
-from riskcurve.selection.dependence import depends_on_date, follows_file_order, near_copies
+from riskcurve.selection.dependence import (
+    depends_on_date,
+    follows_file_order,
+    is_panel_in_time,
+    near_copies,
+)
 from riskcurve.selection.splits import Fold, default_folds
 from riskcurve.tables import parsing
 from riskcurve.tables.dataset import Dataset
@@ -36,6 +41,8 @@ class Validation:
         Codes for the rows that stay together; None if there are none.
     order
         For validation in time, the rows from the earliest to the latest; None if they stand so.
+    column
+        The name of the column that gave that order.
     is_found
         Whether the table showed the need for it, and not the user.
     """
@@ -44,6 +51,7 @@ class Validation:
     note: str
     groups: Ints | None = None
     order: Ints | None = None
+    column: str | None = None
     is_found: bool = False
 
     @classmethod
@@ -56,12 +64,11 @@ class Validation:
                 "Rows in time order cannot be shuffled: give time or shuffle, not both."
             )
         if time is not None:
-            name = f" of {time!r}" if isinstance(time, str) else ""
-            return cls._in_time(
-                table,
-                _times(X, time, len(table)),
-                f"Rows are tested forward in the order{name or ' given'}.",
+            column = time if isinstance(time, str) else None
+            note = (
+                f"Rows are tested forward in the order {f'of {column!r}' if column else 'given'}."
             )
+            return replace(cls._in_time(table, _times(X, time, len(table)), note), column=column)
         if shuffle is False:
             return cls("time", "Rows are tested forward, in their order.", table.groups)
         if table.groups is not None:
@@ -106,12 +113,13 @@ class Validation:
         others = (frame.iloc[:, j] for j in np.flatnonzero(~parsing.plain_columns(frame)))
         dates = {c.name: parsing.numbers_of(c, "X") for c in others if parsing.holds_dates(c)}
         for name, days in dates.items():
-            if depends_on_date(y, days):
+            if depends_on_date(y, days) or is_panel_in_time(
+                y, days, columns.numbers, columns.codes
+            ):
                 note = f"Rows that are close in {name!r} are alike, so they are tested forward."
                 # A row with no date can be trained on, but is nobody's future.
-                return replace(
-                    cls._in_time(table, np.nan_to_num(days, nan=-np.inf), note), is_found=True
-                )
+                found = cls._in_time(table, np.nan_to_num(days, nan=-np.inf), note)
+                return replace(found, column=str(name), is_found=True)
         if (codes := near_copies(columns.numbers, columns.codes, y)) is not None:
             n_distinct = int(codes.max()) + 1
             note = (

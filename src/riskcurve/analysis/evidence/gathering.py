@@ -141,6 +141,7 @@ def gather(study: Study) -> tuple[Evidence, bool]:
         hidden = pitfalls.hidden_groups(sample, sample_text, sample_fit, nested.shared, seed)
     # Every row of a rare class has a large loss, and would be called wild.
     finds_wild_rows = not (is_exact or data.has_classes or has_two_values(data.y))
+    leaks = pitfalls.leaks(fit.path, names[layout.sources], text)
     same_features = equal_rows(data.X)
     evidence = Evidence(
         rows=len(data),
@@ -170,7 +171,7 @@ def gather(study: Study) -> tuple[Evidence, bool]:
         singular_values=fit.path.svd.s,
         duplicates=duplicates,
         hidden_groups=hidden,
-        leaks=pitfalls.leaks(fit.path, names[layout.sources], text),
+        leaks=tuple(leak for leak in leaks if leak.column != validation.column),
         wild_rows=pitfalls.wild_rows(tuned) if finds_wild_rows else None,
         id_columns=tuple(map(str, layout.ids)),
         pooling_notes=tuple(layout.pooling_notes),

@@ -10,7 +10,9 @@ from riskcurve.analysis.extrapolation.measured import Prior
 from riskcurve.selection.metrics import Metric
 
 # Metrics in the target's units are squared, so that RMSE and MSE get one forecast.
-_IN_UNITS = ("rmse", "mae")
+_IN_UNITS = (
+    "rmse", "mae", "root_mean_squared_error", "mean_absolute_error", "median_absolute_error",
+)  # fmt: skip
 _SHARES = ("error_rate", "accuracy", "accuracy_score", "f1_score", "auc", "average_precision")
 _WORST_ERRORS = dict.fromkeys(_SHARES, 1.0) | {"correlation": 2.0}
 _FAMILIES = {"auc": "auc", "average_precision": "auc", "log_loss": "log_loss"}

@@ -51,8 +51,8 @@ _TARGET_TAILS, _RESIDUAL_TAILS, _TAILS_RANGE = 2.0, 0.6, (-0.15, 0.3)
 _USUAL_WILD_SHARE = 0.25
 # The weights of what unlabelled rows show, and the most by which they may move the log error.
 _NEW_VARIANCE, _NEW_TAILS, _MOST_NEW = 0.35, 0.2, 0.5
-# The interval's share of the posterior's own, of a change that was damped, and (upwards only) of the
-# error that lasts, which rests on a few rows.
+# The interval's share of the posterior's own, of a change that was damped, and (upwards only) of
+# the error that lasts, which rests on a few rows.
 _POSTERIOR_WIDTH, _DAMPED_WIDTH, _LASTING_WIDTH = 0.7, 0.35, 0.5
 # The least point of a curve over a few groups is too low, by about this over their number.
 _GROUP_OPTIMISM = 2.0

@@ -42,6 +42,13 @@ _TRAINING_NOISE = 0.3
 # chosen on the development tasks of benchmarks/model_tasks.py.
 _LIKENESS = 3
 _DRAWS = 400
+# A lead over the mean counts in full from so many standard errors, or from this gap in log error.
+_CLEAR_LEAD, _LARGE_LEAD = 1.5, 0.7
+# Signs of an interpolation peak, and the factor by which the interval then widens each way.
+_LEAST_RISE, _INTERPOLATING_GAP, _PEAK_DOUBT = 0.3, 0.9, 10.0
+# Below the least measured size the error is known only to lie between its own and the mean's. It is
+# taken to reach the mean's at this share of that size, and may do so at this one.
+_MEAN_AT, _MEAN_AT_WORST = 1 / 16, 1 / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,33 +116,25 @@ class Comparison:
         if len(self.rivals) == 1:
             return self.rivals[0]
         metric = self.study.metric
-        logs = {name: np.log(self.error_curve(name, metric).errors[-1]) for name in self.rivals}
-        least = min(logs, key=logs.__getitem__)
-        doubt = np.linalg.norm(
-            (self._deviations(least, metric) - self._deviations(self.linear, metric))[:, -1]
+        least = min(self.rivals, key=lambda name: self.error_curve(name, metric).errors[-1])
+        return (
+            least if least == "mean" or self._lead(least, self.linear, metric) > 1 else self.linear
         )
-        return least if least == "mean" or logs[least] + doubt < logs[self.linear] else self.linear
 
     def score(self, name: str, metric: Metric) -> float:
         """A model's held-out score at its largest size."""
         return float(self.curves[name].scores(metric)[-1])
 
-    def stderr(self, name: str, metric: Metric) -> float:
-        """That score's standard error."""
-        scores = self.curves[name].jackknife(metric)[:, -1]
-        return float(np.nanstd(scores) * np.sqrt(len(scores) - 1))
+    def stderrs(self, name: str, metric: Metric) -> Floats:
+        """The standard error of a model's held-out score, at each size."""
+        return np.linalg.norm(_scatter(self.curves[name].jackknife(metric)), axis=0)
 
     def chosen_score(self, name: str, metric: Metric) -> float:
         """The same score, less the luck that it takes to come first among several."""
         score = self.score(name, metric)
         if name == "mean" or len(self.rivals) == 1 or np.isnan(score):
             return score
-        errors = np.array([[self.error_curve(rival, metric).errors[-1]] for rival in self.rivals])
-        return float(
-            scores_of(
-                metric, errors_of(metric, np.array(score)) * self._optimism(metric, errors)[0]
-            )
-        )
+        return float(scores_of(metric, errors_of(metric, np.array(score)) * self.optimism(metric)))
 
     def forecast(self, metric: Metric, n: Floats) -> tuple[Band, list[str]]:
         """The least of the rivals' errors at these sizes, and the model to use at each."""
@@ -143,11 +142,11 @@ class Comparison:
         if len(self.rivals) == 1:
             return Band(*bands[0]), self.rivals * len(n)
         tests, lows, _ = bands.swapaxes(0, 1)
-        winners, of_mean = tests.argmin(axis=0), Band(*bands[0])
-        test, low, high = bands[winners, :, np.arange(len(n))].T * self._optimism(metric, tests)
+        winners, of_mean = tests.argmin(axis=0), self.band("mean", metric, n)
+        test, low, high = bands[winners, :, np.arange(len(n))].T * self.optimism(metric)
         # Nothing need do worse than the mean, and if that is best so far, others may yet do better.
         test = np.minimum(test, of_mean.test)
-        low = np.minimum(np.where(winners == 0, lows.min(axis=0), low), test)
+        low = np.minimum(np.where(test == of_mean.test, lows.min(axis=0), low), test)
         high = np.clip(high, test, np.maximum(of_mean.high, test))
         is_ahead = tests.min(axis=0) < WORTHWHILE * tests[self.rivals.index(self.best)]
         leaders = np.where(is_ahead, np.array(self.rivals)[winners], self.best)
@@ -161,8 +160,21 @@ class Comparison:
             return self._of_the_mean(metric, n)
         band = self._by_measured_curve(name, metric, n)
         if name == "kernel_ridge" and self.uses_spectrum(self.linear, metric):
-            return Band(*(np.array(band) * self._borrowed_from_ridge(metric, n)))
-        return band
+            band = Band(*(np.array(band) * self._borrowed_from_ridge(metric, n)))
+        # A lead over the mean is promised only as far as today's is beyond luck.
+        of_mean, trust = self._of_the_mean(metric, n).test, self._trust(name, metric)
+        test = np.maximum(band.test, band.test**trust * of_mean ** (1 - trust))
+        return Band(test, band.low, np.maximum(band.high, test))
+
+    def may_peak(self, name: str, metric: Metric) -> bool:
+        """Whether a model's error has clearly risen, or it is linear and all but interpolates."""
+        curve, learner = self.error_curve(name, metric), self.learners[name]
+        rise = np.log(curve.errors[-1] / curve.errors.min())
+        is_fixed_line = self.curves[name].has_threshold and not learner.is_tuned
+        return bool(
+            rise > max(2 * curve.shared_width, _LEAST_RISE)
+            or (is_fixed_line and curve.gap > _INTERPOLATING_GAP)
+        )
 
     def uses_spectrum(self, name: str, metric: Metric) -> bool:
         """Whether a model's forecast comes from the spectrum of X, as that of tuned ridge can."""
@@ -215,12 +227,8 @@ class Comparison:
     def _deviations(self, name: str, metric: Metric) -> Floats:
         """Jackknife deviations of the log errors, by block and size. Squares sum to variances."""
         if (key := (name, metric.name)) not in self._known_deviations:
-            logs = np.ma.masked_invalid(
-                np.log(self._errors(self.curves[name].jackknife(metric), metric))
-            )
-            self._known_deviations[key] = (logs - logs.mean(axis=0)).filled(0) * np.sqrt(
-                1 - 1 / len(logs)
-            )
+            errors = self._errors(self.curves[name].jackknife(metric), metric)
+            self._known_deviations[key] = _scatter(np.log(errors))
         return self._known_deviations[key]
 
     def _errors(self, scores: Floats, metric: Metric) -> Floats:
@@ -236,18 +244,29 @@ class Comparison:
             errors, least.get(metric.name, max(1e-30 * np.nan_to_num(errors).max(), 1e-300))
         )
 
-    def _optimism(self, metric: Metric, errors: Floats) -> Floats:
-        """By what factor the least of the rivals' errors is too low, for errors by rival and size.
+    def optimism(self, metric: Metric) -> float:
+        """By what factor the least of the rivals' errors is too low.
 
         Noise like that of the measured scores is drawn, and the winner's mean share of it is noted.
         """
-        deviations = np.column_stack(
-            [self._deviations(name, metric)[:, -1] for name in self.rivals]
-        )
+        logs = np.log([self.error_curve(name, metric).errors[-1] for name in self.rivals])
+        deviations = np.array([self._deviations(name, metric)[:, -1] for name in self.rivals]).T
         noise = stream(self.study.seed).standard_normal((_DRAWS // 2, len(deviations))) @ deviations
         noise = np.vstack([noise, -noise])
-        total = sum(draw[(np.log(errors) + draw[:, None]).argmin(axis=0)] for draw in noise)
-        return np.exp(np.maximum(-np.asarray(total) / len(noise), 0))
+        luck = noise[np.arange(_DRAWS), (logs + noise).argmin(axis=1)].mean()
+        return float(np.exp(max(-luck, 0)))
+
+    def _lead(self, name: str, rival: str, metric: Metric) -> float:
+        """By how many standard errors of their difference a model's error is below a rival's."""
+        ours, theirs = (self.error_curve(each, metric).errors[-1] for each in (name, rival))
+        differences = self._deviations(name, metric) - self._deviations(rival, metric)
+        return float(np.log(theirs / ours) / max(np.linalg.norm(differences[:, -1]), 1e-12))
+
+    def _trust(self, name: str, metric: Metric) -> float:
+        """How far to believe a model's lead over the mean: from 0 if it has none, to 1."""
+        ours, of_mean = (self.error_curve(each, metric).errors[-1] for each in (name, "mean"))
+        leads = self._lead(name, "mean", metric) / _CLEAR_LEAD, np.log(of_mean / ours) / _LARGE_LEAD
+        return float(np.clip(max(leads), 0, 1))
 
     def _of_the_mean(self, metric: Metric, n: Floats) -> Band:
         """It gains only in how well it knows the mean, which a ranking of rows ignores."""
@@ -257,14 +276,22 @@ class Comparison:
         return Band(test, test * np.exp(-curve.shared_width), test * np.exp(curve.shared_width))
 
     def _by_measured_curve(self, name: str, metric: Metric, n: Floats) -> Band:
-        """One row is no better than the mean, and more rows do no harm, whatever noise shows."""
-        curve = self.error_curve(name, metric)
-        errors = np.maximum.accumulate(curve.errors[::-1])[::-1]
-        start = max(self.error_curve("mean", metric).errors[-1], errors[0])
-        known = np.interp(np.log(n), np.log([1 - 1e-9, *curve.sizes]), np.log([start, *errors]))
-        band = curve.at(np.maximum(n, curve.sizes[-1]))
-        band = band._replace(high=np.minimum(band.high, curve.at(curve.sizes[-1:]).high))
-        return Band(*(np.array(band) * np.exp(known - np.log(errors[-1]))))
+        curve, logs = self.error_curve(name, metric), np.log(n)
+        last = curve.at(curve.sizes[-1:])
+        test, low, high = curve.at(np.maximum(n, curve.sizes[-1]))
+        # More rows do no harm, whatever noise shows, unless a peak is near.
+        doubt = np.where(self.may_peak(name, metric) & (n > curve.sizes[-1]), _PEAK_DOUBT, 1)
+        band = np.array([test, low / doubt, np.minimum(high, last.high) * doubt])
+        measured = np.log(np.maximum.accumulate(curve.errors[::-1])[::-1] / curve.errors[-1])
+        of_mean = max(
+            np.log(self.error_curve("mean", metric).errors[-1] / last.test[0]), measured[0]
+        )
+        sizes = np.log(curve.sizes)
+        test, high = (
+            np.interp(logs, [sizes[0] + np.log(share), *sizes], [of_mean, *measured])
+            for share in (_MEAN_AT, _MEAN_AT_WORST)
+        )
+        return Band(*(band * np.exp([test, np.interp(logs, sizes, measured), high])))
 
     def _borrowed_from_ridge(self, metric: Metric, n: Floats) -> Floats:
         """A factor that corrects kernel ridge's forecast, as far as that model is like ridge.
@@ -295,9 +322,9 @@ class Comparison:
             self.plan,
             tuple(dict.fromkeys(metric.response for metric in self.metrics)),
         )
-        if learner is self.study.learner and self.study.frame is not None:
-            data = self.study.validation.arranged(self.study.data.with_features(self.study.frame))
-            plan = replace(plan, data=data)
+        if learner is self.study.learner and self.study.as_given is not None:
+            data = self.study.data.with_features(self.study.as_given)
+            plan = replace(plan, data=self.study.validation.arranged(data))
         if type(learner) in NAMES:  # one kind of prediction serves every metric
             only: Response = (
                 "probabilities"
@@ -322,3 +349,9 @@ class Comparison:
         return bool(
             errors["kernel_ridge"] > min(_AHEAD * errors[self.linear], _NEAR * min(errors.values()))
         )
+
+
+def _scatter(jackknife: Floats) -> Floats:
+    """Deviations whose squares sum to the variance, from scores that may be undefined."""
+    scores = np.ma.masked_invalid(jackknife)
+    return (scores - scores.mean(axis=0)).filled(0) * np.sqrt(1 - 1 / len(scores))

@@ -118,6 +118,7 @@ class Model:
     value: Floats
     predict: Callable[[Any, Response], Floats]
     calibration: Calibration | None
+    has_threshold: bool
 
     def __call__(self, X: Any, response: Response) -> Floats:
         """The predictions, by row and target."""
@@ -140,6 +141,7 @@ class HeldOutCurve:
     plan: Plan
     learner: Learner
     responses: tuple[Response, ...]
+    has_threshold: bool = False
     _tested: list[Outputs] = field(default_factory=list)
     _with_bandwidth: dict[int, Learner] = field(default_factory=dict)
     # These three are of the largest size so far.
@@ -173,6 +175,7 @@ class HeldOutCurve:
             model = self._fitted(fold, level)
             outputs.append(self._outputs(model, test))
             if fold == 0:
+                self.has_threshold = model.has_threshold
                 self._on_training_rows = self._outputs(model, self._scored_training_rows(level))
             self._settings.append(model.settings)
             self._models += [model] * keeps_models
@@ -234,7 +237,7 @@ def fitted_model(learner: Learner, train: Dataset[Any], options: FitOptions) -> 
     if tuned is not None and needs_calibration:
         held_out = np.full(train.y.shape, np.nan) if tuned.validator is None else tuned.predictions
         calibration = Calibration.of(held_out, train.y)
-    return Model(learner, value, path.fixed_at(value), calibration)
+    return Model(learner, value, path.fixed_at(value), calibration, path.has_threshold)
 
 
 def _mean_of_known(values: Floats) -> Floats:

@@ -36,8 +36,8 @@ class Study:
         The table's columns without their rows, and the codes of its text.
     learner
         None stands for the best of several.
-    frame
-        The user's DataFrame, if the learner takes it unencoded.
+    as_given
+        The user's own DataFrame or array, if a scikit-learn estimator can take it as it is.
     constant_targets
         The names of the targets that were left out, since they never vary.
     """
@@ -48,7 +48,7 @@ class Study:
     validation: Validation
     learner: Learner | None
     metric: Metric
-    frame: UnencodedFrame | None
+    as_given: UnencodedFrame | Floats | None
     unlabeled: Floats | None
     constant_targets: tuple[str, ...]
     standardize: bool
@@ -73,7 +73,7 @@ class Study:
         require_flags(standardize=standardize)
         X, metric, learner, seed = (
             collected(X),
-            as_metric(metric),
+            as_metric("mse" if metric is None else metric),
             _checked_learner(learner),
             seed_of(rng),
         )
@@ -98,15 +98,9 @@ class Study:
                 table.X, unlabeled, standardize, table_options(seed).rng
             )
             data = table.with_features(encoded)
-        frame = None
-        if learner is not None and learner.may_take_frames and is_frame(X):
-            found = learner.frame_to_fit(
-                table.with_features(UnencodedFrame(X)), None, len(table) // 2
-            )
-            frame = None if isinstance(found, str) else found
         return cls(
-            data, table.X.layout(), table.X.codes, validation, learner, metric, frame, unlabeled,
-            constant, bool(standardize), seed,
+            data, table.X.layout(), table.X.codes, validation, learner, metric,
+            _as_given(X, table, learner), unlabeled, constant, bool(standardize), seed,
         )  # fmt: skip
 
     @cached_property
@@ -137,6 +131,17 @@ def _checked_learner(given: Any) -> Learner | None:
             f"A forecast is for one model. Give {learner.parameter} as a number or 'auto'."
         )
     return learner
+
+
+def _as_given(
+    X: Any, table: Dataset[Columns], learner: Learner | None
+) -> UnencodedFrame | Floats | None:
+    if learner is None or not learner.may_take_frames:
+        return None
+    if not is_frame(X):
+        return table.X.numbers
+    found = learner.frame_to_fit(table.with_features(UnencodedFrame(X)), None, len(table) // 2)
+    return None if isinstance(found, str) else found
 
 
 def _without_constant_targets(table: Dataset[Columns]) -> tuple[Dataset[Columns], tuple[str, ...]]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from riskcurve._types import Floats
 from riskcurve.analysis.evidence.comparisons import WORTHWHILE, clearly_below
-from riskcurve.analysis.forecasting import RowsNeeded, forecast_curve, needed_rows
+from riskcurve.analysis.forecasting import RowsNeeded, forecast_curve, rows_for_goal
 from riskcurve.analysis.models.comparison import Comparison
 from riskcurve.analysis.models.importance import Importance, importances
 from riskcurve.curves.labels import label_curve
@@ -72,13 +72,13 @@ class Verdict:
 
 
 def metrics_to_report(
-    has_classes: bool, asked: Metric, learner: Learner | None
+    has_classes: bool, asked: Metric | None, learner: Learner | None
 ) -> tuple[Metric, ...]:
     """The metrics that apply. The first is the main one: that which was asked for, if it was."""
     names = ["auc", "log_loss", "error_rate"] if has_classes else ["rmse", "r2"]
     if has_classes and learner is not None and not learner.has_probabilities:
         names.remove("log_loss")
-    first = [] if asked == MSE else [asked]
+    first = [] if asked is None else [asked]
     return tuple(
         {metric.name: metric for metric in [*first, *map(METRICS.__getitem__, names), MSE]}.values()
     )
@@ -102,8 +102,9 @@ def verdict_of(
     main, counts = metrics[0], data.y.sum(axis=0)
     scores = {m.name: comparison.chosen_score(model, m) for m in metrics}
     baseline = {m.name: comparison.score("mean", m) for m in metrics}
+    outlook = forecast_curve(comparison, main)
     if goal is None and is_learnable:
-        goal = _a_tenth_better(main, scores[main.name])
+        goal = _a_tenth_better(main, float(outlook["test"][0]))
     curve = comparison.curves[model]
     is_ruled_out = not is_linearly_learnable and _excludes_a_useful_model(
         comparison, losses[best], losses["mean"]
@@ -116,7 +117,7 @@ def verdict_of(
         is_conclusive=is_learnable or is_ruled_out,
         metric=main.name,
         scores=scores,
-        stderrs={m.name: comparison.stderr(model, m) for m in metrics},
+        stderrs={m.name: float(comparison.stderrs(model, m)[-1]) for m in metrics},
         baseline=baseline,
         validation=study.validation.kind,
         rarest_class=(data.target.names[counts.argmin()], int(counts.min()))
@@ -124,8 +125,8 @@ def verdict_of(
         else None,
         models={name: _result(comparison, name, main) for name in comparison.curves},
         forecast=forecast_curve(comparison, study.metric),
-        outlook=forecast_curve(comparison, main),
-        goal=None if goal is None else needed_rows(comparison, main, goal),
+        outlook=outlook,
+        goal=None if goal is None else rows_for_goal(comparison, main, goal),
         importances=importances(comparison, model) if is_learnable else (),
         held_out=(plan.data.y[plan.tested], curve.predictions("values")[-1]),
         error_rate=(scores["error_rate"], baseline["error_rate"]) if data.has_classes else None,
@@ -153,7 +154,7 @@ def _scores_above_the_mean(comparison: Comparison, name: str, stderrs: float) ->
     metric = comparison.metrics[0]
     gain = comparison.score(name, metric) - comparison.score("mean", metric)
     gain = gain if metric.higher_is_better else -gain
-    return bool(gain > stderrs * comparison.stderr(name, metric))
+    return bool(gain > stderrs * comparison.stderrs(name, metric)[-1])
 
 
 def _excludes_a_useful_model(comparison: Comparison, best: Floats, of_mean: Floats) -> bool:
@@ -183,9 +184,7 @@ def _a_tenth_better(metric: Metric, score: float) -> float | None:
 
 
 def _result(comparison: Comparison, name: str, metric: Metric) -> ModelResult:
-    measured = comparison.curves[name]
-    jackknife = np.ma.masked_invalid(measured.jackknife(metric))
-    stderr = jackknife.std(axis=0).filled(np.nan) * np.sqrt(len(jackknife) - 1)
+    measured, stderr = comparison.curves[name], comparison.stderrs(name, metric)
     curve = label_curve(
         {"test": measured.scores(metric)[:, None], "stderr": stderr[:, None]},
         source="measurement",
