@@ -42,7 +42,7 @@ _TRAINING_NOISE = 0.3
 # chosen on the development tasks of benchmarks/model_tasks.py.
 _LIKENESS = 3
 _DRAWS = 400
-# A lead over the mean counts in full from so many standard errors, or from this gap in log error.
+# A lead over the mean is clear from so many standard errors, or from this gap in log error.
 _CLEAR_LEAD, _LARGE_LEAD = 1.5, 0.7
 # Signs of an interpolation peak, and the factor by which the interval then widens each way.
 _LEAST_RISE, _INTERPOLATING_GAP, _PEAK_DOUBT = 0.3, 0.9, 10.0
@@ -161,20 +161,23 @@ class Comparison:
         band = self._by_measured_curve(name, metric, n)
         if name == "kernel_ridge" and self.uses_spectrum(self.linear, metric):
             band = Band(*(np.array(band) * self._borrowed_from_ridge(metric, n)))
-        # A lead over the mean is promised only as far as today's is beyond luck.
-        of_mean, trust = self._of_the_mean(metric, n).test, self._trust(name, metric)
+        # A lead over the mean is promised only as far as today's is clear, and it takes twice that
+        # to rule out having none.
+        of_mean, clarity = self._of_the_mean(metric, n).test, self._clarity(name, metric)
+        trust = np.clip(clarity, 0, 1)
         test = np.maximum(band.test, band.test**trust * of_mean ** (1 - trust))
-        return Band(test, band.low, np.maximum(band.high, test))
+        return Band(
+            test, band.low, np.maximum(band.high, test if clarity > 2 else np.fmax(test, of_mean))
+        )
 
     def may_peak(self, name: str, metric: Metric) -> bool:
         """Whether a model's error has clearly risen, or it is linear and all but interpolates."""
-        curve, learner = self.error_curve(name, metric), self.learners[name]
+        if self.learners[name].is_tuned:
+            return False
+        curve = self.error_curve(name, metric)
         rise = np.log(curve.errors[-1] / curve.errors.min())
-        is_fixed_line = self.curves[name].has_threshold and not learner.is_tuned
-        return bool(
-            rise > max(2 * curve.shared_width, _LEAST_RISE)
-            or (is_fixed_line and curve.gap > _INTERPOLATING_GAP)
-        )
+        interpolates = self.curves[name].has_threshold and curve.gap > _INTERPOLATING_GAP
+        return bool(interpolates or rise > max(3 * curve.shared_width, _LEAST_RISE))
 
     def uses_spectrum(self, name: str, metric: Metric) -> bool:
         """Whether a model's forecast comes from the spectrum of X, as that of tuned ridge can."""
@@ -262,11 +265,11 @@ class Comparison:
         differences = self._deviations(name, metric) - self._deviations(rival, metric)
         return float(np.log(theirs / ours) / max(np.linalg.norm(differences[:, -1]), 1e-12))
 
-    def _trust(self, name: str, metric: Metric) -> float:
-        """How far to believe a model's lead over the mean: from 0 if it has none, to 1."""
+    def _clarity(self, name: str, metric: Metric) -> float:
+        """A model's lead over the mean, in units of the least that is clear."""
         ours, of_mean = (self.error_curve(each, metric).errors[-1] for each in (name, "mean"))
         leads = self._lead(name, "mean", metric) / _CLEAR_LEAD, np.log(of_mean / ours) / _LARGE_LEAD
-        return float(np.clip(max(leads), 0, 1))
+        return float(max(leads))
 
     def _of_the_mean(self, metric: Metric, n: Floats) -> Band:
         """It gains only in how well it knows the mean, which a ranking of rows ignores."""
