@@ -38,6 +38,8 @@ from .neural.sweep import width_sweep as width_sweep
 from .plots.curves import draw as draw
 from .plots.curves import figure as figure
 from .plots.curves import plot as plot
+from .problems.bases import Polynomial as Polynomial
+from .problems.bases import Splines as Splines
 from .problems.features import FirstFeatures as FirstFeatures
 from .problems.features import GaussianSketch as GaussianSketch
 from .problems.features import RandomFeatures as RandomFeatures

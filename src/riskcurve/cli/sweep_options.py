@@ -11,7 +11,13 @@ from riskcurve.cli.sizes import parse_sizes
 if TYPE_CHECKING:
     from riskcurve.problems.features import FeatureMap
 
-_MAPS = {"first": "FirstFeatures", "subset": "RandomSubset", "sketch": "GaussianSketch"}
+_MAPS = {
+    "first": "FirstFeatures",
+    "subset": "RandomSubset",
+    "sketch": "GaussianSketch",
+    "polynomial": "Polynomial",
+    "splines": "Splines",
+}
 
 
 @Parameter(name="*", group=Group("Sizes", sort_key=2))
@@ -28,7 +34,7 @@ class SizeOptions:
         Features, written as for --n.
     features
         What the d features are: the first columns (the default), a random subset, a Gaussian
-        sketch, or random features of one of the last three kinds.
+        sketch, polynomials or splines of a few columns, or random features of the last three kinds.
     bandwidth
         Of fourier features, where the default suits the spread of the rows; or else of kernel
         ridge, which tunes it by default.
@@ -36,7 +42,10 @@ class SizeOptions:
 
     n: str | None = None
     d: str | None = None
-    features: Literal["first", "subset", "sketch", "fourier", "relu", "tanh"] | None = None
+    features: (
+        Literal["first", "subset", "sketch", "polynomial", "splines", "fourier", "relu", "tanh"]
+        | None
+    ) = None
     bandwidth: float | None = None
 
     def sizes(self) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from riskcurve.curves.result import RiskCurve
 from riskcurve.curves.sizes import Sizes
 from riskcurve.learners.base import Learner
+from riskcurve.learners.edges import edge_notes
 from riskcurve.selection.metrics import MSE, Metric
 
 Source: TypeAlias = Literal["theory", "simulation", "measurement", "forecast"]
@@ -83,7 +84,7 @@ def label_curve(
         "perfect_score": metric.perfect,
         "seed": seed,
         "repeats": repeats,
-        "notes": list(notes),
+        "notes": [*notes, *edge_notes(fields.get("at_edge"), parameter)],
     } | {name: _plain(value) for name, value in inputs.items()}
     coords = {name: values if is_axis else values[0] for name, (values, is_axis) in axes.items()}
     return RiskCurve(xr.Dataset(variables, coords, attrs))

@@ -9,6 +9,9 @@ from riskcurve._types import Floats
 _RISE_IN_THEORY = 1e-6
 _RISE_OVER_REPEATS = np.log(1.1)
 _RISE_IN_ONE_PASS = np.log(1.5)
+# At a tall peak the repeats themselves differ by orders of magnitude. That spread is a sign of the
+# peak, and must not hide it, so a rise of this much always counts.
+_SURE_RISE = np.log(10)
 
 # From the 5% to 95% range of normal draws to three standard errors of a difference of medians.
 _RANGE_TO_NOISE = 3 * np.sqrt(2) * 1.2533 / 3.29
@@ -97,7 +100,8 @@ def _least_rise(dataset: xr.Dataset) -> Floats | float:
     # The better half of the range, since the other is heavy-tailed at a true peak.
     better = "high" if dataset.attrs.get("higher_is_better") else "low"
     spread = 2 * (_log_error(dataset, "median") - _log_error(dataset, better))
-    return np.fmax(_RISE_OVER_REPEATS, _RANGE_TO_NOISE * spread / np.sqrt(repeats))
+    noise = _RANGE_TO_NOISE * spread / np.sqrt(repeats)
+    return np.minimum(np.fmax(_RISE_OVER_REPEATS, noise), _SURE_RISE)
 
 
 def _index(flat: int, shape: tuple[int, ...]) -> tuple[int, ...]:

@@ -258,7 +258,7 @@ def _mark_heavy_tails(
         return
     of_bias, of_noise = (
         np.where(unpenalised, distance[..., None], np.inf)
-        for distance in peak_distances(problem, n, d)
+        for distance in peak_distances(problem, n[:, None], d)
     )
     nearest = np.minimum(of_bias, of_noise)
     marks = {"stderr": (nearest <= 3, np.nan), "sampling_bias": (of_bias <= 1, np.nan)}

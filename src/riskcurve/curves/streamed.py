@@ -127,14 +127,19 @@ class StreamedExperiment(Experiment):
 
         fills = data.X.has_missing or self.holdout.test_data.X.has_missing
         encoder = data.X.layout.learn_from(designs, standardize=self.standardize, fills=fills)
-        spread = np.ones(data.n_features)
+        if self.features.needs_rows:
+            raise ValueError(
+                f"{self.features!r} learns from the training rows, which are not held when a table "
+                "is read in chunks. Measure a sample of its rows."
+            )
+        centre, spread = np.zeros(data.n_features), np.ones(data.n_features)
         if not self.features.selects and not self.standardize:
             encoder_with_scale = data.X.layout.learn_from(designs, standardize=True, fills=fills)
-            spread = cast(Floats, encoder_with_scale.scale)
+            centre, spread = encoder_with_scale.mean, cast(Floats, encoder_with_scale.scale)
             spread[encoder_with_scale.zeroed] = 0
         spread[encoder.zeroed] = 0
-        # A map learns only the variances of the pool, and these two rows have the same.
-        two_rows, map_rng = np.array([spread, -spread]), rng.spawn(1)[0]
+        # A map learns the pool's means and variances, and these two rows have the same.
+        two_rows, map_rng = centre + np.array([spread, -spread]), rng.spawn(1)[0]
         return encoder, self.features.draw(data.n_features, self.shape[1], map_rng, two_rows)
 
     def _tuned_penalties(self, factor: RowFactor, d: Ints) -> Iterator[float]:

@@ -6,6 +6,7 @@ from riskcurve._memory import require_memory
 from riskcurve.curves.labels import label_curve
 from riskcurve.curves.result import RiskCurve
 from riskcurve.curves.sizes import SizeLike, parse_sizes, problem_sizes
+from riskcurve.formulas.conditions import cautions
 from riskcurve.formulas.risks import LEVELS, Points
 from riskcurve.formulas.table import predict
 from riskcurve.learners.base import Learner
@@ -40,7 +41,7 @@ def theory(
     Raises
     ------
     ValueError
-        If no formula covers the combination. `simulate` covers them all.
+        If no formula covers the combination, or its conditions fail. `simulate` covers them all.
 
     Examples
     --------
@@ -57,7 +58,9 @@ def theory(
     shape = (len(rows), len(widths), len(learner.values))
     require_memory({"the number of sizes and parameter values": 40.0 * np.prod(shape, dtype=float)})
     grid = np.meshgrid(rows.values, widths.values, learner.values, indexing="ij")
-    found, values = predict(latent, learner, Points(*(axis.ravel().astype(float) for axis in grid)))
+    at = Points(*(axis.ravel().astype(float) for axis in grid))
+    found, values = predict(latent, learner, at)
+    notes = list(cautions(latent, at, found))
     found, noise = found.reshape(shape), latent.noise**2
     excess = found["bias"] + found["variance"]
     fields = {
@@ -69,8 +72,9 @@ def theory(
         "sampling_variance": np.maximum(excess - found["sampling_bias"], 0),
         "rank": np.minimum(rows.values[:, None], rank_range(latent, widths.values)[1]).astype(int),
         "exact": found["exact"],
+        "at_edge": found["at_edge"].astype(int) if learner.is_oracle else None,
     }
-    exact, notes = found["exact"].sum(), []
+    exact = found["exact"].sum()
     if 0 < exact < found.size:
         notes.append(f"{exact} of the {found.size} points are exact; the field 'exact' marks them.")
     return label_curve(

@@ -4,23 +4,32 @@ from collections.abc import Callable
 
 import numpy as np
 
-from riskcurve._types import Floats
+from riskcurve._types import Floats, Ints
 from riskcurve.formulas.risks import Points, Risks
 from riskcurve.learners.base import Learner
+from riskcurve.learners.edges import range_edge
 from riskcurve.problems.models import Latent
 
 _GRID = np.linspace(0, 1, 33)
 _HALVINGS = 14
 
 
-def search(problem: Latent, learner: Learner, at: Points, run: Callable[[Points], Risks]) -> Floats:
-    """The best parameter at each point: from a grid of logarithms, then closer by halves."""
+def search(
+    problem: Latent, learner: Learner, at: Points, run: Callable[[Points], Risks]
+) -> tuple[Floats, Ints]:
+    """The best parameter at each point, and which edge of its range it is at, as `range_edge` says.
 
-    def least(values: Floats) -> tuple[np.ndarray, Floats]:
+    It is found on a grid of logarithms, and then closer by halves.
+    """
+
+    def errors_at(values: Floats) -> Floats:
         values = np.round(values) if learner.is_discrete else values
         n, d = (np.repeat(size, values.shape[1]) for size in (at.n, at.d))
         found = run(Points(n, d, values.ravel()))
-        errors = (found["bias"] + found["variance"]).reshape(values.shape)
+        return (found["bias"] + found["variance"]).reshape(values.shape)
+
+    def least(values: Floats) -> tuple[Ints, Floats]:
+        errors = errors_at(values)
         return errors.argmin(axis=1), errors.min(axis=1)
 
     rows = np.arange(len(at.n))
@@ -38,8 +47,9 @@ def search(problem: Latent, learner: Learner, at: Points, run: Callable[[Points]
     finalists = [np.zeros_like(best), best]
     if learner.is_discrete:
         finalists[1:] = [np.maximum(np.round(best) + step, 0) for step in (-1, 0, 1)]
-    last = np.stack(finalists, axis=1)
-    return last[rows, least(last)[0]]
+    last = np.stack([*finalists, np.maximum(grid[:, -1], best)], axis=1)
+    errors = errors_at(last)
+    return last[rows, errors[:, :-1].argmin(axis=1)], range_edge(errors + problem.noise**2)
 
 
 def _range(problem: Latent, learner: Learner, at: Points) -> Floats:

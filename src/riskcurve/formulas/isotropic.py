@@ -6,6 +6,7 @@ import numpy as np
 
 from riskcurve._types import Floats
 from riskcurve.formulas import spectral
+from riskcurve.formulas.conditions import require_stable
 from riskcurve.formulas.densities import LAGUERRE_LIMIT, laguerre, marchenko_pastur
 from riskcurve.formulas.risks import Points, Risks, ratio, risks
 from riskcurve.formulas.spectrum import spectrum_of
@@ -52,6 +53,7 @@ def filtered(problem: Latent, learner: Filter, at: Points) -> Risks:
         exact=exact,
         bias=omitted * (1 + gain) + signal * (unseen + lost) / at.d,
         variance=noise * gain,
+        gap=at.n / (1 + gain),
         train=(signal * lost_signal / at.d + (noise + omitted) * (lost + unused)) / at.n,
         sampling_bias=spectrum.sampling_bias(((unseen + missed) / at.d)[:, None]),
     )
@@ -68,10 +70,5 @@ def _with_step(problem: Latent, learner: Filter, level: float, n: int, d: int) -
         step = step_rule(problem, learner, d)
         assert step is not None
         return replace(learner, step_size=step(n, d))
-    if learner.step_size >= (limit := largest_descent_step(n, level, level * d)):
-        raise ValueError(
-            f"step_size={learner.step_size:g} diverges on some designs of n = {n} and d = {d}, "
-            f"which would dominate the mean. The largest stable step is {limit:.4g}; use a "
-            "smaller one, or leave step_size out."
-        )
+    require_stable(learner.step_size, largest_descent_step(n, level, level * d), n, d)
     return learner

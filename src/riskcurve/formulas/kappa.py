@@ -86,35 +86,40 @@ def _degrees_of_freedom(
 
 
 def _required_slack(
-    kappa: Floats, size: Floats, penalty: Floats, inverse_other: Floats
-) -> tuple[Floats, Floats]:
+    kappa: NDArray[Any], size: Floats, penalty: NDArray[Any], inverse_other: Floats
+) -> tuple[NDArray[Any], NDArray[Any]]:
     """The slack at which `kappa` would solve the equation, and minus its slope in log kappa."""
     # The slack solves the quadratic inverse_other * slack^2 + linear * slack = constant.
     constant, linear = size * penalty / kappa, np.maximum(1 - size * inverse_other, 0)
-    root = np.maximum(np.sqrt(linear**2 + 4 * inverse_other * constant), 1e-300)
+    root = np.sqrt(linear**2 + 4 * inverse_other * constant) + 1e-300
     return 2 * constant / (linear + root), constant / root
 
 
-def continue_kappa(spectrum: Spectrum, n: Floats, penalties: Complexes, start: Floats) -> Complexes:
-    """Solve for kappa at complex `penalties`, by continuation from the real solution `start`.
+def continue_kappa(
+    spectrum: Spectrum, size: Floats, penalties: Complexes, other: Floats | float = np.inf
+) -> tuple[Complexes, Complexes]:
+    """Solve the equation of `solve_kappa` along a path of complex `penalties` for each point.
 
-    Each column of penalties starts from the solution for the one before. The penalties lie in the
-    upper half-plane, and so does the right root. A Newton step that leaves that half-plane is
-    replaced by a fixed-point step, which cannot.
+    Each column of penalties starts from the solution for the one before, and the first from that
+    for its modulus. The penalties lie in the upper half-plane, and so does the right root. A Newton
+    step that leaves that half-plane is replaced by a fixed-point step.
     """
-    e, kappa, path = spectrum.eigenvalues, start.astype(complex), []
-    for penalty in penalties.T:
-        active = np.arange(len(n))
+    e, inverse_other = spectrum.eigenvalues, np.broadcast_to(1 / other, size.shape)
+    kappa = solve_kappa(spectrum, size, np.abs(penalties[:, 0]), other)[0].astype(complex)
+    path = np.empty_like(penalties)
+    for column, penalty in enumerate(penalties.T):
+        active = np.arange(len(size))
         for _ in range(100):
-            last, rows, mass = kappa[active], n[active], spectrum[active].counts * e
+            last, sizes, mass = kappa[active], size[active], spectrum[active].counts * e
             inverse = 1 / (e + last[:, None])
             df1 = spectral_sum(mass, inverse)
-            slack_slope = last * spectral_sum(mass, inverse * inverse)
-            step = (rows * penalty[active] + last * slack_slope) / (rows - df1 + slack_slope)
-            kappa[active] = np.where(step.imag > 0, step, penalty[active] + last * df1 / rows)
+            required, slope = _required_slack(last, sizes, penalty[active], inverse_other[active])
+            slope += last * spectral_sum(mass, inverse * inverse)
+            step = last * slope / (sizes - df1 - required + slope)
+            kappa[active] = np.where(step.imag > 0, step, last * (df1 + required) / sizes)
             # Convergence is quadratic, so a step of 1e-7 leaves an error near 1e-14.
             active = active[(np.abs(step - last) > 1e-7 * np.abs(last)) | (step.imag <= 0)]
             if not active.size:
                 break
-        path.append(kappa.copy())
-    return np.stack(path, axis=1)
+        path[:, column] = kappa
+    return path, _required_slack(path, size[:, None], penalties, inverse_other[:, None])[0]

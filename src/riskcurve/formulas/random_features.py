@@ -51,4 +51,5 @@ def ridge(problem: Latent, learner: Learner, at: Points) -> Risks:
         bias=ratio(n * residual, gap),
         variance=ratio(noise * np.maximum(n - gap, 0), gap),
         train=ratio(slack**2 / n * (noise + residual), gap),
+        gap=gap,
     )

@@ -1,5 +1,6 @@
 """What every formula takes and returns: points, and a record of risks for each."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -11,7 +12,7 @@ from riskcurve._types import Floats, Ints
 Risks: TypeAlias = NDArray[np.void]
 
 LEVELS = {"low": 0.05, "median": 0.5, "high": 0.95}
-_NUMBERS = ("bias", "variance", "train", "sampling_bias", *LEVELS)
+_NUMBERS = ("bias", "variance", "train", "sampling_bias", "gap", "at_edge", *LEVELS)
 _RECORD = np.dtype([*((name, float) for name in _NUMBERS), ("exact", bool)])
 
 
@@ -25,6 +26,11 @@ class Points:
 
     def __getitem__(self, which: NDArray[Any]) -> "Points":
         return Points(self.n[which], self.d[which], self.value[which])
+
+    def each(self, rule: Callable[[int, float], float] | None) -> Floats:
+        """A rule for the step size, which must exist, at each n and d."""
+        assert rule is not None
+        return np.array([rule(n, d) for n, d in zip(self.n, self.d, strict=True)])
 
     @staticmethod
     def groups(*keys: Floats) -> list[Ints]:
@@ -40,7 +46,9 @@ def risks(count: int, *, exact: ArrayLike = False, **known: ArrayLike) -> Risks:
     `bias` is the expected excess test error of a fit to noiseless targets, and `variance` is what
     noise in the targets adds to it. `sampling_bias` is the excess error of the mean predictor over
     all training sets. `train` is the training error, and `LEVELS` names quantiles of the test
-    error. `exact` says that a value holds at finite size, not only asymptotically.
+    error. `exact` says that a value holds at finite size, not only asymptotically. An equivalent
+    gives its `gap`, ``n - df2``: the degrees of freedom that are left to average the error over.
+    `at_edge` is -1 or 1 where a ``"best"`` value is at the bottom or the top of its range.
     """
     records = np.empty(count, _RECORD)
     for name, value in (dict.fromkeys(_NUMBERS, np.nan) | known | {"exact": exact}).items():

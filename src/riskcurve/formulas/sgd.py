@@ -1,9 +1,13 @@
 """One pass of SGD over fresh Gaussian rows: an exact recursion for the error's second moments."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from riskcurve._types import Floats, Ints
+from riskcurve.formulas.conditions import require_stable
 from riskcurve.formulas.risks import Points, Risks, risks
+from riskcurve.formulas.sketched_spectrum import sketched_spectrum
 from riskcurve.formulas.spectrum import Spectrum, spectrum_of
 from riskcurve.learners.sgd import SGD
 from riskcurve.problems.models import Latent
@@ -15,8 +19,35 @@ _MOST_UPDATES = 2e9
 
 def one_pass(problem: Latent, learner: SGD, at: Points) -> Risks:
     """The risk of the last or the averaged iterate. The training error is not known."""
-    steps = np.where(np.isnan(at.value), at.n // learner.batch_size, at.value).astype(np.intp)
     spectrum = spectrum_of(problem, at.d, panel=None)
+    step = at.each(step_rule(problem, learner, at.d.max()))
+    return _risks(problem, learner, spectrum, _lengths(learner, at), step)
+
+
+def one_pass_on_sketch(problem: Latent, learner: SGD, at: Points) -> Risks:
+    """The same on a Gaussian sketch, the setting of Lin, Wu, Kakade, Bartlett and Lee (2024).
+
+    Given the sketch, the features are Gaussian and the recursion is exact. It is run once, on the
+    deterministic equivalent of their spectrum, so the error is of order 1 / d whatever n is.
+    """
+    lengths = _lengths(learner, at)
+    step = at.each(step_rule(problem, replace(learner, step_size=None), at.d.max()))
+    if learner.step_size is not None:
+        require_stable(learner.step_size, 2 * step, at.n, at.d)
+        step = np.full_like(step, learner.step_size)
+    spectrum, unit = sketched_spectrum(problem, at.d, time=step * lengths)
+    result = _risks(problem, learner, spectrum, lengths, step * unit)
+    # The recursion's mean predictor is that of one sketch, and not the mean over sketches.
+    result["exact"], result["sampling_bias"] = False, np.nan
+    return result
+
+
+def _lengths(learner: SGD, at: Points) -> Ints:
+    return np.where(np.isnan(at.value), at.n // learner.batch_size, at.value).astype(np.intp)
+
+
+def _risks(problem: Latent, learner: SGD, spectrum: Spectrum, steps: Ints, step: Floats) -> Risks:
+    """The risks after each run, given its number of `steps` and the size of its first."""
     if steps.max() > _MOST_STEPS or steps.sum() * len(spectrum.eigenvalues) > _MOST_UPDATES:
         raise ValueError(
             f"The recursion for SGD takes runs of up to {_MOST_STEPS:,} steps, and "
@@ -24,8 +55,7 @@ def one_pass(problem: Latent, learner: SGD, at: Points) -> Risks:
         )
     order = np.argsort(-steps, kind="stable")
     spectrum, steps = spectrum[order], steps[order]
-    step = _step_sizes(problem, learner, at[order])
-    (kept, from_signal, from_noise), mean = _run(spectrum, learner, steps, step)
+    (kept, from_signal, from_noise), mean = _run(spectrum, learner, steps, step[order])
     result = risks(len(steps))
     result[order] = risks(
         len(steps),
@@ -39,12 +69,6 @@ def one_pass(problem: Latent, learner: SGD, at: Points) -> Risks:
     return result
 
 
-def _step_sizes(problem: Latent, learner: SGD, at: Points) -> Floats:
-    rule = step_rule(problem, learner, at.d.max())
-    assert rule is not None
-    return np.array([rule(n, d) for n, d in zip(at.n, at.d, strict=True)])
-
-
 def _run(spectrum: Spectrum, learner: SGD, steps: Ints, step: Floats) -> tuple[Floats, Floats]:
     """Second moments and the mean of each atom's error, for runs sorted longest first.
 
@@ -56,7 +80,7 @@ def _run(spectrum: Spectrum, learner: SGD, steps: Ints, step: Floats) -> tuple[F
     power, counts = (np.broadcast_to(x, shape) for x in (spectrum.power, spectrum.counts))
     floor = np.stack([np.broadcast_to(spectrum.omitted, runs), np.ones(runs)])
     # An atom past a run's d has no weight, and must not diverge.
-    rates = step[:, None] * spectrum.eigenvalues * (counts > 0)
+    rates = step[:, None] * spectrum.eigenvalues * (counts != 0)
     lengths, which = np.unique(steps, return_inverse=True)
     factors = np.concatenate([learner.step_factors(int(length)) for length in lengths])
     offsets = (np.cumsum(lengths) - lengths)[which]

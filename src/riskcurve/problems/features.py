@@ -7,13 +7,16 @@ model of that size. Column j is the same however many columns are drawn.
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
+from riskcurve._checks import require_flags
 from riskcurve._types import Floats, Ints
+
+_FEW_INPUTS = 3
 
 
 class DrawnMap(ABC):
@@ -61,14 +64,17 @@ class Projection(DrawnMap):
 
 @dataclass(frozen=True, eq=False)
 class Layer(DrawnMap):
-    """``activation(rows @ weights) - offset``, where `activation` works in place."""
+    """``activation(rows @ weights + bias) - offset``, where `activation` works in place."""
 
     weights: Floats
     activation: Callable[[Floats], object]
     offset: Floats | float
+    bias: Floats | None = None
 
     def __call__(self, rows: Floats) -> Floats:
         features = rows @ self.weights
+        if self.bias is not None:
+            features += self.bias
         self.activation(features)
         features -= self.offset
         return features
@@ -83,6 +89,10 @@ class FeatureMap(ABC):
     """Whether the features are columns as they stand, so that d <= m and `scale` is 1."""
     continues: ClassVar[bool] = False
     """Whether a second draw from one stream gives the next columns of a wider draw."""
+    is_linear: ClassVar[bool] = True
+    """Whether each feature is a linear combination of the columns."""
+    needs_rows: ClassVar[bool] = False
+    """Whether it learns more from the training rows than their columns' means and variances."""
 
     @abstractmethod
     def draw(
@@ -167,7 +177,7 @@ _ACTIVATIONS = {
 
 @dataclass(frozen=True)
 class RandomFeatures(FeatureMap):
-    """``x = (phi(F w) - mu0) / sqrt(d)``, where mu0 is phi's mean on standard normal columns.
+    """``x = (phi(F w + b) - mu0) / sqrt(d)``, where mu0 is the mean of phi(Z) for normal Z.
 
     Parameters
     ----------
@@ -179,21 +189,40 @@ class RandomFeatures(FeatureMap):
         For "fourier" only. By default, the root of the training columns' summed variances: two
         typical rows then have a kernel of 1/e, and F's rows have about unit length on
         standardised columns.
+    bias : bool, optional
+        For "relu" and "tanh": whether to add the random term b, which puts each feature's bend at
+        a normal draw with the mean and variance of the training rows along its direction. Without
+        it every bend is at the origin, and ReLU features of one input have rank 2. By default it
+        is added for up to three inputs. `theory` has no formula for it.
     """
 
     kind: Literal["fourier", "relu", "tanh"]
     bandwidth: float | None = None
+    bias: bool | None = field(default=None, kw_only=True)
     continues: ClassVar[bool] = True
+    is_linear: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.kind, str) or self.kind not in _ACTIVATIONS:
             raise ValueError(f"kind must be 'fourier', 'relu' or 'tanh', not {self.kind!r}.")
+        if self.bias is not None:
+            require_flags(bias=self.bias)
+            if self.kind == "fourier":
+                raise ValueError("Fourier features need no bias: leave it out.")
         if self.bandwidth is None:
             return
         if self.kind != "fourier":
             raise ValueError(f"Only 'fourier' has a bandwidth: leave it out for {self.kind!r}.")
         if not (isinstance(self.bandwidth, Real) and 0 < self.bandwidth < math.inf):
             raise ValueError(f"bandwidth must be a finite number above 0, not {self.bandwidth!r}.")
+
+    def __repr__(self) -> str:
+        bias = "" if self.bias is None else f", bias={self.bias}"
+        return f"RandomFeatures(kind={self.kind!r}, bandwidth={self.bandwidth!r}{bias})"
+
+    def has_bias(self, m: float) -> bool:
+        """Whether the features of m inputs have the term b."""
+        return self.kind != "fourier" and (m <= _FEW_INPUTS if self.bias is None else self.bias)
 
     @property
     def moments(self) -> Moments:
@@ -202,11 +231,15 @@ class RandomFeatures(FeatureMap):
 
     def draw(self, m: int, d: int, rng: np.random.Generator, pool: Floats | None = None) -> Layer:
         activation, moments = _ACTIVATIONS[self.kind]
-        weights = _gaussian_columns(m, d, rng)
+        draws = _gaussian_columns(m + self.has_bias(m), d, rng)
+        weights = draws[:m]
         squared_lengths = np.einsum("ij,ij->j", weights, weights)
         if self.kind != "fourier":
             weights /= np.sqrt(squared_lengths)
-            return Layer(weights, activation, moments.mu0)
+            bias = draws[m] if self.has_bias(m) else None
+            if bias is not None and pool is not None:
+                bias = bias * np.sqrt(pool.var(axis=0) @ weights**2) - pool.mean(axis=0) @ weights
+            return Layer(weights, activation, moments.mu0, bias)
         spread = math.sqrt(m if pool is None else pool.var(axis=0).sum())
         weights /= self.bandwidth or spread or 1.0
         # Frequencies differ in length, and so does each feature's mean.

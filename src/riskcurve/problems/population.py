@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riskcurve._types import Floats, Ints
-from riskcurve.problems.features import DrawnMap, FirstFeatures, RandomFeatures
+from riskcurve.problems.features import DrawnMap, FirstFeatures
 from riskcurve.problems.laws import DISTRIBUTIONS, power_sum
 from riskcurve.problems.models import Coordinates, Latent
 
@@ -57,7 +57,7 @@ class Population:
     @property
     def is_linear(self) -> bool:
         """Whether the test error has a closed form."""
-        return self.has_linear_model and not isinstance(self.problem.features, RandomFeatures)
+        return self.has_linear_model and self.problem.features.is_linear
 
     @cached_property
     def drawn(self) -> int:

@@ -5,8 +5,14 @@ import math
 import numpy as np
 
 from riskcurve._types import Floats, Ints
+from riskcurve.problems.bases import Basis
 from riskcurve.problems.features import FirstFeatures, GaussianSketch
 from riskcurve.problems.models import Latent
+
+
+def latent_rank(problem: Latent) -> float:
+    """The rank of the covariance of all the latent features, which may be infinite."""
+    return float(_leading_ranks(problem, np.array([float(problem.size)]))[0])
 
 
 def rank_range(problem: Latent, d: Ints | Floats) -> tuple[Floats, Floats]:
@@ -15,23 +21,24 @@ def rank_range(problem: Latent, d: Ints | Floats) -> tuple[Floats, Floats]:
     if isinstance(features, FirstFeatures):
         ranks = _leading_ranks(problem, sizes)
         return ranks, ranks
-    whole = _leading_ranks(problem, np.array([float(problem.size)]))
+    whole = latent_rank(problem)
     if features.selects:
         return np.maximum(sizes - (problem.size - whole), 0), np.minimum(sizes, whole)
     ranks = np.minimum(sizes, whole) if isinstance(features, GaussianSketch) else sizes
     return ranks, ranks
 
 
-def peak_distances(problem: Latent, n: Ints, d: Ints | Floats) -> tuple[Floats, Floats]:
+def peak_distances(problem: Latent, n: Ints | Floats, d: Ints | Floats) -> tuple[Floats, Floats]:
     """How far each (n, d) is from a square design, as felt by the bias and by the variance.
 
     At a distance q, the k-th moment of an unpenalised fit's error is finite only if q >= 2k. The
-    distance is infinite where there is no omitted signal, or no noise, to amplify.
+    distance is infinite where there is no omitted signal, or no noise, to amplify. `n` and `d`
+    are broadcast against each other.
     """
-    rows = n[:, None].astype(float)
+    rows = n.astype(float)
     least, most = rank_range(problem, d)
     of_bias = of_noise = np.maximum(np.maximum(least - rows, rows - most), 0)
-    whole = _leading_ranks(problem, np.array([float(problem.size)]))
+    whole = latent_rank(problem)
     first = problem.coordinates(problem.head)
     carries = (first.theta != 0) & (first.variances > 0)
     last = math.inf if first.omitted else np.flatnonzero(carries).max(initial=-1) + 1
@@ -42,6 +49,8 @@ def peak_distances(problem: Latent, n: Ints, d: Ints | Floats) -> tuple[Floats, 
     elif isinstance(problem.features, GaussianSketch):
         omits = whole > np.minimum(rows, d)
         of_bias = np.abs(rows - d)
+    elif isinstance(problem.features, Basis):
+        omits = d <= last  # the constant and then each input come first
     else:
         omits = np.array(True)
     return (

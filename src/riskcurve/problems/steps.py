@@ -8,20 +8,25 @@ import numpy as np
 
 from riskcurve._types import Floats
 from riskcurve.learners.base import GradientMethod, Learner
-from riskcurve.problems.features import FirstFeatures
+from riskcurve.problems.features import FirstFeatures, GaussianSketch
 from riskcurve.problems.models import Latent
+
+SKETCH_MARGIN = 3.0
+"""A Gaussian matrix's top singular value passes its bulk by this much about once in 1e5 draws."""
 
 
 def step_rule(problem: Latent, learner: Learner, d: float) -> Callable[[int, float], float] | None:
     """The step at each n and each size up to `d`: by default, half of one sure to be stable.
 
-    None if the learner takes no steps, or if the features' covariance is itself random, so that
-    each design must set and check its own.
+    None if the learner takes no steps, or if each design must set and check its own. That is so
+    for a given step on a sketch, and for any other features whose covariance is random.
     """
-    is_fixed = isinstance(problem.features, FirstFeatures) or (
-        problem.features.selects and problem.is_isotropic
-    )
-    if not is_fixed or not isinstance(learner, GradientMethod):
+    if not isinstance(learner, GradientMethod):
+        return None
+    features = problem.features
+    if isinstance(features, GaussianSketch) and learner.step_size is None:
+        return partial(_sketch_step, learner, top_eigenvalue(problem), problem.trace)
+    if not (isinstance(features, FirstFeatures) or (features.selects and problem.is_isotropic)):
         return None
     if learner.step_size is not None:
         _check_step(problem, learner, learner.step_size, d)
@@ -31,8 +36,22 @@ def step_rule(problem: Latent, learner: Learner, d: float) -> Callable[[int, flo
     if problem.is_diagonal:
         tops = np.maximum.accumulate(variances)
     else:
-        tops = np.full(len(variances), np.linalg.eigvalsh(problem.matrices()[0])[-1])
+        tops = np.full(len(variances), top_eigenvalue(problem))
     return partial(_step, learner, tops, np.cumsum(variances), problem.trace)
+
+
+def top_eigenvalue(problem: Latent) -> float:
+    """The largest eigenvalue of the covariance of all the latent features."""
+    if problem.is_diagonal:
+        return float(_variances(problem, math.inf).max())
+    return float(np.linalg.eigvalsh(problem.matrices()[0])[-1])
+
+
+def _sketch_step(learner: GradientMethod, top: float, trace: float, n: int, d: float) -> float:
+    """The step for a covariance whose top eigenvalue and trace nearly no sketch exceeds."""
+    luck = SKETCH_MARGIN * math.sqrt(top / d)
+    sketched_top = (math.sqrt(top) + math.sqrt(trace / d) + luck) ** 2
+    return learner.population_step(n, sketched_top, (math.sqrt(trace) + luck) ** 2)
 
 
 def _variances(problem: Latent, d: float) -> Floats:
