@@ -20,6 +20,8 @@ from .estimators.ridge import TunedRidgeClassifier as TunedRidgeClassifier
 from .estimators.transformers import GaussianSketchTransformer as GaussianSketchTransformer
 from .estimators.transformers import RandomFeaturesTransformer as RandomFeaturesTransformer
 from .estimators.transformers import RandomSubsetTransformer as RandomSubsetTransformer
+from .explorer.page import Explorer as Explorer
+from .explorer.page import explore as explore
 from .formulas.exponents import ScalingExponents as ScalingExponents
 from .formulas.exponents import scaling_exponents as scaling_exponents
 from .learners.base import FittedPath as FittedPath
@@ -38,6 +40,8 @@ from .neural.sweep import width_sweep as width_sweep
 from .plots.curves import draw as draw
 from .plots.curves import figure as figure
 from .plots.curves import plot as plot
+from .plots.panels import panels as panels
+from .plots.panels import share_legend as share_legend
 from .problems.bases import Polynomial as Polynomial
 from .problems.bases import Splines as Splines
 from .problems.features import FirstFeatures as FirstFeatures

@@ -17,7 +17,10 @@ from riskcurve._interrupts import handling
 from riskcurve.cli import terminal
 
 # Each is a function in the module of its name.
-COMMANDS = ("demo", "report", "measure", "forecast", "theory", "simulate", "scaling", "figure")
+COMMANDS = (
+    *("demo", "report", "measure", "forecast"),
+    *("theory", "simulate", "scaling", "figure", "explore"),
+)
 
 # The last three are what a shell reports for SIGINT, SIGPIPE and SIGTERM.
 _BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED, _TERMINATED = 2, 130, 141, 143

@@ -1,10 +1,12 @@
 """``riskcurve figure``."""
 
 import ast
-from collections.abc import Sequence
+import inspect
+from collections.abc import Mapping, Sequence
 from importlib import import_module, resources
 from pathlib import Path
-from typing import Annotated
+from types import ModuleType
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
@@ -13,6 +15,7 @@ from riskcurve.cli import terminal
 from riskcurve.cli.output import PICTURES, Outputs, check_writable, save_picture
 
 _NETWORK_ROWS, _FEWEST_TEST_ROWS = 4000, 100
+_LEAST_SIZES = {"n": 10, "repeats": 2}
 
 
 def figure(
@@ -21,6 +24,10 @@ def figure(
     *,
     output: Outputs = (),
     script: Annotated[bool, Parameter(show_default=False)] = False,
+    wide: Annotated[bool, Parameter(show_default=False)] = False,
+    size: str | None = None,
+    n: int | None = None,
+    repeats: int | None = None,
     data: Path | None = None,
     target: str | None = None,
 ) -> None:
@@ -36,6 +43,14 @@ def figure(
         A png, pdf or svg file to write. May be repeated.
     script
         Print the Python script that makes the figure.
+    wide
+        Lay the panels side by side, for a slide. By default they fill a journal's column.
+    size
+        The width and height in inches, such as 7x3.5.
+    n
+        The number of training rows, in a figure that has one such number.
+    repeats
+        The number of random draws, in a figure that averages over them.
     data
         For network: MNIST as an npz file or a table, in place of a download from OpenML.
     target
@@ -43,6 +58,9 @@ def figure(
         or else the last.
     """
     _check(name, output, script, data, target)
+    sizes = {option: x for option, x in {"n": n, "repeats": repeats}.items() if x is not None}
+    if (wide or size or sizes) and not output:
+        raise ValueError("--wide, --size, --n and --repeats shape a picture. Add one, with -o.")
     if name is None:
         terminal.say(_listing())
         return
@@ -50,8 +68,13 @@ def figure(
         terminal.say(_source(name).rstrip())
     if not output:
         return
-    inputs = _digits(data, target) if name == "network" else ()
-    _draw(name, inputs, output)
+    form = {"wide": wide, "size": None if size is None else _inches(size)}
+    module = import_module(f"{gallery.__name__}.{name}")
+    _check_sizes(name, module, sizes)
+    inputs = _digits(data, target, n or _NETWORK_ROWS) if name == "network" else ()
+    with terminal.progress("Computing"):
+        results = module.compute(*inputs, **sizes)
+    _save(module.draw(*results, **form), output)
     for path in output:
         (terminal.note if script else terminal.say)(f"Wrote {path}")
 
@@ -71,6 +94,24 @@ def _check(
     check_writable(output, PICTURES, [data] if data else [])
 
 
+def _check_sizes(name: str, module: ModuleType, sizes: Mapping[str, int]) -> None:
+    for option, value in sizes.items():
+        if option not in inspect.signature(module.compute).parameters:
+            raise ValueError(f"--{option} does not apply to the {name} figure. Leave it out.")
+        if value < (least := _LEAST_SIZES[option]):
+            raise ValueError(f"--{option} must be {least} or more, not {value}.")
+
+
+def _inches(text: str) -> tuple[float, float]:
+    from riskcurve.plots.panels import checked_size
+
+    try:
+        width, height = map(float, text.lower().split("x"))
+    except ValueError:
+        raise ValueError(f"Cannot read --size {text!r}. Write inches, as in 7x3.5.") from None
+    return checked_size((width, height))
+
+
 def _source(name: str) -> str:
     return resources.files(gallery).joinpath(f"{name}.py").read_text(encoding="utf-8")
 
@@ -80,7 +121,7 @@ def _listing() -> str:
     return "\n".join([*lines, "", "Draw one with: riskcurve figure NAME -o FILE"])
 
 
-def _digits(data: Path | None, target: str | None) -> tuple[object, ...]:
+def _digits(data: Path | None, target: str | None, n: int) -> tuple[object, ...]:
     from riskcurve.gallery import _digits
     from riskcurve.neural.sweep import require_torch
 
@@ -91,22 +132,18 @@ def _digits(data: Path | None, target: str | None) -> tuple[object, ...]:
     pixels, labels, notes = _digits.download() if data is None else _digits.read(data, target)
     for note in notes:
         terminal.note(note)
-    if len(labels) < _NETWORK_ROWS + _FEWEST_TEST_ROWS:
+    if len(labels) < n + _FEWEST_TEST_ROWS:
         raise ValueError(
-            f"{data} has {len(labels):,} images. The figure trains on {_NETWORK_ROWS:,}, and needs "
-            f"{_FEWEST_TEST_ROWS} more to test on. For other tables, use riskcurve.width_sweep."
+            f"{data or 'MNIST'} has {len(labels):,} images. The figure trains on {n:,}, and needs "
+            f"{_FEWEST_TEST_ROWS} more to test on. Lower --n."
         )
     terminal.note("Training three sweeps of networks. Without a GPU this takes minutes.")
     return pixels, labels
 
 
-def _draw(name: str, inputs: Sequence[object], paths: Sequence[Path]) -> None:
+def _save(picture: Any, paths: Sequence[Path]) -> None:
     import matplotlib.pyplot as plt
 
-    module = import_module(f"{gallery.__name__}.{name}")
-    with terminal.progress("Computing"):
-        results = module.compute(*inputs)
-    picture = module.draw(*results)
     try:
         save_picture(picture, paths)
     finally:

@@ -2,5 +2,5 @@
 
 NAMES = (
     *("classical", "isotropic", "modes", "subset", "sketch"),
-    *("regularized", "samples", "scaling", "fourier", "network"),
+    *("regularized", "samples", "scaling", "fourier", "logistic", "network"),
 )

@@ -1,39 +1,42 @@
 """Polynomials underfit, then overfit, and past the threshold fit well again."""
 
-import matplotlib.pyplot as plt
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from numpy.polynomial.legendre import legvander
 
 import riskcurve as rc
 
 
-def compute(n: int = 20, repeats: int = 200) -> tuple[pd.Series, pd.DataFrame, rc.RiskCurve]:
-    rng = np.random.default_rng(0)
-    x = np.linspace(-1, 1, 401)
-    y = np.sin(4 * x) + 0.25 * rng.normal(size=len(x))
-    # Damping the high degrees makes the fit of least norm a smooth one.
-    X = legvander(x, 299) / np.arange(1, 301)
-    curve = rc.measure(X, y, n=n, d="all", intercept=False, repeats=repeats, rng=0)
+def compute(n: int = 20) -> tuple[pd.Series, pd.DataFrame, rc.RiskCurve]:
+    x, grid = np.linspace(-1, 1, n)[:, None], np.linspace(-1, 1, 801)[:, None]
+    y = np.sin(4 * x[:, 0]) + 0.25 * np.random.default_rng(0).normal(size=n)
+    fits = pd.DataFrame({"truth": np.sin(4 * grid[:, 0])}, grid[:, 0])
+    curve = rc.measure(
+        x, y, d=range(1, 15 * n + 1), features=rc.Polynomial(), test=(grid, fits["truth"]),
+        intercept=False, rng=0,
+    )  # fmt: skip
+    for d in (2, 6, n, 15 * n):
+        terms = rc.Polynomial().draw(1, d, pool=x)
+        fits[d] = rc.MinNormRegressor(fit_intercept=False).fit(terms(x), y).predict(terms(grid))
+    return pd.Series(y, x[:, 0]), fits, curve
 
-    seen = np.linspace(0, len(x) - 1, n, dtype=int)
-    model = rc.MinNormRegressor(fit_intercept=False)
-    fits = {d: model.fit(X[seen, :d], y[seen]).predict(X[:, :d]) for d in (2, 6, n, 300)}
-    return pd.Series(y[seen], x[seen]), pd.DataFrame(fits, x), curve
 
-
-def draw(points: pd.Series, fits: pd.DataFrame, curve: rc.RiskCurve) -> Figure:
-    figure, axes = plt.subplot_mosaic(
-        "ab;cd;ee", figsize=(4.4, 5.6), height_ratios=[1, 1, 2], layout="constrained"
-    )
-    for panel, d in zip("abcd", fits, strict=True):
-        axes[panel].plot(fits[d])
-        axes[panel].plot(points, "k.")
-        axes[panel].set(ylim=(-2.2, 2.2), xticks=[], yticks=[])
-        axes[panel].set_title(f"d = {d} coefficients", fontsize="small")
-    rc.plot(curve, field=["median", "train"], title="", ax=axes["e"])
-    return figure
+def draw(points: pd.Series, fits: pd.DataFrame, curve: rc.RiskCurve, **form: Any) -> Figure:
+    figure, (*axes, last) = rc.panels("abee;cdee" if form.get("wide") else "ab;cd;ee;ee", **form)
+    rc.plot(curve, field="test", title="", ax=last).set_ylabel("Mean squared error from the truth")
+    for letter, ax, d in zip("abcd", axes, fits.columns[1:], strict=True):
+        ax.plot(fits["truth"], "--", color="0.5", linewidth=1, label="true function")
+        ax.plot(fits[d], color="#D55E00", linewidth=1.2, label="fit")
+        ax.plot(points, "k.", markersize=4, label="training points")
+        ax.set(ylim=(-2.2, 2.2), xlabel="x", ylabel="y", xticks=[-1, 0, 1])
+        ax.set_title(f"d = {d}", loc="left", fontsize="small")
+        ax.legend()
+        at = d, min(float(curve.test.sel(d=d)), last.get_ylim()[1])
+        last.plot(*at, "o", color="#D55E00", markersize=4, scaley=False)
+        last.annotate(letter, at, (-12 if d > 6 else 2, 7), textcoords="offset points")
+    return rc.share_legend(figure)
 
 
 if __name__ == "__main__":

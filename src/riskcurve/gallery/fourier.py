@@ -1,6 +1,7 @@
 """Random Fourier features on digits: error, error rate and coefficient norm peak together."""
 
-import matplotlib.pyplot as plt
+from typing import Any
+
 from matplotlib.figure import Figure
 from sklearn.datasets import load_digits
 
@@ -16,15 +17,12 @@ def compute(n: int = 200, repeats: int = 10) -> list[rc.RiskCurve]:
     return [curve]
 
 
-def draw(curve: rc.RiskCurve) -> Figure:
-    figure, axes = plt.subplots(3, figsize=(4.4, 6), sharex=True, layout="constrained")
+def draw(curve: rc.RiskCurve, **form: Any) -> Figure:
+    figure, axes = rc.panels(3, **form)
     for ax, field in zip(axes, ["median", "error_rate", "norm"], strict=True):
         rc.plot(curve, field=field, title="", ax=ax)
     axes[-1].set_ylabel("Coefficient norm")
-    for ax in axes[:-1]:
-        ax.set_xlabel("")
-        ax.get_legend().remove()
-    return figure
+    return rc.share_legend(figure)
 
 
 if __name__ == "__main__":

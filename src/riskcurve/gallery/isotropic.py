@@ -1,6 +1,7 @@
 """Bias and variance of least squares on isotropic features: formula against simulation."""
 
-import matplotlib.pyplot as plt
+from typing import Any
+
 from matplotlib.figure import Figure
 
 import riskcurve as rc
@@ -11,15 +12,17 @@ def compute(n: int = 100, repeats: int = 200) -> tuple[rc.RiskCurve, rc.RiskCurv
     return rc.theory(problem, n=n, d=d), rc.simulate(problem, n=n, d=d, repeats=repeats, rng=0)
 
 
-def draw(exact: rc.RiskCurve, drawn: rc.RiskCurve) -> Figure:
-    figure, (top, bottom) = plt.subplots(2, figsize=(4.4, 6.2), layout="constrained")
-    rc.plot(exact, drawn, kind="stack", ax=top)
-
+def draw(exact: rc.RiskCurve, drawn: rc.RiskCurve, **form: Any) -> Figure:
+    figure, (first, second) = rc.panels(2, **form)
     n = int(exact.n)
+    rc.plot(exact, drawn, kind="stack", title=f"Minimum norm, n = {n}", ax=first)
+
     below = [curve.sel(d=slice(1, n - 4)) for curve in (exact, drawn)]
-    rc.plot(*below, field="variance", labels=["d / (n - d - 1)", "simulation"], title="", ax=bottom)
-    bottom.plot(below[0].d, below[0].d / n, "k--", linewidth=1)
-    bottom.text(0.7 * n, 0.55, "the naive d / n", verticalalignment="top", fontsize="small")
+    labels = ["exact theory", "simulation"]
+    rc.plot(*below, field="variance", labels=labels, title="Below the threshold", ax=second)
+    second.plot(below[0].d, below[0].d / n, "k--", linewidth=1)
+    second.text(0.65 * n, 0.5, "naive: $d/n$", va="top", fontsize="small")
+    second.text(0.7 * n, 3, "$d/(n-d-1)$", ha="right", color="#0072B2", fontsize="small")
     return figure
 
 

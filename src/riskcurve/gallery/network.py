@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.figure import Figure
 from sklearn.datasets import fetch_openml
@@ -33,15 +33,12 @@ def compute(
     return sweep(warm_start=True), sweep(), sweep(early_stopping=True)
 
 
-def draw(*curves: rc.RiskCurve) -> Figure:
-    figure, axes = plt.subplots(4, figsize=(4.4, 7.4), sharex=True, layout="constrained")
+def draw(*curves: rc.RiskCurve, **form: Any) -> Figure:
+    figure, axes = rc.panels("ab;cd" if form.get("wide") else 4, **form)
     labels = ["warm starts", "fresh starts", "early stopping"]
     for ax, field in zip(axes, ["test", "train", "error_rate", "train_error_rate"], strict=True):
         rc.plot(*curves, field=field, labels=labels, title="", ax=ax)
-    for ax in axes[:-1]:
-        ax.set_xlabel("")
-        ax.get_legend().remove()
-    return figure
+    return rc.share_legend(figure)
 
 
 if __name__ == "__main__":

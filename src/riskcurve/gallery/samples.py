@@ -1,23 +1,34 @@
 """More data hurts on a real table, unless any one of the peak's three causes is switched off."""
 
-import matplotlib.pyplot as plt
+from functools import partial
+from typing import Any
+
 from matplotlib.figure import Figure
 from sklearn.datasets import load_diabetes
 
 import riskcurve as rc
 
 
-def compute(repeats: int = 60) -> list[rc.RiskCurve]:
+def compute(repeats: int = 100) -> list[rc.RiskCurve]:
     X, y = load_diabetes(return_X_y=True)
-    curves = rc.peak_causes(X, y, n=range(2, 41), standardize=True, repeats=repeats, rng=0)
-    return list(curves.values())
+    causes = partial(rc.peak_causes, X, y, n=range(2, 41), standardize=True, repeats=repeats, rng=0)
+    # Dropping the weak modes from the fit predicts just what dropping them from the test points
+    # does. So here they stay, and a penalty raises every squared singular value by 1.
+    plain, raised = causes(), causes(rc.Ridge(1.0))
+    return [plain["none"], raised["none"], plain["test_variation"], plain["residual"]]
 
 
-def draw(*curves: rc.RiskCurve) -> Figure:
-    figure, ax = plt.subplots(figsize=(4.4, 3.8), layout="constrained")
-    labels = ["as it is", "no small singular values", "no test variation", "no residual"]
-    rc.plot(*curves, labels=labels, title="Minimum norm on the diabetes table, d = 10", ax=ax)
-    return figure
+def draw(plain: rc.RiskCurve, *others: rc.RiskCurve, **form: Any) -> Figure:
+    figure, axes = rc.panels(3, **form)
+    titles = [
+        "Small singular values raised",
+        "No test variation along the weak modes",
+        "No residual along the weak modes",
+    ]
+    labels = ["minimum norm on the diabetes table", "with that cause off"]
+    for ax, curve, title in zip(axes, others, titles, strict=True):
+        rc.plot(plain, curve, labels=labels, title=title, ax=ax)
+    return rc.share_legend(figure)
 
 
 if __name__ == "__main__":

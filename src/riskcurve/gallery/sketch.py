@@ -1,8 +1,8 @@
 """Random projections: the error is a power law in d only if the covariance decays."""
 
 from dataclasses import replace
+from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -24,17 +24,21 @@ def compute(n: int = 20_000) -> tuple[list[rc.RiskCurve], list[float], list[rc.R
     return curves, rates, [rc.theory(case, n=10**9, d=d[d <= n]) for case in cases]
 
 
-def draw(curves: list[rc.RiskCurve], rates: list[float], omitted: list[rc.RiskCurve]) -> Figure:
-    figure, (top, bottom) = plt.subplots(2, figsize=(4.4, 6.4), layout="constrained")
-    labels = [f"predicted slope -{rate:g}" for rate in rates]
-    rc.plot(*curves, labels=labels, title="Three signals; thin lines are the predictions", ax=top)
+def draw(
+    curves: list[rc.RiskCurve], rates: list[float], omitted: list[rc.RiskCurve], **form: Any
+) -> Figure:
+    figure, (first, second) = rc.panels(2, **form)
+    labels = [f"computed, s = {source}" for source in (1.5, 2, 3.5)]
+    rc.plot(*curves, labels=labels, title="Grey lines have the predicted slopes", ax=first)
     for curve, rate in zip(curves, rates, strict=True):
-        start = curve.sel(d=slice(200, None)).test
-        guide = float(start[0]) * (curve.d / float(start.d[0])) ** -rate
-        top.plot(curve.d, guide, color="0.6", linewidth=0.7, zorder=1)
+        part = curve.sel(d=slice(int(curve.n) ** 0.5, int(curve.n) ** 0.75)).test
+        guide = 0.5 * float(part[-1]) * (part.d / float(part.d[-1])) ** -rate
+        first.plot(part.d, guide, color="0.5", linewidth=0.8)
+        first.text(part.d[-1], guide[-1], f"$d^{{-{rate:g}}}$", ha="right", va="top", size="small")
 
     labels = ["sketch, flat covariance", "sketch, decaying covariance", "first d features"]
-    rc.plot(*omitted, field="bias", labels=labels, title="", ax=bottom).set_ylabel("Omitted signal")
+    rc.plot(*omitted, field="bias", labels=labels, title="One signal, seen three ways", ax=second)
+    second.set_ylabel("Omitted signal")
     return figure
 
 

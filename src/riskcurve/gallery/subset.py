@@ -1,13 +1,14 @@
 """The first d of m features: whether the second descent wins depends on the coefficients."""
 
-import matplotlib.pyplot as plt
+from typing import Any
+
 from matplotlib.figure import Figure
 
 import riskcurve as rc
 
 
-def compute(n: int = 40, m: int = 100, repeats: int = 300) -> list[rc.RiskCurve]:
-    curves = []
+def compute(n: int = 40, repeats: int = 300) -> list[rc.RiskCurve]:
+    curves, m = [], 5 * n // 2
     for theta in (rc.Gaussian(m**-0.5, size=m), rc.PowerLaw(1.0, size=m)):
         problem = rc.Latent(theta, noise=0.5)
         curves.append(rc.theory(problem, n=n, d="all"))
@@ -15,12 +16,12 @@ def compute(n: int = 40, m: int = 100, repeats: int = 300) -> list[rc.RiskCurve]
     return curves
 
 
-def draw(*curves: rc.RiskCurve) -> Figure:
-    figure, (top, bottom) = plt.subplots(2, figsize=(4.4, 5.4), sharey=True, layout="constrained")
-    rc.plot(*curves[:2], title="Gaussian coefficients", ax=top)
-    rc.plot(*curves[2:], title="Coefficients 1/j", ax=bottom)
-    top.get_legend().remove()
-    return figure
+def draw(*curves: rc.RiskCurve, **form: Any) -> Figure:
+    figure, (first, second) = rc.panels(2, **form)
+    first.sharey(second)
+    rc.plot(*curves[:2], title="Gaussian coefficients", ax=first)
+    rc.plot(*curves[2:], title="Coefficients 1/j", ax=second)
+    return rc.share_legend(figure)
 
 
 if __name__ == "__main__":

@@ -92,6 +92,15 @@ def scale_scores(ax: Axes, values: Floats, bands: Floats, attrs: Mapping[str, An
     label_linear(ax.yaxis)
 
 
+def is_crowded(values: Floats, landmarks: Iterable[float] = ()) -> bool:
+    """Whether these rising values, or the `landmarks`, crowd at the low end of a wide range."""
+    positive = values[values > 0]
+    crowded = np.median(values) < 0.25 * values[-1] or any(
+        mark < 0.08 * values[-1] for mark in landmarks
+    )
+    return bool(crowded and positive.size and positive[-1] >= 20 * positive[0])
+
+
 def scale_sweep(
     ax: Axes, which: Literal["x", "y"], values: Floats, landmarks: Iterable[float] = ()
 ) -> None:
@@ -99,10 +108,7 @@ def scale_sweep(
     axis, set_scale = (ax.xaxis, ax.set_xscale) if which == "x" else (ax.yaxis, ax.set_yscale)
     values = np.unique(values)
     positive = values[values > 0]
-    crowded = np.median(values) < 0.25 * values[-1] or any(
-        mark < 0.08 * values[-1] for mark in landmarks
-    )
-    if not (crowded and positive.size and positive[-1] >= 20 * positive[0]):
+    if not is_crowded(values, landmarks):
         whole = bool(np.all(values == np.round(values)))
         axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 2.5, 5, 10], integer=whole))
         label_linear(axis)

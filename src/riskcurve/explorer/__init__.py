@@ -1,0 +1,1 @@
+"""Pages with sliders: the lesson on double descent, and any `RiskCurve`."""
