@@ -1,12 +1,16 @@
 site_name: riskcurve
 use_directory_urls: false
+hooks: [docs/hooks.py]
+exclude_docs: |
+  hooks.py
+  __pycache__/
 theme:
   name: material
   font: false
   features: [content.code.copy, navigation.sections]
 nav:
   - Overview: index.md
-  - Tutorials: [table.md, theory.md, scaling.md, gallery.md]
+  - Tutorials: [table.md, theory.md, scaling.md, explorer.md, gallery.md]
   - Guides:
       - report.md
       - forecast.md

@@ -51,11 +51,13 @@ EXACT = [
     (latent(40, covariance=neighbours(40, 0.7)), rc.SGD(average=1.0), SMALL),
 ]
 APPROXIMATE = [
-    *((decaying(), x, LARGE) for x in (rc.MinNorm(), RIDGE, FLOW)),
+    *((decaying(), x, LARGE) for x in (rc.MinNorm(), RIDGE, FLOW, DESCENT)),
     *((x, y, LARGE) for x in (SHIFTED, CORRELATED) for y in (rc.Ridge([0, 1]), FLOW)),
     (SPIKED, RIDGE, LARGE),
-    *((decaying(features=SKETCH), x, LARGE) for x in (rc.MinNorm(), RIDGE)),
-    (latent(60, features=SKETCH), RIDGE, LARGE),
+    *((decaying(features=SKETCH), x, LARGE) for x in (rc.MinNorm(), RIDGE, FLOW, DESCENT)),
+    *((latent(60, features=SKETCH), x, LARGE) for x in (RIDGE, FLOW, rc.SGD())),
+    (latent(60, covariance=neighbours(60, 0.7), features=SKETCH), DESCENT, LARGE),
+    (decaying(None, features=SKETCH), rc.SGD(batch_size=2, schedule="geometric"), LARGE),
     (decaying(None), rc.Ridge([0, 0.3]), {"n": [20, 40]}),
     (decaying(None), FLOW, {"n": 30}),
     (decaying(None), rc.SGD(), {"n": 30}),

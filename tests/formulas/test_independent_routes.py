@@ -8,9 +8,11 @@ from hypothesis import strategies as st
 from scipy import integrate, optimize, special, stats
 
 import riskcurve as rc
+from riskcurve.formulas import spectral
 from riskcurve.formulas.densities import laguerre, marchenko_pastur
 from riskcurve.formulas.exponents import scaling_exponents
 from riskcurve.formulas.quantiles import excess_quantiles
+from riskcurve.formulas.risks import Points
 
 
 @pytest.mark.parametrize(
@@ -103,7 +105,8 @@ def test_condensed_spectra_give_the_plain_sums(seed, spread, n, log_alpha):
 @pytest.mark.parametrize("extra", [0, 300])
 def test_a_tiny_slack_keeps_its_digits(extra):
     e = np.r_[np.linspace(1, 2, 300), np.linspace(1, 2, extra) * 1e-20]
-    curve = rc.theory(rc.Latent(np.ones(len(e)), noise=1, eigenvalues=e), rc.Ridge(1e-20), n=300)
+    problem, at = rc.Latent(np.ones(len(e)), noise=1, eigenvalues=e), [[300], [len(e)], [1e-20]]
+    (found,) = spectral.ridge(problem, rc.Ridge(1e-20), Points(*np.array(at)))
     with mpmath.workdps(40):
         exact = list(map(mpmath.mpf, e))
         kappa = mpmath.findroot(
@@ -115,7 +118,7 @@ def test_a_tiny_slack_keeps_its_digits(extra):
         )
         df2 = sum((x / (x + kappa)) ** 2 for x in exact)
         expected = float(df2 / (300 - df2))
-    assert float(curve.variance) == pytest.approx(expected, rel=1e-7)
+    assert float(found["variance"]) == pytest.approx(expected, rel=1e-7)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import riskcurve as rc
-from riskcurve.formulas import spectral
+from riskcurve.formulas import gradient
 from riskcurve.formulas.densities import laguerre_density
 from riskcurve.formulas.kappa import solve_kappa
 from riskcurve.formulas.risks import Points
@@ -144,7 +144,7 @@ def test_relu_features(d, alpha, expected):
 def test_isotropic_flow_by_the_density_and_by_the_contour(d, time, expected):
     check(rc.theory(ISOTROPIC, rc.GradientFlow(time), n=1000, d=d), SPLIT, expected, "equivalent")
     at = Points(*np.array([[1000.0], [d], [time]]))
-    found = spectral.flow(ISOTROPIC.as_latent(), rc.GradientFlow(time), at)[0]
+    found = gradient.flow(ISOTROPIC.as_latent(), rc.GradientFlow(time), at)[0]
     assert [found[name] for name in SPLIT] == pytest.approx(expected, rel=1e-6)
 
 

@@ -1,6 +1,7 @@
 """What each figure is said to show, on its own numbers at a small size."""
 
 import io
+import itertools
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -12,6 +13,7 @@ from riskcurve.gallery import (
     classical,
     fourier,
     isotropic,
+    logistic,
     modes,
     network,
     regularized,
@@ -23,10 +25,13 @@ from riskcurve.gallery import (
 
 
 def computed(script, *inputs, **sizes):
-    """A script's numbers, once they are known to draw."""
+    """A script's numbers, once they are known to draw with a letter on each of several panels."""
     results = script.compute(*inputs, **sizes)
     figure = script.draw(*results)
     figure.savefig(io.BytesIO(), format="raw", dpi=30)
+    letters = [text.get_text() for text in figure.findobj(lambda x: x.get_gid() == "letter")]
+    assert "".join(sorted(letters)) == "abcdef"[: len(letters)]
+    assert letters or len(figure.axes) == 1
     plt.close(figure)
     return results
 
@@ -36,13 +41,15 @@ def slope(x, y):
 
 
 def test_classical():
-    points, fits, curve = computed(classical, repeats=20)
-    few, right, threshold, many = curve["median"].sel(d=list(fits)).values
+    points, fits, curve = computed(classical)
+    truth = fits.pop("truth")
+    few, right, threshold, many = errors = curve.test.sel(d=list(fits)).values
+    # The panels and the curve are one experiment.
+    np.testing.assert_allclose(fits.sub(truth, axis=0).pow(2).mean(), errors, rtol=1e-5)
     assert right < many < few / 2
     assert threshold > 1000 * few
     assert curve.threshold == 20
-    for d in (20, 300):
-        np.testing.assert_allclose(fits[d].loc[points.index], points, atol=1e-8)
+    np.testing.assert_allclose(np.interp(points.index, fits.index, fits[300]), points, atol=0.01)
     assert fits[300].abs().max() < 2 < 10 < fits[20].abs().max()
 
 
@@ -58,10 +65,10 @@ def test_isotropic():
 
 def test_modes():
     below, at, past = computed(modes)
-    variances = [parts.point_variance[0] for parts in (below, at, past)]
-    assert variances[1][-1] > 0.9 * variances[1].sum() > 10 * max(map(sum, variances[::2]))
-    assert below.point_bias[0] == at.point_bias[0] == 0
-    assert past.point_bias[0] ** 2 > variances[2].sum()
+    assert at.singular_values[-1] < min(below.singular_values[-1], past.singular_values[-1]) / 100
+    assert at.mode_variance[-1] > 0.9 * at.test > 10 * max(below.test, past.test)
+    assert below.bias == at.bias == 0
+    assert past.bias > past.variance
 
 
 def test_subset():
@@ -92,6 +99,12 @@ def test_sketch():
 def test_regularized():
     least_norm, *tuned = computed(regularized, n=20, repeats=12)
     assert least_norm.peak.d == 20
+    first, valley, last = (
+        least_norm["median"][0],
+        least_norm["median"].sel(d=slice(20)).min(),
+        least_norm["median"][-1],
+    )
+    assert first > 2 * valley > 3 * last
     for curve in tuned:
         assert curve.peak is None
         assert curve["median"].sel(d=20) < least_norm["median"].sel(d=20) / 5
@@ -101,6 +114,8 @@ def test_samples():
     plain, *switched_off = computed(samples, repeats=20)
     assert plain.peak.n == plain.threshold == 11
     assert plain.peak.median > 3 * plain["median"].sel(n=3)
+    for one, other in itertools.combinations(switched_off, 2):
+        assert abs(one.test / other.test - 1).max() > 0.01
     for curve in switched_off:
         assert curve.peak is None
         assert curve["median"].sel(n=11) < plain.peak.median / 3
@@ -121,6 +136,15 @@ def test_fourier():
         assert abs(field.sel(d=slice(20, None)).idxmax() - 59) <= 1
         assert field.sel(d=300) < field.sel(d=59) / 2
     assert curve.best.d > 59
+
+
+def test_logistic():
+    rate, tuned_rate, loss, tuned_loss = computed(logistic, n=60, repeats=3)
+    separates = int(rate.d[(rate.train == 0).argmax("d")])
+    peak = loss["median"].idxmax()
+    assert separates / 2 <= peak <= separates < 60
+    assert loss["median"].max() > 3 * tuned_loss["median"].max()
+    assert rate.test[-1] < rate.test.sel(d=peak) > tuned_rate.test.sel(d=peak)
 
 
 def test_network():

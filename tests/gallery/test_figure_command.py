@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import riskcurve as rc
 from riskcurve import gallery
 from riskcurve.cli import main
 from riskcurve.gallery import _digits, network
@@ -42,9 +43,9 @@ def small_network(monkeypatch):
     return given
 
 
-def test_lists_the_ten_figures(capsys):
+def test_lists_the_figures(capsys):
     assert main(["figure"]) == 0
-    assert [line.split()[0] for line in capsys.readouterr().out.splitlines()[:10]] == [
+    assert [line.split()[0] for line in capsys.readouterr().out.splitlines()[:-2]] == [
         *gallery.NAMES
     ]
 
@@ -68,6 +69,24 @@ def test_a_printed_script_runs_as_it_stands(tmp_path, monkeypatch, capsys):
     assert (tmp_path / "modes.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_the_form_and_sizes_can_be_set(tmp_path):
+    path, command = (
+        tmp_path / "a.svg",
+        ["figure", "subset", "--n", "12", "--repeats", "5", "--wide"],
+    )
+    assert main([*command, "--size", "8x3", "-o", str(path)]) == 0
+    assert 'width="576pt" height="216pt"' in path.read_text()
+    assert "threshold at d = 12" in path.read_text()
+
+
+@pytest.mark.parametrize("wide", [False, True])
+def test_panels_stand_in_a_column_or_a_row(wide):
+    figure, (first, second) = rc.panels(2, wide=wide)
+    assert (first.get_position().y0 == second.get_position().y0) == wide
+    assert (figure.get_figwidth() > figure.get_figheight()) == wide
+    plt.close(figure)
+
+
 def test_writes_each_format(tmp_path):
     pdf, svg = tmp_path / "a.pdf", tmp_path / "a.svg"
     assert main(["figure", "modes", "-o", str(pdf), "-o", str(svg)]) == 0
@@ -83,6 +102,11 @@ def test_writes_each_format(tmp_path):
         ("modes", "Add -o modes.png"),
         ("modes -o a.csv", ".png, .pdf, .svg"),
         ("modes -o missing/a.png", "Cannot write"),
+        ("modes -o a.png --size 7", "as in 7x3.5"),
+        ("modes -o a.png --size 900x3", "2 to 40 inches"),
+        ("modes -o a.png --repeats 5", "does not apply"),
+        ("modes -o a.png --n 1", "10 or more"),
+        ("modes --script --wide", "shape a picture"),
         ("modes -o a.png --data d.npz", "only to draw the network"),
         ("network -o a.png --target y", "column of --data"),
         ("network -o a.png --data absent.npz", "absent.npz"),

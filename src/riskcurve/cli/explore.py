@@ -27,7 +27,7 @@ def explore(curve: Path | None = None, /, *, output: Outputs = (), seed: int | N
         raise ValueError("--seed must be 0 or more, and serves only the lesson.")
     check_writable(output, (".html",), [curve] if curve else [])
     with terminal.progress("Computing"):
-        page = rc.explore(curve and rc.RiskCurve.load(curve), rng=seed)
+        page = rc.explore(None if curve is None else rc.RiskCurve.load(curve), rng=seed)
     for path in output:
         page.save(path)
         terminal.say(f"Wrote {path}")

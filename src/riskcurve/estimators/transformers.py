@@ -69,7 +69,7 @@ class GaussianSketchTransformer(_MapTransformer):
 
 
 class RandomFeaturesTransformer(_MapTransformer):
-    """`RandomFeatures` as a transformer; `kind` and `bandwidth` are as described there."""
+    """`RandomFeatures` as a transformer; `kind`, `bandwidth` and `bias` are as described there."""
 
     def __init__(
         self,
@@ -77,11 +77,13 @@ class RandomFeaturesTransformer(_MapTransformer):
         n_components: int = 100,
         *,
         bandwidth: float | None = None,
+        bias: bool | None = None,
         random_state: Any = None,
     ) -> None:
         super().__init__(n_components, random_state=random_state)
         self.kind = kind
         self.bandwidth = bandwidth
+        self.bias = bias
 
     def _feature_map(self) -> FeatureMap:
-        return RandomFeatures(self.kind, self.bandwidth)
+        return RandomFeatures(self.kind, self.bandwidth, bias=self.bias)

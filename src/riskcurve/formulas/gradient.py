@@ -31,6 +31,7 @@ _WEIGHTS = np.exp(_PARABOLA) * (0.25j - 0.2388 * _ANGLES) / (1j * _PARABOLA)
 # With fewer steps the parabola would wrap round the origin, so a circle of this radius serves.
 # Its 24 nodes err by radius^-24, and rounding by radius^(2 steps) times the machine's precision.
 _FEWEST_STEPS, _RADIUS = 8, 2.5
+_NEGLIGIBLE = 1e-10
 _CELLS_AT_ONCE = 200_000
 
 
@@ -50,7 +51,9 @@ def descent(problem: Latent, learner: GradientDescent, at: Points) -> Risks:
         top = _top_sample_eigenvalue(problem, spectrum, at)
         require_stable(learner.step_size, 2 / top, at.n, at.d)
         step = np.full_like(step, learner.step_size)
-        overshoots = bool(np.any(step * top > 1))
+        # A mode that a step overshoots converges from alternate sides, and soon leaves nothing.
+        left = np.maximum(step * top - 1, 0) ** np.maximum(at.value, _FEWEST_STEPS)
+        overshoots = bool(np.any(left > _NEGLIGIBLE))
     offsets, weights = _descent_rule(at.value[:, None], overshoots)
     return _risks(problem, spectrum, at, offsets / step[:, None], weights)
 

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebpts1, chebvander
 
 from riskcurve._types import Floats
-from riskcurve.formulas.kappa import continue_kappa
+from riskcurve.formulas.kappa import Complexes, continue_kappa
 from riskcurve.formulas.spectrum import Spectrum, spectrum_of
 from riskcurve.problems.models import Latent
 from riskcurve.problems.steps import top_eigenvalue
@@ -45,10 +45,10 @@ def sketched_spectrum(problem: Latent, d: Floats, time: Floats) -> tuple[Spectru
     angles = np.pi * (np.arange(count) + 0.5) / count
     circle = -np.exp(_LOG_GROWTH / count + 1j * angles)
     ellipse = (circle + 1 / circle) / 2
-    contour = np.expm1(span * (ellipse + 1) / 2)
+    contour: Complexes = np.expm1(span * (ellipse + 1) / 2)
     pieces = (contour + 1) * span * (circle - 1 / circle) / (4 * count)
 
-    kappa, _ = continue_kappa(latent, sizes, -unit[:, None] * contour)
+    kappa, _ = continue_kappa(latent, sizes, -contour * unit[:, None])
     e = latent.eigenvalues
     masses = np.vstack([latent.counts * e, latent.power])
     df1, missed = np.stack([masses @ (1 / (e[:, None] + row)) for row in kappa], axis=1)

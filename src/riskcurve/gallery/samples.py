@@ -12,10 +12,10 @@ import riskcurve as rc
 def compute(repeats: int = 100) -> list[rc.RiskCurve]:
     X, y = load_diabetes(return_X_y=True)
     causes = partial(rc.peak_causes, X, y, n=range(2, 41), standardize=True, repeats=repeats, rng=0)
-    # Dropping the weak modes from the fit predicts just what dropping them from the test points
-    # does. So here they stay, and a penalty raises every squared singular value by 1.
-    plain, raised = causes(), causes(rc.Ridge(1.0))
-    return [plain["none"], raised["none"], plain["test_variation"], plain["residual"]]
+    # On the weak modes alone, no residual and no test variation are one and the same curve. So
+    # the residual goes from every mode. A penalty raises each squared singular value by 1.
+    plain, raised, everywhere = causes(), causes(rc.Ridge(1.0)), causes(cutoff=1e9)
+    return [plain["none"], raised["none"], plain["test_variation"], everywhere["residual"]]
 
 
 def draw(plain: rc.RiskCurve, *others: rc.RiskCurve, **form: Any) -> Figure:
@@ -23,7 +23,7 @@ def draw(plain: rc.RiskCurve, *others: rc.RiskCurve, **form: Any) -> Figure:
     titles = [
         "Small singular values raised",
         "No test variation along the weak modes",
-        "No residual along the weak modes",
+        "No residual in the training targets",
     ]
     labels = ["minimum norm on the diabetes table", "with that cause off"]
     for ax, curve, title in zip(axes, others, titles, strict=True):

@@ -34,7 +34,9 @@ def draw(
         part = curve.sel(d=slice(int(curve.n) ** 0.5, int(curve.n) ** 0.75)).test
         guide = 0.5 * float(part[-1]) * (part.d / float(part.d[-1])) ** -rate
         first.plot(part.d, guide, color="0.5", linewidth=0.8)
-        first.text(part.d[-1], guide[-1], f"$d^{{-{rate:g}}}$", ha="right", va="top", size="small")
+        first.text(
+            part.d[-1], 0.7 * guide[-1], f"$d^{{-{rate:g}}}$", ha="right", va="top", size="small"
+        )
 
     labels = ["sketch, flat covariance", "sketch, decaying covariance", "first d features"]
     rc.plot(*omitted, field="bias", labels=labels, title="One signal, seen three ways", ax=second)

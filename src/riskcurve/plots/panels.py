@@ -4,6 +4,7 @@ import math
 import string
 from collections.abc import Sequence
 from numbers import Real
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -55,7 +56,7 @@ def panels(
 
 def share_legend(figure: Figure) -> Figure:
     """Replace the legends of a figure's panels by one below them all, and return the figure."""
-    handles = {}
+    handles: dict[str, Any] = {}
     for ax in figure.axes:
         if (legend := ax.get_legend()) is not None:
             for handle, text in zip(legend.legend_handles, legend.get_texts(), strict=True):
@@ -66,7 +67,7 @@ def share_legend(figure: Figure) -> Figure:
         for earlier in [*figure.legends]:
             earlier.remove()
         shared = figure.legend(
-            handles.values(), handles.keys(), loc="outside lower center",
+            [*handles.values()], [*handles], loc="outside lower center",
             ncols=math.ceil(len(handles) / rows), fontsize="small", frameon=False,
             handlelength=2.4, labelspacing=0.3, columnspacing=1.2,
         )  # fmt: skip

@@ -98,7 +98,8 @@ class Splines(Basis):
         levels, spacings = _halvings(max(count - _CUBIC_TERMS, 0))
         levels = levels[:, None] + spacings[:, None] * np.arange(-2, 3)
         inside = np.clip(levels, 0, 1)
-        knots = np.quantile(seen, inside) + (levels - inside) * np.ptp(seen)
+        quantiles = np.interp(inside, np.linspace(0, 1, len(seen)), seen)
+        knots = quantiles + (levels - inside) * np.ptp(seen)
         return partial(_hierarchy, *_range(seen), knots, spacings**1.5)
 
 

@@ -1,0 +1,53 @@
+"""An equivalent is refused where it fails, and flagged where it is rough."""
+
+import numpy as np
+import pytest
+
+import riskcurve as rc
+
+
+def nonlinear(m, kind="tanh", **options):
+    return rc.Latent(np.full(m, m**-0.5), noise=0.3, features=rc.RandomFeatures(kind, **options))
+
+
+def halving(**options):
+    return rc.Latent(np.ones(60), noise=0.3, eigenvalues=0.5 ** np.arange(60), **options)
+
+
+@pytest.mark.parametrize(
+    ("problem", "sizes", "message"),
+    [
+        (nonlinear(5), {"n": 100, "d": 400}, "only 5 latent features"),
+        (nonlinear(24, "relu"), {"n": [40, 51], "d": 400}, "here 50"),
+        (nonlinear(60, bias=True), {"n": 20, "d": 40}, "with a bias"),
+        (halving(), {"n": 25, "d": 60}, "so steeply"),
+        (halving(features=rc.GaussianSketch()), {"n": 200, "d": 25}, "so steeply"),
+        (rc.Latent([1.0], noise=1, features=rc.Polynomial()), {"n": 9, "d": 3}, "Polynomial"),
+    ],
+)
+def test_refusals_point_to_simulate(problem, sizes, message):
+    with pytest.raises(ValueError, match=f"No formula covers .*{message}.* Use simulate"):
+        rc.theory(problem, **sizes)
+    assert np.isfinite(rc.simulate(problem, **sizes, repeats=2, rng=0).test).all()
+
+
+def test_a_penalty_makes_a_steep_spectrum_regular():
+    formula = rc.theory(halving(), rc.Ridge(0.5), n=40)
+    drawn = rc.simulate(halving(), rc.Ridge(0.5), n=40, repeats=100, rng=0)
+    assert abs(drawn.test - formula.test) < 4 * drawn.stderr + 0.1 * formula.excess
+
+
+def test_only_rough_points_are_noted():
+    def notes(problem, **sizes):
+        return " ".join(rc.theory(problem, **sizes).attrs["notes"])
+
+    assert notes(nonlinear(60), n=80, d=[30, 300]) == ""
+    assert "near a peak, as at 1 of the 2 points" in notes(nonlinear(60), n=80, d=[30, 83])
+    assert "so few latent features" in notes(nonlinear(24), n=50, d=200)
+    assert notes(rc.Isotropic(), n=20, d=[17, 23]) == ""
+
+
+@pytest.mark.parametrize("problem", [nonlinear(60), rc.Isotropic(rows="laplace")])
+def test_an_equivalent_is_infinite_beside_the_peak_too(problem):
+    found = rc.theory(problem, n=20, d=range(18, 23))
+    assert np.isinf(found.test).values.tolist() == [False, True, True, True, False]
