@@ -56,7 +56,7 @@ const axis = (title, options) => ({
 });
 
 const layout = (options) => ({
-  margin: { l: 58, r: 12, t: 14, b: 44 },
+  margin: { l: 68, r: 12, t: 14, b: 44 },
   font: { family: "system-ui, sans-serif", size: 12, color: INK },
   showlegend: false,
   ...options,
