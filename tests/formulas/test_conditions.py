@@ -44,6 +44,8 @@ def test_only_rough_points_are_noted():
     assert notes(nonlinear(60), n=80, d=[30, 300]) == ""
     assert "near a peak, as at 1 of the 2 points" in notes(nonlinear(60), n=80, d=[30, 83])
     assert "so few latent features" in notes(nonlinear(24), n=50, d=200)
+    sketched = halving(features=rc.GaussianSketch())
+    assert "at 1 of the 2 points" in notes(sketched, learner=rc.SGD(), n=100, d=[4, 50])
     assert notes(rc.Isotropic(), n=20, d=[17, 23]) == ""
 
 

@@ -12,6 +12,7 @@ import riskcurve as rc
 from riskcurve.formulas import gradient
 from riskcurve.formulas.risks import Points
 from riskcurve.formulas.sketched_spectrum import sketched_spectrum
+from riskcurve.formulas.spectrum import latent_spectrum
 
 
 def power_law(size, a=1.5, exponent=0.25, noise=0.5):
@@ -67,7 +68,9 @@ def test_a_long_flow_is_ridgeless_and_a_wide_sketch_is_no_sketch():
 @pytest.mark.parametrize("d", [1, 30, 100, 400])
 def test_the_sketched_spectrum_gives_the_flow_on_endless_rows(d):
     problem, time = power_law(100), 3000.0
-    spectrum, unit = sketched_spectrum(problem, np.array([float(d)]), np.array([time]))
+    spectrum, unit = sketched_spectrum(
+        problem, latent_spectrum(problem), np.array([float(d)]), np.array([time])
+    )
     x, counts = spectrum.eigenvalues * unit, spectrum.counts[0]
     flow = rc.theory(problem, rc.GradientFlow(time), n=10**12, d=d)
     assert_allclose(spectrum.power[0] @ np.exp(-2 * time * x), flow.bias, rtol=1e-5, atol=1e-8)

@@ -16,7 +16,7 @@ from riskcurve.formulas.conditions import require_stable
 from riskcurve.formulas.kappa import Complexes, continue_kappa
 from riskcurve.formulas.mixture import ridge_mixture
 from riskcurve.formulas.risks import Points, Risks, risks
-from riskcurve.formulas.spectrum import Spectrum, spectrum_of
+from riskcurve.formulas.spectrum import Spectrum, latent_spectrum, spectrum_of
 from riskcurve.learners.base import Learner
 from riskcurve.learners.filters import GradientDescent
 from riskcurve.problems.features import GaussianSketch
@@ -80,7 +80,7 @@ def _descent_rule(steps: Floats, overshoots: bool) -> tuple[Complexes, Complexes
 
 def _spectrum(problem: Latent, at: Points) -> Spectrum:
     is_sketch = isinstance(problem.features, GaussianSketch)
-    return spectrum_of(problem, np.array([float(problem.size)]) if is_sketch else at.d, panel=1.0)
+    return latent_spectrum(problem) if is_sketch else spectrum_of(problem, at.d, panel=1.0)
 
 
 def _top_sample_eigenvalue(problem: Latent, spectrum: Spectrum, at: Points) -> Floats:

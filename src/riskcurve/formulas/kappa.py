@@ -61,6 +61,12 @@ def solve_kappa(
     return kappa, slack
 
 
+def ridge_gap(spectrum: Spectrum, size: Floats, penalty: Floats) -> Floats:
+    """``size - df2`` at a positive penalty."""
+    kappa, slack = solve_kappa(spectrum, size, penalty)
+    return slack + _degrees_of_freedom(spectrum, size, kappa)[2]
+
+
 def _first_guess(spectrum: Spectrum, size: Floats, penalty: Floats) -> Floats:
     """The penalty plus the eigenvalue ranked ``size / 2``, a rough ridgeless kappa."""
     from_top = np.cumsum(spectrum.counts[:, ::-1], axis=1)[:, :-1]

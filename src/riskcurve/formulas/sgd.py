@@ -6,9 +6,10 @@ import numpy as np
 
 from riskcurve._types import Floats, Ints
 from riskcurve.formulas.conditions import require_stable
+from riskcurve.formulas.kappa import ridge_gap
 from riskcurve.formulas.risks import Points, Risks, risks
 from riskcurve.formulas.sketched_spectrum import sketched_spectrum
-from riskcurve.formulas.spectrum import Spectrum, spectrum_of
+from riskcurve.formulas.spectrum import Spectrum, latent_spectrum, spectrum_of
 from riskcurve.learners.sgd import SGD
 from riskcurve.problems.models import Latent
 from riskcurve.problems.steps import step_rule
@@ -35,10 +36,13 @@ def one_pass_on_sketch(problem: Latent, learner: SGD, at: Points) -> Risks:
     if learner.step_size is not None:
         require_stable(learner.step_size, 2 * step, at.n, at.d)
         step = np.full_like(step, learner.step_size)
-    spectrum, unit = sketched_spectrum(problem, at.d, time=step * lengths)
+    latent, time = latent_spectrum(problem), step * lengths
+    spectrum, unit = sketched_spectrum(problem, latent, at.d, time)
     result = _risks(problem, learner, spectrum, lengths, step * unit)
     # The recursion's mean predictor is that of one sketch, and not the mean over sketches.
     result["exact"], result["sampling_bias"] = False, np.nan
+    # Training for a time t is much like a penalty of 1 / t.
+    result["gap"] = ridge_gap(latent, at.d, 1 / np.maximum(time, step))
     return result
 
 

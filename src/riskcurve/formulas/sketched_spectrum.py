@@ -17,7 +17,7 @@ from numpy.polynomial.chebyshev import chebpts1, chebvander
 
 from riskcurve._types import Floats
 from riskcurve.formulas.kappa import Complexes, continue_kappa
-from riskcurve.formulas.spectrum import Spectrum, spectrum_of
+from riskcurve.formulas.spectrum import Spectrum
 from riskcurve.problems.models import Latent
 from riskcurve.problems.steps import top_eigenvalue
 
@@ -27,13 +27,14 @@ _FEWEST_NODES, _NODES_PER_LOG = 16, 6
 _LOG_GROWTH = 11.0
 
 
-def sketched_spectrum(problem: Latent, d: Floats, time: Floats) -> tuple[Spectrum, Floats]:
-    """The spectrum at each d, and the unit that its eigenvalues are in there.
+def sketched_spectrum(
+    problem: Latent, latent: Spectrum, d: Floats, time: Floats
+) -> tuple[Spectrum, Floats]:
+    """The spectrum of a sketch of `latent` at each d, and the unit of its eigenvalues there.
 
     The atoms suit functions like ``exp(-x t)`` with t up to `time`: they are Chebyshev nodes in
     ``log(1 + x time)``. Their weights may be negative.
     """
-    latent = spectrum_of(problem, np.array([float(problem.size)]), panel=1.0)
     sizes, which = np.unique(d, return_inverse=True)
     top = (math.sqrt(top_eigenvalue(problem)) + np.sqrt(problem.trace / sizes)) ** 2
     span = math.log1p(max(np.max(top[which] * time), 1.0))

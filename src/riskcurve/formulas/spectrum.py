@@ -108,6 +108,11 @@ def spectrum_of(problem: Latent, d: Floats, *, panel: float | None = 2.0) -> Spe
     return spectrum[which]
 
 
+def latent_spectrum(problem: Latent) -> Spectrum:
+    """The spectrum of all the latent features, in panels narrow enough for complex penalties."""
+    return spectrum_of(problem, np.array([float(problem.size)]), panel=1.0)
+
+
 def _cumulative(values: NDArray[Any]) -> NDArray[Any]:
     """The sums of the first 0, 1, 2, ... values."""
     return np.concatenate([[0], np.cumsum(values)])
