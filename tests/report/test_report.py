@@ -221,15 +221,6 @@ def written(tmp_path_factory):
     return folder / "a.html"
 
 
-@pytest.fixture(scope="module")
-def browser():
-    api = pytest.importorskip("playwright.sync_api")
-    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("Chromium is not on the PATH")
-    with api.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program)
-
-
 @pytest.mark.parametrize("width", [1280, 320])
 def test_the_page_is_whole_inert_and_fits_in_a_browser(browser, written, width):
     tab = browser.new_page(viewport={"width": width, "height": 800}, offline=True)

@@ -19,7 +19,7 @@ from riskcurve.cli import terminal
 # Each is a function in the module of its name.
 COMMANDS = (
     "demo", "report", "measure", "forecast", "extrapolate", "theory", "simulate", "scaling",
-    "figure",
+    "figure", "explore",
 )  # fmt: skip
 
 # The last three are what a shell reports for SIGINT, SIGPIPE and SIGTERM.
