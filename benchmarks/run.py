@@ -24,6 +24,7 @@ NAMES = [
     "forecast",
     "report",
     "scaling",
+    "scaling_backtest",
     "network",
     "scale",
 ]

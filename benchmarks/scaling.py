@@ -1,7 +1,8 @@
 """Scaling laws: speed against the published recipe and `chinchilla`, optimality and coverage.
 
 `main` times the fits. ``python benchmarks/scaling.py`` runs the studies that time nothing, in
-about ten minutes: optimality, held-out runs and coverage, or those named after it.
+about ten minutes: optimality, coverage and checkpoints, or those named after it.
+`scaling_backtest.py` tests the intervals on public runs.
 """
 
 import sys
@@ -97,11 +98,13 @@ def optimality():
         )
 
 
-def held_out():
-    rows = scaling_coverage.held_out()
-    print(rows.round(3).to_string())
-    covered = rows["covered"].sum()
-    timing.report("held-out largest runs covered", f"{covered} of {len(rows)}", covered >= 8)
+def checkpoints(count=200):
+    for n_runs in (5, 12):
+        with warnings.catch_warnings(action="ignore"):
+            held = [scaling_coverage.checkpoints(n_runs, seed) for seed in range(count)]
+        by_run, by_row = np.mean(held, axis=0)
+        detail = f"{by_row:.1%} as independent rows; {count} tables"
+        timing.report(f"checkpoints of {n_runs} runs", f"{by_run:.1%}", by_run >= 0.9, detail)
 
 
 def coverage(count=400):
@@ -110,21 +113,22 @@ def coverage(count=400):
         shares = scaling_coverage.coverage(setting, range(20_000, 20_000 + count))
         print((100 * shares).round(1).to_string())
         ours = shares.loc["ours"]
+        # The law is exact here, so the allowance for misfit makes far intervals cover more.
+        near = ours.drop(["mean far", "best size", "run far"])
         timing.report(
             "coverage on {} runs, {}, noise {}".format(*setting),
             f"{ours.min():.1%} to {ours.max():.1%}",
-            ours.between(0.92, 0.98).all(),
+            ours.min() >= 0.92 and near.max() <= 0.98,
             f"{count} tables",
         )
 
 
 def main():
     speed()
-    held_out()
 
 
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (optimality, held_out, coverage)}
+    studies = {study.__name__: study for study in (optimality, coverage, checkpoints)}
     for name in sys.argv[1:] or studies:
         studies[name]()
     sys.exit(bool(timing.misses))

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scaling_tables import held_out_runs
 
 import riskcurve as rc
 from riskcurve.scaling.allocation import best_split
@@ -57,7 +56,7 @@ def quantities(law, vectors, asked):
     form = law.estimate.regression.form
     parameters = np.where([False, True, False, True, False], np.exp(vectors.clip(max=700)), vectors)
     losses = form.loss(vectors, np.log([asked["size"], asked["data"]]))
-    best = np.exp(best_split(form, vectors, np.log(BUDGET / 6), np.inf)[0])
+    best = np.exp(best_split(form, vectors, np.log(BUDGET / 6))[0])[:, None]
     return np.hstack([parameters, losses, best])
 
 
@@ -94,21 +93,16 @@ def coverage(setting, seeds):
     return pd.DataFrame(shares, ["ours", "plain"], names)
 
 
-def held_out():
-    """A row for each of the nine largest public runs, predicted from the rest of its corpus."""
-    rows = {}
-    for name, runs, large in held_out_runs():
-        law, loss = rc.fit_scaling_law(**runs), large.pop("loss").item()
-        predicted = law.predict_interval(**large)
-        low, high = plain_bootstrap(law, large, np.random.default_rng(0), 1000)[:, 5]
-        rows[name] = {
-            "beyond": predicted.extrapolation.item(),
-            "loss": loss,
-            **{end: getattr(predicted, end).item() for end in ("low", "high")},
-            "predicted": predicted.loss.item(),
-            "width": (predicted.high - predicted.low).item() / loss,
-            "covered": predicted.low.item() <= loss <= predicted.high.item(),
-            "plain width": (high - low) / loss,
-            "plain covered": low <= loss <= high,
-        }
-    return pd.DataFrame.from_dict(rows, orient="index")
+def checkpoints(n_runs, seed):
+    """Whether intervals hold the typical loss among the runs: by run, then as independent rows.
+
+    Each run has 20 checkpoints, whose errors share an offset of 1% and add 0.2% of their own.
+    """
+    rng = np.random.default_rng(seed)
+    size = np.repeat(np.geomspace(1e8, 3e9, n_runs), 20)
+    data = np.tile(np.arange(1, 21) * 5e9, n_runs)
+    error = np.repeat(rng.normal(0, 0.01, n_runs), 20) + rng.normal(0, 0.002, len(size))
+    runs = {"size": size, "data": data, "loss": true_loss(size, data) * np.exp(error)}
+    laws = (rc.fit_scaling_law(**runs, independent=x, bootstrap=100) for x in (False, True))
+    found = (law.predict_interval(size=1e9, data=2e10) for law in laws)
+    return [each.mean_low <= true_loss(1e9, 2e10) <= each.mean_high for each in found]

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
+from scipy.special import huber
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 DELTA = 1e-3
@@ -33,14 +34,20 @@ def overtraining_groups():
     return dict(list(pd.read_csv(SHARED / "overtraining/runs.csv").groupby("dataset_name")))
 
 
-def held_out_runs():
-    """For each of nine corpora: its name, the runs to fit, and the largest run."""
-    large = pd.read_csv(SHARED / "loss_to_loss/extrapolation.csv")
-    for name, runs in pd.read_csv(SHARED / "loss_to_loss/sweep.csv").groupby("data"):
-        yield name, columns(runs, "val_loss"), columns(large[large["data"] == name], "val_loss")
-    for name, runs in overtraining_groups().items():
-        top = runs["params"] == runs["params"].max()
-        yield name, columns(runs[~top], "loss_c4_val"), columns(runs[top], "loss_c4_val")
+def subset(runs, kept):
+    return {name: values[kept] for name, values in runs.items()}
+
+
+def sweeps():
+    """Each public table of runs that see their data once, with the name of its source."""
+    yield "Chinchilla", chinchilla_runs()
+    for runs in overtraining_groups().values():
+        yield "over-training", columns(runs, "loss_c4_val")
+    files = [SHARED / "loss_to_loss" / name for name in ("sweep.csv", "extrapolation.csv")]
+    for _, runs in pd.concat(map(pd.read_csv, files)).groupby("data"):
+        yield "loss-to-loss", columns(runs, "val_loss")
+    runs = pd.read_csv(SHARED / "datablations/runs.csv")
+    yield "datablations", columns(runs[runs["tokens"] <= 1.01 * runs["unique_tokens"]], "loss")
 
 
 def random_table(seed):
@@ -77,6 +84,28 @@ def recipe(runs, starts, **options):
 
     fits = (minimize(objective, start, jac=True, method="L-BFGS-B", **options) for start in starts)
     return min(fits, key=lambda fit: fit.fun)
+
+
+def variant(law, runs, asked, weight=1.0, product=False):
+    """The predictions of a refit of `law` with weights, or with the product of its two terms."""
+    x, z = (np.log(runs[name]).mean() for name in ("size", "data"))
+
+    def log_loss(p, size, data):
+        first = np.exp(p[1] - p[2] * (np.log(size) - x))
+        second = np.exp(p[3] - p[4] * (np.log(data) - z))
+        return np.log(np.maximum(p[0] + first + second + product * p[5] * first * second, 1e-9))
+
+    def objective(p):
+        residuals = log_loss(p, runs["size"], runs["data"]) - np.log(runs["loss"])
+        return np.sum(weight * huber(DELTA, residuals)) / DELTA
+
+    floor, size_coef, b, data_coef, a = law.parameters.values()
+    start = [floor, np.log(size_coef) - b * x, b, np.log(data_coef) - a * z, a, 0]
+    bounds = [(0, None), *[(-20, 5), (1e-4, 5)] * 2, (None, None)]
+    best = minimize(
+        objective, start, method="SLSQP", bounds=bounds, tol=1e-10, options={"maxiter": 500}
+    )
+    return np.exp(log_loss(best.x, **asked))
 
 
 def multi_start(runs, count):

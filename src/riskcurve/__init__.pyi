@@ -50,7 +50,9 @@ from .problems.models import Isotropic as Isotropic
 from .problems.models import Latent as Latent
 from .report.page import write_page as write_page
 from .scaling.answers import Allocation as Allocation
+from .scaling.answers import Comparison as Comparison
 from .scaling.answers import Prediction as Prediction
+from .scaling.backtest import Backtest as Backtest
 from .scaling.fit import fit_scaling_law as fit_scaling_law
 from .scaling.result import ScalingLaw as ScalingLaw
 from .selection.metrics import MeanLoss as MeanLoss

@@ -90,8 +90,48 @@ def test_a_saved_law_answers_again(document):
     assert document("law.npz --budget 1e22")["allocations"] == first["allocations"]
 
 
+def test_a_published_law_plans_for_inference(document):
+    pins = "floor=1.69,size_coef=406.4,size_exponent=0.34,data_coef=410.7,data_exponent=0.28"
+    found = document(f"--pin {pins} --reach 2 --inference-data 2T --max-size 7B")
+    (best,) = found["allocations"]
+    assert (best["size"], best["loss"]) == pytest.approx((7e9, 2))
+    assert best["compute"] == pytest.approx(7e9 * (6 * best["data"] + 2 * 2e12))
+
+
+def test_reaching_a_loss_has_an_interval_of_compute(document):
+    (best,) = document(f"{ONE} --reach 1.95")["allocations"]
+    low, high = map(float, best["intervals"]["compute"])
+    assert low < 0.99 * best["compute"] < 0.98 * high
+
+
+def test_comparing_groups_and_saved_laws(document):
+    groups = document(f"{FIT} --by corpus --compare web --budget 1e21")["groups"]
+    (found,) = next(group for group in groups if group["group"] != "web")["comparisons"]
+    assert found["difference"] == pytest.approx(-0.6)
+    document(f"{ONE} -o web.npz")
+    (again,) = document(f"{FIT} --where corpus!=web --compare web.npz --budget 1e21")["comparisons"]
+    assert again | {"other": "web"} == found
+
+
+def test_the_backtest_is_a_line_and_a_table(capsys):
+    assert main(["scaling", *ONE.split(), "--backtest"]) == 0
+    printed = capsys.readouterr().out
+    assert "Back-test at" in printed
+    assert "coverage" in printed
+
+
+def test_an_exported_log_of_checkpoints(runs, document):
+    log = runs[runs["corpus"] == "web"].assign(name=runs["N"])
+    untrained = log.drop_duplicates("N").assign(D="0", L=10.8)
+    pd.concat([untrained, log[:1].assign(L=None), log]).to_csv("runs.csv", index=False)
+    found = document(f"{FIT} --run name -o fitted.csv")
+    assert (found["runs"], found["independent_runs"]) == (16, 4)
+    assert "Left out 4 rows at step 0 and 1 row with no loss." in found["notes"]
+    assert pd.read_csv("fitted.csv")["line"].tolist() == list(range(7, 23))
+
+
 def test_outliers_and_bad_cells_are_named_by_line(runs, capsys):
-    for loss, code, words in [(9.0, 0, "line 12 (+"), (0.0, 2, "at line 12"), (None, 2, "line 12")]:
+    for loss, code, words in [(9.0, 0, "line 12 (+"), (0.0, 2, "at line 12"), (None, 0, "no loss")]:
         runs.loc[10, "L"] = loss
         runs.to_csv("runs.csv", index=False)
         assert main(["scaling", *ONE.split()]) == code
@@ -112,6 +152,14 @@ def test_outliers_and_bad_cells_are_named_by_line(runs, capsys):
         (f"{FIT} --where corpus=none", "leaves no run"),
         (f"{FIT} --by N", "In group '100M': Fitting 5 parameters needs at least 6"),
         (f"{FIT} --by corpus -o law.npz", "hold one law"),
+        (f"{FIT} --by corpus --kind isoflop -o a.png", "hold one law"),
+        (f"{FIT} --by corpus --compare nope", "no value of 'corpus'"),
+        (f"{ONE} --compare web", "add --by"),
+        (f"{ONE} --max-size 7B", "Add --budget"),
+        (f"{ONE} --budget 1e22 --inference-data many", "--inference-data is 'many'"),
+        (f"{FIT} --run nope", "--run names 'nope'"),
+        ("--budget 1e22", "Name a file"),
+        ("--pin floor=1,size_coef=2", "needs exactly"),
         (f"{FIT} --kind contours", "Add one"),
         (f"{ONE} --predict 70B", "does not suit this law"),
         (f"{ONE} --budget lots", "--budget is 'lots'"),

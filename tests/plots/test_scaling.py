@@ -43,6 +43,35 @@ def test_several_laws_keep_their_labels(law):
     assert [text.get_text() for text in legend.get_texts()[:2]] == ["$a", "_b"]
 
 
+def test_shared_budgets_are_drawn_as_isoflop_profiles():
+    budgets = np.array([1e18, 1e19, 1e20])
+    size = (np.sqrt(budgets / 120)[:, None] * np.geomspace(0.2, 5, 5)).ravel()
+    data = np.repeat(budgets, 5) / (6 * size)
+    loss = 1.8 + 480 / size**0.35 + 2100 / data**0.37
+    law = rc.fit_scaling_law(size=size, data=data, loss=loss, bootstrap=0)
+    ax = drawn(law)
+    assert ax.get_xlabel() == "size"
+    for budget, line, best in zip(budgets, ax.lines, ax.lines[3].get_xydata(), strict=False):
+        x, y = line.get_data()
+        assert_allclose(y, law.predict(size=x, data=budget / (6 * x)))
+        assert best == pytest.approx((x[y.argmin()], y.min()), rel=0.02)
+
+
+def test_the_backtest_shows_each_prediction(law):
+    ax, cut = drawn(law, kind="backtest"), law.backtest().cuts[0]
+    assert_allclose(ax.lines[1].get_data(), [cut.extrapolation, cut.loss / cut.predicted - 1])
+    assert drawn(law.backtest()).get_title("left") == ax.get_title("left")
+
+
+def test_a_law_from_constants_is_drawn_without_runs(law):
+    given = rc.ScalingLaw.from_parameters(**law.parameters)
+    assert drawn(given).get_xlabel() == "size"
+    fitted_line, given_line = drawn(law, given).lines[1::2]
+    assert_allclose(given_line.get_data(), fitted_line.get_data())
+    with pytest.raises(ValueError, match="no runs"):
+        drawn(given, kind="residuals")
+
+
 def test_a_single_law_has_no_contours():
     law = rc.fit_scaling_law(size=SIZE, loss=LOSS, bootstrap=0)
     assert drawn(law).get_xlabel() == "size"

@@ -10,8 +10,9 @@ import riskcurve as rc
 
 
 def exact_law(A, B, a, b, floor):
-    pin = {"floor": floor, "data_coef": A, "data_exponent": a, "size_coef": B, "size_exponent": b}
-    return rc.fit_scaling_law(size=[1], data=[1], loss=[floor + A + B], pin=pin, bootstrap=0)
+    return rc.ScalingLaw.from_parameters(
+        floor=floor, data_coef=A, data_exponent=a, size_coef=B, size_exponent=b
+    )
 
 
 @pytest.mark.parametrize(
@@ -145,3 +146,7 @@ def test_version_1_still_loads(truth):
     assert law.parameters == pytest.approx(truth)
     assert law.to_dict()["pinned"] == ["floor"]
     assert law.intervals["size_exponent"] == pytest.approx((0.35, 0.35))
+    assert len(law.to_frame()) == law.to_dict()["independent_runs"] == 9
+    far = law.predict_interval(size=1e12, data=1e14)
+    assert far.low < 0.99 * far.loss
+    assert "Back-test" in law.summary()

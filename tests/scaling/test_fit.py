@@ -231,8 +231,19 @@ def test_unsuitable_curves_are_refused(learner, sizes, message):
         fit(rc.theory(rc.Isotropic(1, 1), learner, **sizes))
 
 
-@pytest.mark.parametrize("value", [0, -1.0, np.nan, np.inf, None, "7 Q"])
-@pytest.mark.parametrize("column", ["size", "data", "loss"])
+@pytest.mark.parametrize(
+    ("column", "value"),
+    [
+        *(
+            (column, value)
+            for column in ("size", "data", "loss")
+            for value in (-1.0, np.inf, "7 Q")
+        ),
+        *((column, value) for column in ("size", "data") for value in (np.nan, None)),
+        ("size", 0),
+        ("loss", 0),
+    ],
+)
 def test_a_bad_value_is_named(make_runs, column, value):
     runs = {name: values.tolist() for name, values in make_runs().items()}
     runs[column][7] = value

@@ -1,7 +1,7 @@
 """``riskcurve scaling``."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -23,8 +23,14 @@ class LawOptions:
 
     Parameters
     ----------
+    replicates
+        Which to fit of several runs with the same size and data: the best, as for a sweep of
+        learning rates, or all, as for seeds. With auto, their losses decide.
+    independent
+        Count every row as a separate run, even if the rows look like checkpoints.
     pin
-        A parameter to hold fixed, as in floor=0 or size_exponent=0.34. May be repeated.
+        A parameter to hold fixed, as in floor=0 or size_exponent=0.34. May be repeated. With no
+        file, the pins are the whole law.
     tie_exponents
         Give size and data one exponent.
     delta
@@ -37,6 +43,8 @@ class LawOptions:
         One seed gives one result.
     """
 
+    replicates: Literal["auto", "best", "all"] = "auto"
+    independent: Annotated[bool, Parameter(show_default=False)] = False
     pin: Repeated = ()
     tie_exponents: Annotated[bool, Parameter(show_default=False)] = False
     delta: float = 1e-3
@@ -69,15 +77,29 @@ class QuestionOptions:
     max_data
         A cap on data (on unique data, for the repeated-data law). Also prints the loss that no
         size can beat with it.
+    max_size
+        A cap on size.
+    inference_data
+        The tokens that the trained model will process. Budgets then pay for these too.
+    compare
+        The recipe to compare with, at each --budget or else at the largest that both ran: with
+        --by, one of the groups; without it, a saved law.
+    backtest
+        Print how fits to the runs below each of several cuts in compute predict those above.
     """
 
     predict: Repeated = ()
     budget: Repeated = ()
     reach: Repeated = ()
     max_data: str | None = None
+    max_size: str | None = None
+    inference_data: str | None = None
+    compare: str | None = None
+    backtest: Annotated[bool, Parameter(show_default=False)] = False
 
     def parse(self, inputs: tuple[str, ...]) -> "report.Questions":
         """The questions, for a law in these inputs."""
+        from riskcurve.scaling.allocation import Constraints
         from riskcurve.scaling.inputs import check_scalar
         from riskcurve.scaling.report import Questions
 
@@ -85,16 +107,28 @@ class QuestionOptions:
             {name: check_scalar(v, f"--predict's {name}") for name, v in _point(t, inputs).items()}
             for t in self.predict
         ]
+        limits = {
+            name: check_scalar(text, f"--{name.replace('_', '-')}")
+            for name in ("max_data", "max_size", "inference_data")
+            if (text := getattr(self, name)) is not None
+        }
+        if limits and self.compare:
+            raise ValueError("--compare takes no cap and no inference. Ask for those separately.")
+        if limits.keys() - {"max_data"} and not (self.budget or self.reach):
+            raise ValueError(
+                "--max-size and --inference-data shape a split. Add --budget or --reach."
+            )
         return Questions(
             points,
             [check_scalar(text, "--budget") for text in self.budget],
             [check_scalar(text, "--reach") for text in self.reach],
-            None if self.max_data is None else check_scalar(self.max_data, "--max-data"),
+            Constraints(**limits),
+            self.backtest,
         )
 
 
 def scaling(
-    file: File,
+    file: File | None = None,
     /,
     *,
     runs: RunTableOptions = RunTableOptions(),
@@ -102,7 +136,7 @@ def scaling(
     ask: QuestionOptions = QuestionOptions(),
     out: OutputOptions = OutputOptions(),
     kind: Annotated[
-        Literal["runs", "residuals", "contours"] | None,
+        Literal["runs", "isoflop", "residuals", "contours", "backtest"] | None,
         Parameter(group=Group("Picture", sort_key=5.5)),
     ] = None,
     layout: FormatOptions = FormatOptions(),
@@ -115,27 +149,37 @@ def scaling(
     ----------
     file
         A table with a row for each run; or, with no columns named, a law saved by -o law.npz.
+        Leave it out to give a published law by --pin.
     kind
-        What the picture shows, if not the runs with the fit.
+        What the picture shows. By default the runs with the fit, by budget if they share budgets.
     """
-    out.check([file])
+    out.check([Path(name) for name in (file, None if runs.by else ask.compare) if name])
     if kind and not out.pictures:
         raise ValueError("--kind shapes a picture. Add one, as in -o fit.png.")
-    if runs.by and (kind == "contours" or any(p.suffix.lower() == ".npz" for p in out.output)):
-        raise ValueError("Contours and npz files hold one law. Use --where in place of --by.")
+    saves_law = any(path.suffix.lower() == ".npz" for path in out.output)
+    if runs.by and (saves_law or kind in ("isoflop", "contours", "backtest")):
+        held = "npz files" if saves_law else f"Pictures of --kind {kind}"
+        raise ValueError(f"{held} hold one law. Use --where in place of --by.")
 
     from riskcurve.scaling.report import GroupReport, ScalingReport, naming_group
 
-    if not runs.roles and file.suffix.lower() == ".npz":
+    if file is None:
+        groups = [GroupReport(None, _given_law(runs, fit, layout), None)]
+    elif not runs.roles and file.suffix.lower() == ".npz":
         if (runs, fit, layout) != (RunTableOptions(), LawOptions(), FormatOptions()):
             raise ValueError("A saved law is not read or fitted again. Leave out those options.")
         groups = [GroupReport(None, rc.ScalingLaw.load(file), None)]
     else:
         groups = _fit(file, runs, fit, layout)
     questions = ask.parse(groups[0].law.inputs)
+    baseline = None if ask.compare is None else _baseline(ask.compare, groups, runs.by)
     for group in groups:
         with naming_group(group.name):
-            group.ask(questions)
+            # A law in compute alone has no split, so its budgets serve only the comparison.
+            no_split = baseline is not None and len(group.law.inputs) == 1
+            group.ask(replace(questions, budgets=()) if no_split else questions)
+            if baseline is not None and baseline is not group.law:
+                group.compare(baseline, str(ask.compare), questions.budgets)
     output = ScalingReport(groups, runs.by)
     out.deliver(output, output.summary(), kind=kind)
 
@@ -153,6 +197,27 @@ def _fit(
         with naming_group(name), warnings.catch_warnings(action="ignore", category=UserWarning):
             groups.append(GroupReport(name, rc.fit_scaling_law(**columns, **settings), lines))
     return groups
+
+
+def _given_law(runs: RunTableOptions, fit: LawOptions, layout: FormatOptions) -> "rc.ScalingLaw":
+    only_constants = (RunTableOptions(), LawOptions(pin=fit.pin, cost=fit.cost), FormatOptions())
+    if not fit.pin or (runs, fit, layout) != only_constants:
+        raise ValueError(
+            "Name a file of runs or a saved law. With no file, give only --cost and a --pin for "
+            "every parameter."
+        )
+    return rc.ScalingLaw.from_parameters(**fit.arguments()["pin"] | {"cost": fit.cost})
+
+
+def _baseline(name: str, groups: "list[report.GroupReport]", by: str | None) -> "rc.ScalingLaw":
+    if by is None:
+        if not Path(name).is_file():
+            raise ValueError(f"--compare {name} is no saved law. To compare groups, add --by.")
+        return rc.ScalingLaw.load(name)
+    laws = {str(group.name): group.law for group in groups}
+    if name not in laws:
+        raise ValueError(f"--compare {name} is no value of {by!r}. Choose from {', '.join(laws)}.")
+    return laws[name]
 
 
 def _point(text: str, inputs: tuple[str, ...]) -> dict[str, str]:

@@ -42,6 +42,9 @@ class RunTableOptions:
         power law.
     unique_data
         The column of unique tokens, which gives the law for repeated data.
+    run
+        The column that names each row's run, if rows are checkpoints. Those of one run do not count
+        as independent.
     by
         Fit each value of this column apart.
     where
@@ -53,6 +56,7 @@ class RunTableOptions:
     loss: str | None = None
     compute: str | None = None
     unique_data: str | None = None
+    run: str | None = None
     by: str | None = None
     where: Repeated = ()
 
@@ -65,7 +69,7 @@ class RunTableOptions:
         self, path: Path, layout: FormatOptions
     ) -> Iterator[tuple[str | None, dict[str, Any], list[int]]]:
         """For each group: its name, its checked columns, and the lines that they came from."""
-        from riskcurve.scaling.inputs import check_positive
+        from riskcurve.scaling.inputs import check_columns, check_run_labels
 
         conditions = [each for text in self.where for each in scaling_filter.parse(text)]
         frame = _read(path, self._options(conditions), layout)
@@ -78,10 +82,13 @@ class RunTableOptions:
             terminal.note(f"--where keeps {len(frame):,} of {rows:,} runs.")
         for name, runs in self._groups(frame):
             lines = runs.index.tolist()
-            columns = {
-                role: check_positive(runs[column], f"{path}: {column!r}", lines)
-                for role, column in self.roles.items()
-            }
+            cells = {role: runs[column] for role, column in self.roles.items()}
+            names = {role: f"{path}: {column!r}" for role, column in self.roles.items()}
+            # The fit checks these again, but only here can an error name the file's line.
+            numbers, kept, _ = check_columns(cells, names, lines)
+            columns: dict[str, Any] = dict(numbers)
+            if self.run is not None:
+                columns["run"] = check_run_labels(runs[self.run], kept, repr(self.run), lines)
             yield name, columns, lines
 
     def _options(self, conditions: list[scaling_filter.Condition]) -> dict[str, str]:
@@ -92,7 +99,10 @@ class RunTableOptions:
             # Runs that never repeat their data have one column for both.
             if options.setdefault(name, option) != option and role != "unique_data":
                 raise ValueError(f"{options[name]} and {option} both name {name!r}. Change one.")
-        others = {c.column: "--where" for c in conditions} | ({self.by: "--by"} if self.by else {})
+        others = {c.column: "--where" for c in conditions}
+        others |= {
+            name: option for name, option in [(self.by, "--by"), (self.run, "--run")] if name
+        }
         return options | {name: option for name, option in others.items() if name not in options}
 
     def _groups(self, frame: "pd.DataFrame") -> list[tuple[str | None, "pd.DataFrame"]]:

@@ -15,8 +15,10 @@ from riskcurve.plots.diagnosis import draw_diagnosis
 from riskcurve.plots.lines import draw_lines
 from riskcurve.plots.modes import draw_modes
 from riskcurve.plots.scaling import draw_laws, draw_report
+from riskcurve.plots.scaling_backtest import draw_backtest
 from riskcurve.plots.stack import LAYERS, draw_stack
 from riskcurve.plots.surface import draw_heatmap
+from riskcurve.scaling.backtest import Backtest
 from riskcurve.scaling.report import ScalingReport
 from riskcurve.scaling.result import ScalingLaw
 
@@ -51,7 +53,8 @@ def plot(
     kind : str
         For curves: ``"lines"``, ``"heatmap"`` (the default for one curve with two long axes) or
         ``"stack"`` (noise, squared bias and variance). For a decomposition: ``"error"`` (the
-        default) or ``"causes"``. For a scaling law: ``"runs"`` (the default), ``"residuals"`` or
+        default) or ``"causes"``. For a scaling law: ``"runs"``, ``"isoflop"`` (the default where
+        runs share budgets), ``"residuals"``, ``"backtest"`` or
         ``"contours"`` (of the loss, with the compute-optimal frontier). For a diagnosis:
         ``"rows"`` (the default, with the forecast), ``"features"``, ``"penalty"``, ``"time"`` or
         ``"spectrum"``.
@@ -104,6 +107,7 @@ def draw(first: object, /, *others: object, ax: Axes, **options: Any) -> None:
 
 draw.register(Decomposition, draw_modes)
 draw.register(Diagnosis, draw_diagnosis)
+draw.register(Backtest, draw_backtest)
 draw.register(ScalingLaw, draw_laws)
 draw.register(ScalingReport, draw_report)
 

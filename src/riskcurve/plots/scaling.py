@@ -1,30 +1,27 @@
-"""Pictures of a scaling law: its runs, its residuals, and its contours with the frontier."""
+"""Pictures of a scaling law: its runs by size or by budget, its residuals, and its contours."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import ListedColormap, LogNorm
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
+from matplotlib.ticker import PercentFormatter
 
 from riskcurve._types import Floats
 from riskcurve.plots import scales, style
+from riskcurve.plots.amounts import color_scale, log_axis
+from riskcurve.plots.scaling_backtest import draw_backtest
 from riskcurve.plots.style import Key, Look
-from riskcurve.scaling import report
-from riskcurve.scaling.allocation import best_split
-from riskcurve.scaling.inputs import format_amount
+from riskcurve.scaling import isoflop, wording
 from riskcurve.scaling.report import ScalingReport
 from riskcurve.scaling.result import ScalingLaw
 
-# The palest end of viridis is lost on white.
-_COLORS = ListedColormap(colormaps["viridis"](np.linspace(0, 0.9, 256)))
+_KINDS = ("runs", "isoflop", "residuals", "contours", "backtest")
 _MAX_LINES, _DEFAULT_LINES = 10, 6
 _ACCENT = Look.numbered(1).color
+# A law with no runs is drawn over the budgets at which language models are trained.
+_USUAL_COMPUTE = np.array([1e18, 1e24])
 
 
 def draw_laws(
@@ -33,20 +30,33 @@ def draw_laws(
     """Draw one law, or the runs or residuals of several."""
     if not all(isinstance(law, ScalingLaw) and law.inputs == laws[0].inputs for law in laws):
         raise ValueError("A scaling law can be drawn only with other laws in the same inputs.")
-    if kind not in (None, "runs", "residuals", "contours"):
-        raise ValueError(f"kind must be 'runs', 'residuals' or 'contours' for a law, not {kind!r}.")
-    names = _names(len(laws), labels)
+    if kind not in (None, *_KINDS):
+        raise ValueError(f"kind must be one of {', '.join(_KINDS)} for a law, not {kind!r}.")
+    names, law = _names(len(laws), labels), laws[0]
+    alone = len(laws) == 1 and not labels
+    one_surface = alone and len(law.inputs) > 1
+    kind = kind or (_default_kind(law) if one_surface else "runs")
+    if kind in ("contours", "isoflop") and not one_surface:
+        raise ValueError(f"kind {kind!r} shows one law in both size and data, and takes no labels.")
+    if kind == "backtest":
+        if not alone:
+            raise ValueError("kind 'backtest' shows one law, and takes no labels.")
+        draw_backtest(law.backtest(), ax=ax)
+        return
+    if kind in ("runs", "residuals") and not any(each.estimate.has_runs for each in laws):
+        if kind == "residuals" or law.inputs in (("size",), ("data",)):
+            raise ValueError("A law from constants has no runs to draw. Add a fitted law.")
+        one_surface = False
+
     if kind == "contours":
-        if len(laws) > 1 or len(laws[0].inputs) == 1 or labels:
-            raise ValueError("Contours show one law in both size and data, and take no labels.")
-        keys = _draw_contours(ax, laws[0])
+        keys = _draw_contours(ax, law)
+    elif kind == "isoflop":
+        keys = _draw_by_budget(ax, law)
     elif kind == "residuals":
         keys = _draw_residuals(ax, laws, names)
-    elif len(laws) == 1 and len(laws[0].inputs) > 1 and not labels:
-        keys = _draw_by_size(ax, laws[0])
     else:
-        keys = _draw_by_compute(ax, laws, names)
-    formula = report.formula(laws[0].estimate).replace(" / ", "/").removeprefix("loss = ")
+        keys = _draw_by_size(ax, law) if one_surface else _draw_by_compute(ax, laws, names)
+    formula = wording.formula(law.estimate).replace(" / ", "/").removeprefix("loss = ")
     style.set_title(ax, formula if len(laws) == 1 else "Scaling laws")
     style.add_legend(ax, keys)
 
@@ -55,6 +65,11 @@ def draw_report(scaling_report: ScalingReport, *, ax: Axes, kind: str | None = N
     """Draw the law of each group."""
     labels = [str(group.name) for group in scaling_report.groups] if scaling_report.by else None
     draw_laws(*(group.law for group in scaling_report.groups), ax=ax, kind=kind, labels=labels)
+
+
+def _default_kind(law: ScalingLaw) -> str:
+    runs = law.estimate.regression.runs
+    return "isoflop" if not len(runs) or isoflop.is_isoflop_study(runs) else "runs"
 
 
 def _names(count: int, labels: Sequence[str] | None) -> list[str]:
@@ -69,7 +84,7 @@ def _names(count: int, labels: Sequence[str] | None) -> list[str]:
 def _draw_by_size(ax: Axes, law: ScalingLaw) -> list[Key]:
     runs = law.to_frame()
     size, data = runs["size"].to_numpy(), runs["data"].to_numpy()
-    shade = ScalarMappable(LogNorm(size.min() / 1.01, size.max() * 1.01), _COLORS)
+    shade = color_scale(ax, size, "size")
     ax.scatter(data, runs["loss"], s=11, c=shade.to_rgba(size), linewidths=0, zorder=3)
     if "unique_data" in law.inputs:
         # Runs of one size differ in their repeats, so no line passes through them.
@@ -84,7 +99,6 @@ def _draw_by_size(ax: Axes, law: ScalingLaw) -> list[Key]:
         for each, color in zip(sizes, shade.to_rgba(sizes), strict=True):
             ax.plot(grid, law.predict(size=each, data=grid), color=color, lw=0.9)
         fit = Line2D([], [], color=style.GREY, lw=0.9)
-    _color_bar(ax, shade, "size")
     _frame_losses(ax, "data", data, runs[["loss", "fitted"]].to_numpy())
     dots = Line2D([], [], color=style.GREY, marker="o", ms=3, ls="")
     return [
@@ -94,20 +108,52 @@ def _draw_by_size(ax: Axes, law: ScalingLaw) -> list[Key]:
     ]
 
 
+def _draw_by_budget(ax: Axes, law: ScalingLaw) -> list[Key]:
+    """IsoFLOP profiles: the loss against size, with a line for each budget."""
+    runs, extent = law.estimate.regression.runs, _extent([law])
+    size, compute = runs.amounts[0], law.cost * np.exp(runs.log_budget)
+    shade = color_scale(ax, extent, "compute")
+    groups = isoflop.shared_budgets(runs)
+    budgets = np.array([np.median(compute[group]) for group in groups])
+    if not groups:
+        budgets = np.geomspace(extent.min(), extent.max(), _DEFAULT_LINES)
+    best_size, best_data = _frontier(law, budgets)
+    best_loss = np.asarray(law.predict(size=best_size, data=best_data))
+    spans = [size[group] for group in groups] or [np.array([x / 8, x * 8]) for x in best_size]
+    sizes, losses = [size], [runs.loss]
+    for budget, span in zip(budgets, spans, strict=True):
+        sizes.append(grid := _log_grid(span))
+        losses.append(np.asarray(law.predict(size=grid, data=budget / law.cost / grid)))
+        ax.plot(grid, losses[-1], color=shade.to_rgba(budget), lw=0.9)
+    (frontier,) = ax.plot(best_size, best_loss, "x--", color=_ACCENT, lw=0.7, ms=4, zorder=4)
+    keys = [Key(Line2D([], [], color=style.GREY, lw=0.9), "fit"), Key(frontier, "best size")]
+
+    on_line = np.isin(np.arange(len(runs)), np.concatenate(groups) if groups else range(len(runs)))
+    for chosen, name, area, alpha in [
+        (on_line, "runs", 11, 1),
+        (~on_line, "other budgets", 5, 0.7),
+    ]:
+        if chosen.any():
+            colors = shade.to_rgba(compute[chosen], alpha)
+            ax.scatter(size[chosen], runs.loss[chosen], s=area, c=colors, linewidths=0, zorder=3)
+            dot = Line2D([], [], color=style.GREY, marker="o", ms=area**0.5, mew=0, ls="")
+            keys.append(Key(dot, name))
+    _frame_losses(ax, "size", np.concatenate(sizes), np.concatenate([*losses, best_loss]))
+    outliers = np.isin(runs.rows, [run.row for run in law.outliers])
+    return [*keys, *_circle_outliers(ax, size, runs.loss, outliers)]
+
+
 def _draw_by_compute(ax: Axes, laws: Sequence[ScalingLaw], names: Sequence[str]) -> list[Key]:
-    keys, losses, axis = [], [], _axis(laws[0])
+    keys, losses, axis, extent = [], [], _axis(laws[0]), _extent(laws)
     for number, (law, name) in enumerate(zip(laws, names, strict=True)):
-        look, x = Look.numbered(number), _positions(law)
-        grid = _log_grid(x)
-        if len(law.inputs) == 1:
-            line = law.predict(**{axis: grid})
-        else:
-            size, data = _frontier(law, grid)
-            line = law.predict(size=size, data=data)
-        losses += [law.to_frame()["loss"].to_numpy(), np.asarray(line)[-1:]]
-        keys.append(Key(_dots(ax, x, losses[-2], look), name))
-        ax.plot(grid, line, color=look.color, lw=1.1)
-    _frame_losses(ax, axis, np.concatenate(list(map(_positions, laws))), np.concatenate(losses))
+        look, x, has_runs = Look.numbered(number), _positions(law), law.estimate.has_runs
+        grid = _log_grid(x if has_runs else extent)
+        line = np.asarray(law.predict(**dict(zip(law.inputs, _frontier(law, grid), strict=False))))
+        losses += [law.to_frame()["loss"].to_numpy(), line[-1:] if has_runs else line]
+        dots = _dots(ax, x, losses[-2], look)
+        (curve,) = ax.plot(grid, line, color=look.color, lw=1.1)
+        keys.append(Key(dots if has_runs else curve, name))
+    _frame_losses(ax, axis, extent, np.concatenate(losses))
     meaning = "fit" if len(laws[0].inputs) == 1 else "least loss for the compute"
     return [*keys, Key(Line2D([], [], color=style.GREY, lw=1.1), meaning)]
 
@@ -120,28 +166,30 @@ def _draw_residuals(ax: Axes, laws: Sequence[ScalingLaw], names: Sequence[str]) 
         excess = np.expm1(runs["residual"])
         keys.append(Key(_dots(ax, x, excess, Look.numbered(number)), name))
         rings += _circle_outliers(ax, x, excess, runs["outlier"])
-    _log_axis(ax, "x", np.concatenate(list(map(_positions, laws))))
+    log_axis(ax, "x", np.concatenate(list(map(_positions, laws))))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     style.set_labels(ax, _axis(laws[0]), "loss above the fit")
     return [*keys, *rings[:1]]
 
 
 def _draw_contours(ax: Axes, law: ScalingLaw) -> list[Key]:
-    runs, compute = law.to_frame(), _positions(law)
-    size, data = _log_grid(runs["size"], 2, 8), _log_grid(runs["data"], 2, 8)
+    runs, compute = law.to_frame(), _extent([law])
+    spans = (runs["size"], runs["data"]) if len(runs) else _frontier(law, compute)
+    size, data = (_log_grid(span, 2, 8) for span in spans)
     loss = np.asarray(law.predict(size=size[:, None], data=data))
     levels = np.unique([float(f"{x:.3g}") for x in np.quantile(loss, np.linspace(0.04, 0.9, 8))])
     lines = ax.contour(data, size, loss, levels, colors="0.55", linewidths=0.6)
     dots = _dots(ax, runs["data"], runs["size"], Look.numbered(0))
     best_size, best_data = _frontier(law, _log_grid(compute, 1e3, 1e4))
     (frontier,) = ax.plot(best_data, best_size, color=_ACCENT, lw=1.5)
-    _log_axis(ax, "x", data)
-    _log_axis(ax, "y", size)
+    log_axis(ax, "x", data)
+    log_axis(ax, "y", size)
     ax.set(xlim=(data[0], data[-1]), ylim=(size[0], size[-1]))
     ax.clabel(lines, fmt=scales.number, fontsize="x-small", colors=style.GREY)
     style.set_labels(ax, "data", "size")
     level = Line2D([], [], color="0.55", lw=0.6)
-    return [Key(dots, "runs"), Key(level, "equal loss"), Key(frontier, "compute-optimal")]
+    keys = [Key(level, "equal loss"), Key(frontier, "compute-optimal")]
+    return [Key(dots, "runs"), *keys] if len(runs) else keys
 
 
 def _axis(law: ScalingLaw) -> str:
@@ -154,12 +202,16 @@ def _positions(law: ScalingLaw) -> Floats:
     return amounts.prod(axis=1) * (law.cost if len(law.inputs) > 1 else 1)
 
 
+def _extent(laws: Sequence[ScalingLaw]) -> Floats:
+    """The positions of all the runs, or the usual ones if there are no runs."""
+    positions = np.concatenate(list(map(_positions, laws)))
+    return positions if len(positions) else _USUAL_COMPUTE
+
+
 def _frontier(law: ScalingLaw, compute: Floats) -> Floats:
-    """The best size and data for each budget."""
-    form, theta = law.estimate.regression.form, law.estimate.theta[None]
-    log_budgets = np.log(compute / law.cost)
-    splits = [best_split(form, theta, log_budget, math.inf) for log_budget in log_budgets]
-    return np.exp(np.array(splits)[:, :2, 0, 0].T)
+    """The inputs of least loss for each budget, with a row for each input but unique data."""
+    log_budgets = np.array(list(map(law.estimate.log_budget, compute)))
+    return np.exp(law.estimate.frontier(log_budgets))[:2]
 
 
 def _log_grid(values: Any, below: float = 1.15, above: float = 1.15) -> Floats:
@@ -178,26 +230,6 @@ def _circle_outliers(ax: Axes, x: Any, y: Any, outlier: Any) -> list[Key]:
 
 
 def _frame_losses(ax: Axes, name: str, x: Floats, losses: Floats) -> None:
-    _log_axis(ax, "x", x)
+    log_axis(ax, "x", x)
     scales.scale_errors(ax, losses.ravel(), np.empty(0))
     style.set_labels(ax, name, "loss")
-
-
-def _log_axis(ax: Axes, which: str, values: Floats) -> None:
-    ax.set(**{f"{which}scale": "log"})
-    _tick_amounts(getattr(ax, f"{which}axis"), values.min(), values.max())
-
-
-def _color_bar(ax: Axes, shade: Any, name: str) -> None:
-    bar = ax.figure.colorbar(shade, ax=ax, pad=0.02)
-    bar.set_label(name)
-    bar.ax.tick_params(labelsize="small")
-    _tick_amounts(bar.ax.yaxis, shade.norm.vmin, shade.norm.vmax)
-
-
-def _tick_amounts(axis: Any, low: float, high: float) -> None:
-    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 150 * low else (1,), numticks=8))
-    axis.set_major_formatter(
-        FuncFormatter(lambda value, _: format_amount(value).replace("e+", "e"))
-    )
-    axis.set_minor_formatter(NullFormatter())

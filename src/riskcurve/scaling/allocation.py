@@ -1,91 +1,150 @@
 """The compute-optimal split of a budget between model size and data.
 
-Since ``compute = cost * size * data``, a budget fixes size times data, and `log_budget` is the log
-of that product. `log_cap` is the log of the most data allowed, or infinity.
+Training costs ``cost * size * data``. Inference is a forward pass only, which costs a third as
+much for each token (Sardana et al. 2024). So a budget fixes ``size * (data + inference_data / 3)``,
+and `log_budget` is the log of that product.
 """
 
 import math
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from riskcurve._types import Floats
 from riskcurve.scaling.laws import LawForm
 
+INFERENCE_SHARE = 1 / 3
 # Logs are clipped to this, so that amounts stay finite when a term of the law is negligible.
-_MAX_LOG = 300.0
+MAX_LOG = 300.0
+# This log stands for an infinite amount. Unlike infinity, it can be subtracted from itself.
+_ENDLESS = 1e9
 _GRID = np.linspace(-1, 1, 17)
-_N_REFINEMENTS = 10
+_SEARCH_HALF_WIDTH, _N_REFINEMENTS = 64.0, 12
 
 
-def best_split(form: LawForm, theta: Floats, log_budget: float, log_cap: float) -> Floats:
-    """The log inputs of least loss for each row of `theta`, of shape (n_inputs, n_fits, 1).
+@dataclass(frozen=True)
+class Constraints:
+    """Caps on data and size, and the data that the model will process once it is trained.
 
-    Without a cap this is the closed form for the law of Hoffmann et al. (2022). For the
-    repeated-data law the cap is on unique data, which may be used for several epochs.
+    For the repeated-data law `max_data` caps the unique data, which may be used many times.
     """
+
+    max_data: float = math.inf
+    max_size: float = math.inf
+    inference_data: float = 0.0
+
+
+UNCONSTRAINED = Constraints()
+
+
+def best_split(
+    form: LawForm,
+    theta: Floats,
+    log_budget: float | Floats,
+    constraints: Constraints = UNCONSTRAINED,
+) -> Floats:
+    """The log inputs of least loss, of shape (n_inputs, n).
+
+    Either `theta` has n rows or `log_budget` has n values. With no inference and no repeats, this
+    is the closed form for the law of Hoffmann et al. (2022). A law in one input spends all on it.
+    """
+    log_budgets = np.reshape(log_budget, (-1, 1))
+    if len(form.terms) == 1:
+        return log_budgets.T
     _, log_size_coef, b, log_data_coef, a = theta.T[:5, :, None]
-    log_data = (np.log(a / b) + log_data_coef - log_size_coef + b * log_budget) / (a + b)
-    log_data = log_data.clip(-_MAX_LOG, _MAX_LOG)
-    if "unique_data" not in form.inputs:
-        log_data = np.minimum(log_data, log_cap)
-        return np.stack([log_budget - log_data, log_data])
-    if (capped := log_data > log_cap).any():
-        log_data = np.where(capped, _search_epochs(form, theta, log_budget, log_cap), log_data)
-    return _inputs_with_repeats(log_budget, log_data, log_cap)
+    log_data = (np.log(a / b) + log_data_coef - log_size_coef + b * log_budgets) / (a + b)
+    log_data = log_data.clip(-MAX_LOG, MAX_LOG)
+    repeats = (log_data > math.log(constraints.max_data)) & bool(form.decays)
+    if (no_closed_form := repeats | (constraints.inference_data > 0)).any():
+        searched = _search(form, theta, log_budgets, log_data, constraints)
+        log_data = np.where(no_closed_form, searched, log_data)
+    return split_at(form, log_budgets, log_data, constraints)[..., 0]
 
 
-def least_loss(form: LawForm, theta: Floats, log_data: float) -> Floats:
-    """The loss at infinite size after one pass over the data, for each row of `theta`."""
-    log_inputs = np.array([math.inf, log_data, log_data])[: len(form.inputs), None]
-    return form.loss(theta, log_inputs)[:, 0]
+def split_at(
+    form: LawForm, log_budget: float | Floats, log_data: Floats, constraints: Constraints
+) -> Floats:
+    """The log inputs that spend the budget on as near to `log_data` as the caps allow.
+
+    The loss has one minimum along a budget, so the best split under caps is the nearest to the
+    best without them. If both caps bind, part of the budget is left over.
+    """
+    log_max_data, log_max_size = math.log(constraints.max_data), math.log(constraints.max_size)
+    inference = INFERENCE_SHARE * constraints.inference_data
+    with np.errstate(divide="ignore"):
+        data_at_max_size = np.maximum(np.exp(log_budget - log_max_size) - inference, 0)
+        log_data = np.maximum(log_data, np.log(data_at_max_size))
+        log_unique = np.minimum(log_data, log_max_data)
+        log_data = log_data if form.decays else log_unique
+        log_size = np.minimum(log_budget - np.logaddexp(log_data, np.log(inference)), log_max_size)
+    return np.stack([log_size, log_data, log_unique])[: len(form.inputs)]
 
 
-def loss_limit(form: LawForm, theta: Floats, log_cap: float) -> float:
-    """The loss at infinite compute, under the cap on data."""
-    if log_cap == math.inf:
-        return float(theta[0])
-    log_inputs = (
-        [math.inf, math.inf, log_cap] if "unique_data" in form.inputs else [math.inf, log_cap]
-    )
-    return form.loss(theta[None], np.array(log_inputs)[:, None]).item()
+def least_loss(form: LawForm, theta: Floats, log_data: float) -> float:
+    """The loss at infinite size after one pass over the data."""
+    return _loss_at(form, theta, [math.inf, log_data, log_data])
 
 
-def log_budget_for(form: LawForm, theta: Floats, loss: float, log_cap: float) -> float:
+def loss_limit(form: LawForm, theta: Floats, constraints: Constraints) -> float:
+    """The loss at infinite compute, under the caps."""
+    log_max_data = math.log(constraints.max_data)
+    log_data = math.inf if form.decays else log_max_data
+    return _loss_at(form, theta, [math.log(constraints.max_size), log_data, log_max_data])
+
+
+def log_budget_for(
+    form: LawForm, theta: Floats, loss: float, constraints: Constraints = UNCONSTRAINED
+) -> float:
     """The least `log_budget` whose best split reaches `loss`; infinite if none in range does."""
-    # scipy.optimize is slow to import, and nothing else in a scaling fit needs it.
-    from scipy.optimize import bisect
 
-    def sign(log_budget: float) -> int:
-        # Near the floor, a range of budgets rounds to the same loss. A sign that is never 0 makes
-        # the search go on to the least of them.
-        split = best_split(form, theta[None], log_budget, log_cap)
-        return -1 if form.loss(theta[None], split).item() <= loss else 1
+    def reaches(log_budget: float) -> bool:
+        split = best_split(form, theta[None], log_budget, constraints)
+        return bool(form.loss(theta[None], split).item() <= loss)
 
     # The loss can overflow at the low end of the bracket, which bisection does not mind.
     with np.errstate(over="ignore"):
-        if sign(_MAX_LOG) > 0:
+        if not reaches(MAX_LOG):
             return math.inf
-        if sign(-_MAX_LOG) < 0:
-            return -_MAX_LOG
-        return bisect(sign, -_MAX_LOG, _MAX_LOG, xtol=1e-12)
+        return -MAX_LOG if reaches(-MAX_LOG) else turning_point(reaches, -MAX_LOG, MAX_LOG, 1e-12)
 
 
-def _inputs_with_repeats(log_budget: float, log_data: Floats, log_cap: float) -> Floats:
-    """The logs of size, data and unique data."""
-    return np.stack([log_budget - log_data, log_data, np.minimum(log_data, log_cap)])
+def turning_point(holds: Callable[[float], bool], low: float, high: float, tol: float) -> float:
+    """Where a condition that differs at `low` and `high` changes, by bisection."""
+    # scipy.optimize is slow to import, and nothing else in a scaling fit needs it.
+    from scipy.optimize import bisect
+
+    # Near the floor, a range of budgets rounds to the same loss. A sign that is never 0 makes
+    # the search go on to the end of that range.
+    return bisect(lambda x: 1 if holds(x) else -1, low, high, xtol=tol)
 
 
-def _search_epochs(form: LawForm, theta: Floats, log_budget: float, log_cap: float) -> Floats:
-    """The best log data, between 1 and e ** 16 epochs, for each row of `theta`.
+def _loss_at(form: LawForm, theta: Floats, log_inputs: list[float]) -> float:
+    finite = np.minimum(log_inputs[: len(form.inputs)], _ENDLESS)
+    return form.loss(theta[None], finite[:, None]).item()
+
+
+def _search(
+    form: LawForm, theta: Floats, log_budget: Floats, start: Floats, constraints: Constraints
+) -> Floats:
+    """The log data of least loss, for each row of `start`.
 
     A grid is refined around its best point. Unlike a scalar minimiser, that handles all the
     bootstrap refits in one array operation.
     """
-    half_width = 8.0
-    best = np.full((len(theta), 1), log_cap + half_width)
+    # The floor moves no minimum, and would round away the differences near it.
+    theta = np.broadcast_to(theta, (len(start), theta.shape[1])).copy()
+    theta[:, 0] = 0
+    # Caps make the loss flat beyond them, which would mislead the search. They are applied later.
+    uncapped = Constraints(
+        max_data=constraints.max_data if form.decays else math.inf,
+        inference_data=constraints.inference_data,
+    )
+    best, half_width = start, _SEARCH_HALF_WIDTH
     for _ in range(_N_REFINEMENTS):
         grid = best + half_width * _GRID
-        losses = form.loss(theta, _inputs_with_repeats(log_budget, grid, log_cap))
+        with np.errstate(over="ignore"):
+            losses = form.loss(theta, split_at(form, log_budget, grid, uncapped))
         best = np.take_along_axis(grid, losses.argmin(axis=1)[:, None], axis=1)
         half_width /= 8
     return best

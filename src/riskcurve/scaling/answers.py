@@ -1,9 +1,9 @@
-"""What a scaling law answers: a predicted loss, and the best use of a budget."""
+"""What a scaling law answers: a predicted loss, the best use of a budget, and a comparison."""
 
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from riskcurve._types import Floats
+from riskcurve._types import Bools, Floats
 from riskcurve.scaling.bootstrap import Interval
 
 Values: TypeAlias = float | Floats
@@ -25,6 +25,9 @@ class Prediction:
         The same without the scatter: the interval for the typical loss of such runs.
     extrapolation
         The greatest factor by which an input, or compute, lies outside the runs'; 1 within them.
+    fragile
+        Whether the loss lies beyond the runs and depends on a parameter that is unidentified, at
+        its limit or barely determined.
     """
 
     loss: Values
@@ -33,6 +36,7 @@ class Prediction:
     mean_low: Values
     mean_high: Values
     extrapolation: Values
+    fragile: bool | Bools
 
 
 @dataclass(frozen=True)
@@ -46,15 +50,18 @@ class Allocation:
     epochs
         Data over unique data. It exceeds 1 only for the repeated-data law under a cap.
     extrapolation
-        As in a `Prediction`.
+        As in a `Prediction`; NaN for a law that has no runs.
     intervals
-        95% intervals for size, data, data_per_size and one run's loss; empty with no bootstrap.
-        Only that of the loss allows for misfit.
+        95% intervals for size, data, data_per_size, one run's loss and, with the repeated-data
+        law, epochs. All allow for misfit. Empty with no bootstrap.
     alternatives
         The data per size under other reasonable fits, by their description.
-    fragile
-        Whether an alternative moves the data per size by a factor of 2, its interval spans a
-        factor of 10, or the runs leave a parameter unidentified.
+    fragile, reasons
+        Whether the runs fail to settle the split, and why: an alternative moves the data per size
+        by a factor of 2, the refits spread it over a factor of 10, or it depends on a parameter
+        that is unidentified, at its limit or barely determined.
+    training_compute, inference_compute
+        What each takes of the budget. They add up to less only if size and data are both capped.
     """
 
     compute: float
@@ -67,3 +74,34 @@ class Allocation:
     intervals: dict[str, Interval]
     alternatives: dict[str, float]
     fragile: bool
+    reasons: tuple[str, ...]
+    training_compute: float
+    inference_compute: float
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One recipe against another, each at its own best split of the same compute.
+
+    Attributes
+    ----------
+    compute, loss, other_loss
+        The budget, and the loss that each law reaches with it.
+    difference
+        `loss` less `other_loss`: negative if the first recipe is the better.
+    multiplier
+        The compute that the other recipe needs to reach `loss`, over `compute`: above 1 if the
+        first recipe is the better, and infinite if the other never gets there.
+    extrapolation
+        As in a `Prediction`, for the law that is further from its runs.
+    intervals
+        95% intervals for difference and multiplier. Empty if either fit has no bootstrap.
+    """
+
+    compute: float
+    loss: float
+    other_loss: float
+    difference: float
+    multiplier: float
+    extrapolation: float
+    intervals: dict[str, Interval]

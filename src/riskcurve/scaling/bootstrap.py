@@ -1,5 +1,6 @@
 """The Bayesian bootstrap of a fit, and the 95% percentile intervals that it gives."""
 
+import math
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -11,6 +12,7 @@ from riskcurve.scaling.regression import LawRegression
 
 Interval: TypeAlias = tuple[float, float]
 
+UNBOUNDED = (0.0, math.inf)
 NORMAL_95 = 1.96
 # A bound on the size of temporary arrays that have a row for each refit.
 MAX_ELEMENTS = 1_000_000
@@ -18,6 +20,8 @@ MAX_ELEMENTS = 1_000_000
 # 95% in simulation. The bootstrap is too wide for an L1 fit and too narrow for least squares.
 # `python benchmarks/scaling.py` measures the coverage.
 _L1_CORRECTION, _L2_CORRECTION = -0.5, 0.35
+# The floor and the size term can follow the luck of this many runs, whatever their checkpoints.
+RUN_LEVEL_PARAMETERS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,13 +39,6 @@ class BootstrapSample:
         low, high = np.quantile(values[1:] - values[0], [0.025, 0.975], axis=0, method="weibull")
         return self.width_factor * np.stack([np.minimum(low, 0), np.maximum(high, 0)])
 
-    def positive_interval(self, values: Floats) -> Interval:
-        """The 95% interval of a positive statistic, formed on the log scale."""
-        with np.errstate(over="ignore"):
-            logs = np.log(values.clip(1e-300, 1e300))
-            low, high = np.exp(logs[0] + self.margins(logs))
-        return float(low), float(high)
-
 
 def resample(
     regression: LawRegression, theta: Floats, n_resamples: int, seed: int
@@ -49,19 +46,25 @@ def resample(
     """Refit with independent exponential weights on the runs (the Bayesian bootstrap).
 
     Unlike drawing with replacement, that never loses a run, so a small table keeps all its sizes.
+    The checkpoints of one run share a weight.
     """
-    rng, n_runs = np.random.default_rng(seed), len(regression.runs)
-    batch_size = max(1, MAX_ELEMENTS // n_runs)
+    rng, runs = np.random.default_rng(seed), regression.runs
+    batch_size = max(1, MAX_ELEMENTS // len(runs))
     refits = []
     for done in range(0, n_resamples, batch_size):
-        sample_weight = rng.standard_exponential((min(batch_size, n_resamples - done), n_runs))
-        refits.append(regression.refit(theta, sample_weight))
+        shape = (min(batch_size, n_resamples - done), runs.n_independent)
+        refits.append(regression.refit(theta, rng.standard_exponential(shape)[:, runs.run_index]))
     return BootstrapSample(np.vstack([theta, *refits]), _width_factor(regression, theta))
 
 
 def _width_factor(regression: LawRegression, theta: Floats) -> float:
     """The small-sample correction of the intervals' width. It tends to 1 as runs are added."""
     n_runs, n_free, residual_df = len(regression.runs), regression.n_free, regression.residual_df
+    if (n_independent := regression.runs.n_independent) < n_runs:
+        # This is the usual correction for a few clusters: their spread is too small, as the
+        # fit follows them, and it is estimated from few.
+        df = max(n_independent - min(n_free, RUN_LEVEL_PARAMETERS), 1)
+        return float(np.sqrt(n_independent / df) * stdtrit(df, 0.975) / NORMAL_95)
     n_within_delta = int((np.abs(regression.residuals(theta)) <= regression.delta).sum())
     # This share is 1 for least squares. It is 0 for an L1 fit, which interpolates n_free runs.
     quadratic_share = max(n_within_delta - n_free, 0) / residual_df

@@ -1,4 +1,4 @@
-"""Diagnostics of a fit: outliers, prediction of held-out runs, and identifiability."""
+"""Diagnostics of a fit: outliers, the scatter of the runs, and identifiability."""
 
 from dataclasses import dataclass, replace
 
@@ -6,7 +6,6 @@ import numpy as np
 from scipy.special import stdtrit
 
 from riskcurve._types import Bools, Floats
-from riskcurve.scaling.bootstrap import NORMAL_95, resample
 from riskcurve.scaling.inputs import Runs
 from riskcurve.scaling.laws import LawForm
 from riskcurve.scaling.regression import LawRegression
@@ -14,10 +13,10 @@ from riskcurve.scaling.regression import LawRegression
 # The median absolute value of a standard normal variable.
 _NORMAL_MAD = 0.6745
 
-_HOLD_OUT_SHARES = (0.1, 0.3)
-_HOLD_OUT_RESAMPLES = 100
+# The scatter near a budget is measured on half of the runs, but on no fewer than this.
+_MIN_SCATTER_RUNS = 10
 # Budgets or sizes whose logs differ by less than this count as tied.
-_TIE_TOL = 0.02
+TIE_TOL = 0.02
 
 # Singular values of the Jacobian below this share of the largest count as 0.
 _RANK_TOL = 1e-7
@@ -36,35 +35,10 @@ class Outlier:
     fitted: float
 
 
-@dataclass(frozen=True)
-class HoldOut:
-    """A refit without the largest runs, and how it predicts them.
-
-    Attributes
-    ----------
-    runs
-        How many were held out.
-    extrapolation
-        The greatest factor by which one of them lies beyond the rest.
-    error
-        The mean of their predicted over their true loss, less 1.
-    drift
-        The error in log loss for each unit of log extrapolation.
-    systematic
-        Whether the drift is more than the scatter of the runs explains.
-    """
-
-    runs: int
-    extrapolation: float
-    error: float
-    drift: float
-    systematic: bool
-
-
 def find_outliers(regression: LawRegression, theta: Floats) -> tuple[Outlier, ...]:
     """The runs that fail a Bonferroni test at 5% with a robust scale, furthest first."""
     runs, residuals = regression.runs, regression.residuals(theta)
-    sigma = np.median(_uninterpolated_residuals(regression, theta)) / _NORMAL_MAD
+    sigma = residual_scale(regression, theta)
     # The median absolute residual is 37% as efficient as the standard deviation.
     critical_value = stdtrit(max(0.37 * regression.residual_df, 1), 1 - 0.025 / len(runs))
     n_outliers = np.count_nonzero(np.abs(residuals) > max(critical_value * sigma, 1e-3))
@@ -74,15 +48,30 @@ def find_outliers(regression: LawRegression, theta: Floats) -> tuple[Outlier, ..
     )
 
 
-def residual_margin(regression: LawRegression, theta: Floats) -> float:
-    """The distance from the law, in log loss, within which 95% of runs fall."""
-    residuals = _uninterpolated_residuals(regression, theta)
-    return float(np.quantile(residuals, 0.95, method="median_unbiased"))
+def residual_scale(regression: LawRegression, theta: Floats) -> float:
+    """A robust standard deviation of the runs about the law, in log loss."""
+    return float(np.median(_uninterpolated(regression, theta)[0])) / _NORMAL_MAD
 
 
-def _uninterpolated_residuals(regression: LawRegression, theta: Floats) -> Floats:
-    """The absolute residuals without the `n_free` smallest, which an L1 fit makes 0."""
-    return np.sort(np.abs(regression.residuals(theta)))[regression.n_free :]
+def residual_margin(regression: LawRegression, theta: Floats, log_budget: Floats) -> Floats:
+    """The distance from the law, in log loss, within which 95% of runs fall at each budget.
+
+    Small runs often scatter far more than large ones. So the margin is measured on the smaller and
+    on the larger half of the runs, and interpolated between their middles.
+    """
+    residuals, budgets = _uninterpolated(regression, theta)
+    count = min(max((len(budgets) + 1) // 2, _MIN_SCATTER_RUNS), len(budgets))
+    ordered = np.sort(budgets)
+    halves = [budgets <= ordered[count - 1] + TIE_TOL, budgets >= ordered[-count] - TIE_TOL]
+    margins = [np.quantile(residuals[half], 0.95, method="median_unbiased") for half in halves]
+    return np.interp(log_budget, [np.median(budgets[half]) for half in halves], margins)
+
+
+def _uninterpolated(regression: LawRegression, theta: Floats) -> tuple[Floats, Floats]:
+    """Absolute residuals and log budgets, without the `n_free` runs that an L1 fit interpolates."""
+    residuals = np.abs(regression.residuals(theta))
+    kept = np.argsort(residuals)[regression.n_free :]
+    return residuals[kept], regression.runs.log_budget[kept]
 
 
 def log_extrapolation(runs: Runs, log_inputs: Floats) -> Floats:
@@ -94,45 +83,26 @@ def log_extrapolation(runs: Runs, log_inputs: Floats) -> Floats:
     return np.maximum(above, below).max(axis=0).clip(0)
 
 
+def scaled_down_to(runs: Runs, log_inputs: Floats) -> Floats:
+    """Each point, reduced until neither an input nor compute exceeds the greatest of the runs."""
+    within = np.minimum(log_inputs, runs.log_inputs.max(axis=1)[:, None])
+    excess_budget = (within[:2].sum(axis=0) - runs.log_budget.max()).clip(0)
+    return within - excess_budget / 2
+
+
 def without_largest(regression: LawRegression, count: int, log_key: Floats) -> LawRegression | None:
     """Drop the `count` runs of largest `log_key` and their ties. None if too few are left."""
-    if count >= len(log_key):
+    keys = regression.runs.run_maxima(log_key)
+    if count >= len(keys):
         return None
-    kept = log_key < np.sort(log_key)[-count] - _TIE_TOL
-    reduced = replace(regression, runs=regression.runs[kept])
-    return reduced if kept.any() and reduced.runs.n_distinct >= reduced.min_runs else None
+    kept = keys < np.sort(keys)[-count] - TIE_TOL
+    return restricted(regression, kept[regression.runs.run_index])
 
 
-def hold_outs(regression: LawRegression, seed: int) -> tuple[HoldOut, ...]:
-    """Predict the largest 10% and 30% of the runs from the rest, where enough are left."""
-    runs = regression.runs
-    # Ties can make both shares hold out the same runs, so keep one split of each size.
-    by_size = {}
-    for share in _HOLD_OUT_SHARES:
-        train = without_largest(regression, max(1, round(share * len(runs))), runs.log_budget)
-        if train is not None:
-            by_size[len(train.runs)] = train
-    return tuple(_hold_out(runs, train, seed) for train in by_size.values())
-
-
-def _hold_out(runs: Runs, train: LawRegression, seed: int) -> HoldOut:
-    test = runs[~np.isin(runs.rows, train.runs.rows)]
-    theta = train.fit()
-    bootstrap = resample(train, theta, _HOLD_OUT_RESAMPLES, seed)
-    errors = np.log(train.form.loss(bootstrap.thetas, test.log_inputs)) - test.log_loss
-    distance = log_extrapolation(train.runs, test.log_inputs)
-    # The drift is the slope of the errors on the distance, by least squares through the origin.
-    drifts = errors @ distance / (distance @ distance)
-    margin_from_fit = NORMAL_95 * bootstrap.width_factor * drifts.std()
-    margin_from_noise = residual_margin(train, theta) / np.linalg.norm(distance)
-    margin = np.hypot(margin_from_fit, margin_from_noise)
-    return HoldOut(
-        runs=len(test),
-        extrapolation=float(np.exp(distance.max())),
-        error=float(np.expm1(errors[0]).mean()),
-        drift=float(drifts[0]),
-        systematic=bool(abs(drifts[0]) > max(margin, 1e-9)),
-    )
+def restricted(regression: LawRegression, kept: Bools) -> LawRegression | None:
+    """The regression on some of its runs. None if they are too few to fit."""
+    runs = regression.runs[kept]
+    return replace(regression, runs=runs) if runs.n_distinct >= regression.min_runs else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -197,6 +167,16 @@ def check_identifiability(regression: LawRegression, theta: Floats) -> Identifia
         reasons = ["data grows in step with size, so vary the data for each size"]
     unidentified = tuple(name for name in form.parameters if name in names)
     return Identifiability(unidentified, tuple(reasons), null_spaces, line)
+
+
+def testable(runs: Runs, train: LawRegression, theta: Floats) -> Runs:
+    """Those of `runs` that lie beyond a fit to some of them, and that it determines.
+
+    The early checkpoints of a held-out run are no extrapolation. And where the fit leaves a loss
+    open, as two sizes do for a third, its error is an accident of the solver.
+    """
+    undetermined = check_identifiability(train, theta).not_estimable(train.form, runs.log_inputs)
+    return runs[~undetermined & (runs.log_budget > train.runs.log_budget.max())]
 
 
 def _null_space(regression: LawRegression, theta: Floats, basis: Floats) -> Floats:

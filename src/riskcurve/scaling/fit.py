@@ -2,27 +2,25 @@
 
 import warnings
 from collections.abc import Mapping
-from numbers import Integral
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from numpy.typing import ArrayLike
+
+from riskcurve._checks import require_flags
 from riskcurve._random import seed_of
 from riskcurve._types import Seed
-from riskcurve.scaling import report
+from riskcurve.scaling import settings, sweeps, wording
 from riskcurve.scaling.bootstrap import resample
+from riskcurve.scaling.checkpoints import infer_run_ids
 from riskcurve.scaling.inference import Estimate
-from riskcurve.scaling.inputs import Amounts, check_runs, check_scalar, columns_of, parse_amount
-from riskcurve.scaling.laws import LawForm, form_for
-from riskcurve.scaling.regression import LawRegression
+from riskcurve.scaling.inputs import Amounts, check_runs, check_scalar, columns_of
+from riskcurve.scaling.laws import form_for
+from riskcurve.scaling.regression import DEFAULT_DELTA, LawRegression
 from riskcurve.scaling.result import ScalingLaw
-from riskcurve.scaling.solver import EXPONENT_BOUNDS
 
 if TYPE_CHECKING:
     from riskcurve.curves.result import RiskCurve
-
-# With fewer than 39 refits, even their extremes make less than a 95% interval.
-_RESAMPLES = (39, 100_000)
-_MOST_REFITTED_RUNS = 100_000_000
-_LEAST_DELTA = 1e-6
 
 
 def fit_scaling_law(
@@ -34,9 +32,12 @@ def fit_scaling_law(
     loss: Amounts | None = None,
     compute: Amounts | None = None,
     unique_data: Amounts | None = None,
+    run: ArrayLike | None = None,
+    independent: bool = False,
+    replicates: sweeps.Replicates = "auto",
     pin: Mapping[str, float | str] | None = None,
     tie_exponents: bool = False,
-    delta: float = 1e-3,
+    delta: float = DEFAULT_DELTA,
     cost: float = 6.0,
     bootstrap: int = 1000,
     rng: Seed = 0,
@@ -54,11 +55,21 @@ def fit_scaling_law(
         mean test error the loss.
     data, size, loss
         For each run: the tokens or rows seen, the parameters, and the final loss. Amounts may be
-        text such as ``"70B"`` or ``"1.4T"`` (K, M, B or G, T).
+        text such as ``"70B"`` or ``"1.4T"`` (K, M, B or G, T). Rows with no loss, and rows at
+        step 0, are left out with a note.
     compute
         ``cost * size * data``, in place of either.
     unique_data
         How much of each run's data is not a repeat.
+    run
+        If rows are checkpoints, a label for the run that each belongs to. The checkpoints of one
+        run are resampled and held out together. By default the rows of each size are taken as one
+        run if they look like checkpoints, and a note says so.
+    independent
+        Whether every row is a separate run, however the table looks.
+    replicates
+        Which to fit of several runs with the same size and data: the ``"best"``, as for a sweep of
+        learning rates, or ``"all"``, as for seeds. By default the losses decide.
     pin
         Parameters to hold fixed, as in ``{"floor": 0}``.
     tie_exponents
@@ -89,55 +100,36 @@ def fit_scaling_law(
             raise ValueError("Give a curve or columns of runs, not both.")
         given = columns_of(curve)
     cost, seed = check_scalar(cost, "cost"), seed_of(rng)
-    runs = check_runs(given, cost)
-    _check_bootstrap(bootstrap, len(runs))
-    pins = _check_pins(form_for(runs.inputs), pin or {}, tie_exponents)
-    regression = LawRegression(runs, pins, bool(tie_exponents), _check_delta(delta))
+    require_flags(independent=independent)
+    if independent and run is not None:
+        raise ValueError("run groups the rows, and independent says that none belong together.")
+    runs, notes = check_runs(given, cost, run)
+    pins = settings.check_pins(form_for(runs.inputs), pin or {}, tie_exponents)
+    regression = LawRegression(runs, pins, bool(tie_exponents), settings.check_delta(delta))
     if runs.n_distinct < regression.min_runs:
         raise ValueError(
             f"Fitting {regression.n_free} parameters needs at least {regression.min_runs} runs "
             f"that differ in {' or '.join(runs.inputs)}, not {runs.n_distinct}. Add runs, or pin "
             "parameters."
         )
-    theta = regression.fit()
-    estimate = Estimate(regression, resample(regression, theta, bootstrap, seed), seed, cost)
-    if estimate.identifiability.unidentified:
-        warnings.warn(report.unidentified_note(estimate), stacklevel=2)
-    return ScalingLaw(estimate)
-
-
-def _check_bootstrap(count: object, runs: int) -> None:
-    least, most = _RESAMPLES[0], min(_RESAMPLES[1], _MOST_REFITTED_RUNS // runs)
-    if not isinstance(count, Integral) or not (count == 0 or least <= int(count) <= most):
+    regression, sweep_notes = sweeps.choose_runs(regression, replicates)
+    notes += sweep_notes
+    settings.check_bootstrap(bootstrap, len(regression.runs))
+    if bootstrap and run is not None and regression.runs.n_independent == 1:
         raise ValueError(
-            f"bootstrap is {count!r}; it must be 0, or a whole number from {least} to {most:,}."
+            "All rows are checkpoints of one run, which cannot show how runs vary. Add runs, or "
+            "set bootstrap to 0 for a fit without intervals."
         )
-
-
-def _check_delta(delta: float) -> float:
-    if not (value := parse_amount(delta)) >= _LEAST_DELTA:
-        raise ValueError(f"delta is {delta!r}; it must be at least {_LEAST_DELTA:g}.")
-    # No log residual reaches 1000, so the cap changes no fit. It keeps an infinite delta finite.
-    return min(value, 1e3)
-
-
-def _check_pins(form: LawForm, pin: Mapping[str, float | str], tied: bool) -> dict[str, float]:
-    pins = {}
-    for name, given in pin.items():
-        if name not in form.parameters:
-            raise ValueError(f"Cannot pin {name!r}: choose from {', '.join(form.parameters)}.")
-        zero_floor = name == "floor" and parse_amount(given) == 0
-        pins[name] = 0.0 if zero_floor else check_scalar(given, f"The pinned {name}")
-        if name.endswith("_exponent") and pins[name] > EXPONENT_BOUNDS[1]:
-            raise ValueError(
-                f"The pinned {name} is {given}; it must be at most {EXPONENT_BOUNDS[1]:g}."
-            )
-    if not tied:
-        return pins
-    if len(form.terms) == 1:
-        raise ValueError(f"A law in {form.terms[0]} alone has one exponent, and nothing to tie.")
-    exponents = ("size_exponent", "data_exponent")
-    values = {pins[name] for name in exponents if name in pins}
-    if len(values) > 1:
-        raise ValueError("The exponents are tied but pinned to different values. Pin only one.")
-    return pins | {name: value for value in values for name in exponents}
+    theta = regression.fit()
+    may_be_checkpoints = curve is None and run is None and not independent
+    if may_be_checkpoints and (run_ids := infer_run_ids(regression, theta)) is not None:
+        regression = replace(regression, runs=replace(regression.runs, run_ids=run_ids))
+        notes.append(
+            "The rows of each size look like checkpoints of one run, and count as one in the "
+            "intervals. If they are not, name each row's run, or set independent."
+        )
+    sample = resample(regression, theta, bootstrap, seed)
+    estimate = Estimate(regression, sample, seed, cost, tuple(notes))
+    if estimate.identifiability.unidentified:
+        warnings.warn(wording.unidentified_note(estimate), stacklevel=2)
+    return ScalingLaw(estimate)

@@ -1,35 +1,60 @@
-"""A fitted law on plain arrays: its intervals, its sensitivity to the runs, and its saved form."""
+"""A fitted law on plain arrays: its intervals, and its sensitivity to the runs."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
-from riskcurve._types import Floats
-from riskcurve.scaling import diagnostics
-from riskcurve.scaling.allocation import best_split
-from riskcurve.scaling.answers import Allocation
-from riskcurve.scaling.bootstrap import MAX_ELEMENTS, NORMAL_95, BootstrapSample, Interval
+from riskcurve._types import Bools, Floats
+from riskcurve.scaling import diagnostics, misfit
+from riskcurve.scaling.allocation import UNCONSTRAINED, Constraints, best_split
+from riskcurve.scaling.bootstrap import (
+    MAX_ELEMENTS,
+    NORMAL_95,
+    UNBOUNDED,
+    BootstrapSample,
+    Interval,
+)
 from riskcurve.scaling.inputs import Runs
-from riskcurve.scaling.regression import LawRegression
+from riskcurve.scaling.laws import LawForm
+from riskcurve.scaling.regression import DEFAULT_DELTA, LawRegression
+from riskcurve.scaling.solver import DECAY_BOUNDS, EXPONENT_BOUNDS
 
-_UNBOUNDED = (0.0, math.inf)
-# An allocation is fragile if another fit moves data per size by more than the first factor, or if
-# the interval of data per size spans more than the second.
-_FRAGILE_SHIFT, _FRAGILE_SPAN = 2.0, 10.0
-_FILE_KIND = "ScalingLaw"
+UNIDENTIFIED, AT_LIMIT, BARELY_DETERMINED = "unidentified", "at its limit", "barely determined"
+# An exponent or a decay is barely determined if its interval spans more than this factor.
+_LOOSE_SPAN = 5
 
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """A solved regression and its bootstrap. Diagnostics are computed when first needed."""
+    """A solved regression and its bootstrap. Diagnostics are computed when first needed.
+
+    `table_notes` say what was left out of the table as given, and what was inferred about it.
+    """
 
     regression: LawRegression
     bootstrap: BootstrapSample
     seed: int
     cost: float
+    table_notes: tuple[str, ...] = ()
+
+    @classmethod
+    def given(cls, form: LawForm, parameters: Mapping[str, float], cost: float) -> "Estimate":
+        """A law that has no runs, with every parameter pinned."""
+        runs = Runs(form.inputs, np.empty((len(form.inputs), 0)), np.empty(0), np.empty(0, int))
+        theta = [
+            math.log(parameters[name]) if form.is_logged(name) else parameters[name]
+            for name in form.parameters
+        ]
+        regression = LawRegression(runs, parameters, False, DEFAULT_DELTA)
+        return cls(regression, BootstrapSample(np.array([theta]), 1.0), 0, cost)
+
+    @property
+    def has_runs(self) -> bool:
+        """Whether the law was fitted, and not given by its constants."""
+        return len(self.regression.runs) > 0
 
     @property
     def theta(self) -> Floats:
@@ -55,12 +80,44 @@ class Estimate:
     @cached_property
     def identifiability(self) -> diagnostics.Identifiability:
         """Which parameters and predictions the runs cannot determine."""
+        if not self.has_runs:
+            return diagnostics.Identifiability((), (), (), None)
         return diagnostics.check_identifiability(self.regression, self.theta)
 
     @cached_property
-    def hold_outs(self) -> tuple[diagnostics.HoldOut, ...]:
+    def outliers(self) -> tuple[diagnostics.Outlier, ...]:
+        """The runs far from the law, furthest first."""
+        return diagnostics.find_outliers(self.regression, self.theta) if self.has_runs else ()
+
+    @cached_property
+    def hold_outs(self) -> tuple[misfit.HoldOut, ...]:
         """The refits without the largest runs."""
-        return diagnostics.hold_outs(self.regression, self.seed)
+        return misfit.hold_outs(self.regression, self.seed)
+
+    @property
+    def drift(self) -> float:
+        """The standard deviation of misfit in log loss, for each unit of log extrapolation."""
+        return misfit.total_drift(self.hold_outs)
+
+    @cached_property
+    def doubts(self) -> dict[str, str]:
+        """The fitted parameters that cannot be relied on, each with what is wrong with it."""
+        free = [name for name in self.parameters if name not in self.regression.pins]
+        return {name: doubt for name in free if (doubt := self._doubt(name))}
+
+    def _doubt(self, name: str) -> str | None:
+        value = self.parameters[name]
+        if name in self.identifiability.unidentified:
+            return UNIDENTIFIED
+        if name == "floor":
+            return AT_LIMIT if value < 1e-9 * self.regression.runs.loss.min() else None
+        if name.endswith("_coef"):
+            return None  # its interval depends on the units, and on that of its exponent
+        lowest, highest = EXPONENT_BOUNDS if name.endswith("_exponent") else DECAY_BOUNDS
+        if not 1.001 * lowest < value < 0.999 * highest:
+            return AT_LIMIT
+        low, high = self.intervals.get(name, (value, value))
+        return BARELY_DETERMINED if high > _LOOSE_SPAN * low else None
 
     @cached_property
     def alternatives(self) -> dict[str, Floats]:
@@ -69,8 +126,12 @@ class Estimate:
         others = {}
         for name, log_key in [("size", runs.log_inputs[0]), ("compute", runs.log_budget)]:
             if (reduced := diagnostics.without_largest(regression, 3, log_key)) is not None:
-                n_dropped = len(runs) - len(reduced.runs)
+                n_dropped = runs.n_independent - reduced.runs.n_independent
                 others[f"without the {n_dropped} largest runs by {name}"] = reduced
+        ordinary = ~np.isin(runs.rows, [run.row for run in self.outliers])
+        if self.outliers and (reduced := diagnostics.restricted(regression, ordinary)) is not None:
+            count = len(self.outliers)
+            others[f"without the {f'{count} outliers' if count > 1 else 'outlier'}"] = reduced
         if not regression.pins.keys() & {"size_exponent", "data_exponent"}:
             other = replace(regression, tied=not regression.tied)
             if runs.n_distinct >= other.min_runs:
@@ -88,112 +149,76 @@ class Estimate:
         with np.errstate(over="ignore"):
             low, high = np.where(logged, np.exp(ends), ends.clip(0)).tolist()
         fitted = dict(zip(form.parameters, zip(low, high, strict=True), strict=True))
-        unidentified = dict.fromkeys(self.identifiability.unidentified, _UNBOUNDED)
+        unidentified = dict.fromkeys(self.identifiability.unidentified, UNBOUNDED)
         pinned = {name: (value, value) for name, value in self.regression.pins.items()}
         return fitted | unidentified | pinned
+
+    def log_budget(self, compute: float) -> float:
+        """The log of size times data that `compute` buys; for a law in one input, of itself."""
+        return math.log(compute / self.compute(0))
+
+    def compute(self, log_budget: float) -> float:
+        """The inverse of `log_budget`."""
+        return math.exp(log_budget) * (self.cost if len(self.regression.form.terms) > 1 else 1)
+
+    def frontier(
+        self, log_budget: float | Floats, constraints: Constraints = UNCONSTRAINED
+    ) -> Floats:
+        """The log inputs of least loss, with a column for each budget."""
+        return best_split(self.regression.form, self.theta[None], log_budget, constraints)
+
+    def loss(self, log_inputs: Floats) -> Floats:
+        """The law's value at each column of `log_inputs`."""
+        with np.errstate(over="ignore"):
+            return self.regression.form.loss(self.theta[None], log_inputs)[0]
+
+    def log_extrapolation(self, log_inputs: Floats) -> Floats:
+        """The log of the factor by which each point lies outside the runs; NaN with no runs."""
+        if not self.has_runs:
+            return np.full(log_inputs.shape[1], np.nan)
+        return diagnostics.log_extrapolation(self.regression.runs, log_inputs)
+
+    def is_fragile(self, log_inputs: Floats) -> Bools:
+        """Whether each point lies beyond the runs, and its loss depends on one of the `doubts`."""
+        in_use = self.regression.form.parameters_in_use(self.theta, log_inputs)
+        depends = np.any([in_use[name] for name in self.doubts], axis=0)
+        return depends & (self.log_extrapolation(log_inputs) > diagnostics.TIE_TOL)
+
+    def confidence_margins(self, log_inputs: Floats) -> Floats:
+        """Two rows: how far the 95% interval of the typical log loss reaches down, and up.
+
+        More size and more fresh data do not raise the loss. So however far a point lies, its
+        interval reaches no higher than that of a smaller run at the edge of the runs.
+        """
+        if not self.has_runs:
+            return np.zeros((2, log_inputs.shape[1]))
+        margins = self._margins(log_inputs)
+        if not self.regression.form.decays:
+            edge = diagnostics.scaled_down_to(self.regression.runs, log_inputs)
+            with np.errstate(invalid="ignore", divide="ignore"):
+                ceiling = np.log(self.loss(edge) / self.loss(log_inputs)) + self._margins(edge)[1]
+            np.fmin(margins[1], ceiling, out=margins[1], where=np.isfinite(margins[1]))
+        return margins
+
+    def _margins(self, log_inputs: Floats) -> Floats:
+        """The margins of the bootstrap and of misfit, added in quadrature."""
+        form, thetas = self.regression.form, self.bootstrap.thetas
+        n_batches = 1 + log_inputs.shape[1] * len(thetas) // MAX_ELEMENTS
+        batches = np.array_split(log_inputs, n_batches, axis=1)
+        with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+            sampling = [self.bootstrap.margins(np.log(form.loss(thetas, x))) for x in batches]
+            drifted = NORMAL_95 * self.drift * self.log_extrapolation(log_inputs)
+            margins = np.hypot(np.hstack(sampling), drifted)
+            margins[:, self.identifiability.not_estimable(form, log_inputs)] = np.inf
+        return margins
 
     def prediction_bounds(self, log_inputs: Floats) -> Floats:
         """Four rows: the ends of the 95% prediction interval, then of the confidence interval.
 
-        Margins in log loss are added in quadrature. The confidence interval has those of the
-        bootstrap and of misspecification; the prediction interval adds that of the residuals.
+        The prediction interval adds the scatter of one run, in quadrature.
         """
-        form, thetas = self.regression.form, self.bootstrap.thetas
-        n_batches = 1 + log_inputs.shape[1] * len(thetas) // MAX_ELEMENTS
-        batches = np.array_split(log_inputs, n_batches, axis=1)
-        # The worst drift on held-out runs is taken as one standard deviation of misspecification.
-        drift = max((abs(check.drift) for check in self.hold_outs if check.systematic), default=0)
+        confidence = self.confidence_margins(log_inputs)
+        noise = diagnostics.residual_margin(self.regression, self.theta, log_inputs[:2].sum(axis=0))
+        margins = np.vstack([np.hypot(confidence, noise), confidence])
         with np.errstate(over="ignore", invalid="ignore"):
-            sampling = [self.bootstrap.margins(np.log(form.loss(thetas, x))) for x in batches]
-            distance = diagnostics.log_extrapolation(self.regression.runs, log_inputs)
-            confidence = np.hypot(np.hstack(sampling), NORMAL_95 * drift * distance)
-            confidence[:, self.identifiability.not_estimable(form, log_inputs)] = np.inf
-            noise = diagnostics.residual_margin(self.regression, self.theta)
-            margins = np.vstack([np.hypot(confidence, noise), confidence])
-            signs = [[-1], [1], [-1], [1]]
-            return form.loss(self.theta[None], log_inputs) * np.exp(margins * signs)
-
-    def allocate(self, compute: float, log_cap: float) -> Allocation:
-        """The best split of `compute`, with its intervals and its sensitivity to the fit."""
-        form, log_budget = self.regression.form, math.log(compute / self.cost)
-        splits = best_split(form, self.bootstrap.thetas, log_budget, log_cap)[..., 0]
-        best = splits[:, :1]
-        with np.errstate(over="ignore"):
-            size, data = np.exp(splits[:2])
-            amounts = {"size": size, "data": data, "data_per_size": data / size}
-
-        alternatives = {}
-        for description, theta in self.alternatives.items():
-            log_data = best_split(form, theta[None], log_budget, log_cap)[1]
-            alternatives[description] = np.exp(2 * log_data - log_budget).item()
-
-        # The decay constants affect the split only if it repeats data.
-        repeats_data = best[1, 0] > log_cap
-        unidentified = any(
-            repeats_data or name not in form.decays for name in self.identifiability.unidentified
-        )
-        intervals = {}
-        if self.n_resamples:
-            for name, values in amounts.items():
-                intervals[name] = (
-                    _UNBOUNDED if unidentified else self.bootstrap.positive_interval(values)
-                )
-            intervals["loss"] = tuple(self.prediction_bounds(best)[:2, 0].tolist())
-
-        ratio = float(amounts["data_per_size"][0])
-        low, high = intervals.get("data_per_size", (ratio, ratio))
-        shifted = any(max(r, ratio) > _FRAGILE_SHIFT * min(r, ratio) for r in alternatives.values())
-        distance = diagnostics.log_extrapolation(self.regression.runs, best)[0]
-        return Allocation(
-            compute=compute,
-            **{name: float(values[0]) for name, values in amounts.items()},
-            loss=form.loss(self.theta[None], best).item(),
-            epochs=math.exp(best[1, 0] - best[-1, 0]),
-            extrapolation=float(np.exp(distance)),
-            intervals=intervals,
-            alternatives=alternatives,
-            fragile=bool(unidentified or shifted or high > _FRAGILE_SPAN * low),
-        )
-
-    def save(self, path: Path) -> None:
-        """Write the runs, the settings, the optimum and its refits."""
-        import xarray as xr
-
-        from riskcurve.curves import storage
-
-        regression, runs = self.regression, self.regression.runs
-        # These keys are the file format: renaming one makes saved laws unreadable.
-        arrays = {
-            "amounts": (("input", "run"), runs.amounts),
-            "loss": ("run", runs.loss),
-            "rows": ("run", runs.rows),
-            "vectors": (("fit", "parameter"), self.bootstrap.thetas),
-        }
-        attrs = {
-            "inputs": runs.inputs,
-            "pins": dict(regression.pins),
-            "tied": regression.tied,
-            "delta": regression.delta,
-            "stretch": self.bootstrap.width_factor,
-            "seed": self.seed,
-            "cost": self.cost,
-        }
-        storage.save(xr.Dataset(arrays, attrs=attrs), path, kind=_FILE_KIND)
-
-    @classmethod
-    def load(cls, path: Path) -> "Estimate":
-        """Read what `save` wrote."""
-        from riskcurve.curves import storage
-
-        saved = storage.load(path, kind=_FILE_KIND)
-        attrs = saved.attrs
-        try:
-            arrays = (saved[name].values for name in ("amounts", "loss", "rows"))
-            runs = Runs(tuple(attrs["inputs"]), *arrays)
-            regression = LawRegression(runs, attrs["pins"], attrs["tied"], attrs["delta"])
-            bootstrap = BootstrapSample(saved["vectors"].values, attrs["stretch"])
-            estimate = cls(regression, bootstrap, attrs["seed"], attrs["cost"])
-            regression.objective(estimate.theta)  # raises if the arrays' shapes disagree
-        except (KeyError, IndexError, TypeError, ValueError) as error:
-            raise ValueError(f"Cannot load {path}: it is damaged ({error!r}).") from error
-        return estimate
+            return self.loss(log_inputs) * np.exp(margins * [[-1], [1], [-1], [1]])

@@ -38,29 +38,39 @@ def parse_amount(cell: Any) -> float:
         return math.nan
 
 
-def check_positive(values: Amounts, name: str, lines: Sequence[int] | None = None) -> Floats:
+def check_positive(
+    values: Amounts, name: str, lines: Sequence[int] | None = None, exempt: Bools | bool = False
+) -> Floats:
     """`values` as a new float array. Raises at the first that is not positive and finite.
 
     If the values came from a file, `lines` lets the error name the line in place of the row.
+    Values that are `exempt` may be anything.
     """
     cells = np.asarray(values)
-    if cells.dtype.kind in "iuf":
-        numbers = cells.astype(float)
-    else:
-        numbers = np.reshape([parse_amount(cell) for cell in cells.ravel().tolist()], cells.shape)
-    valid = (numbers > 0) & (numbers < np.inf)
+    numbers = _parse_amounts(cells)
+    valid = (numbers > 0) & (numbers < np.inf) | exempt
     if valid.all():
         return numbers
     first = int(valid.argmin())
     cell = cells.ravel().tolist()[first]
-    found = "missing" if str(cell) in ("nan", "None", "<NA>") else repr(cell)
+    found = "missing" if _is_blank(cell) else repr(cell)
     rule = "a positive number, such as 2.5, 7e10 or 70B"
     if cells.ndim == 0:
         raise ValueError(f"{name} is {found}; it must be {rule}.")
-    place = f"row {first} (counting from 0)" if lines is None else f"line {lines[first]}"
+    place = _place(first, lines)
     raise ValueError(
         f"{name} is {found} at {place}; it must be {rule}. Correct that row or leave it out."
     )
+
+
+def _parse_amounts(cells: np.ndarray) -> Floats:
+    if cells.dtype.kind in "iuf":
+        return cells.astype(float)
+    return np.reshape([parse_amount(cell) for cell in cells.ravel().tolist()], cells.shape)
+
+
+def _is_blank(cell: object) -> bool:
+    return str(cell).strip().lower() in ("", "nan", "none", "<na>")
 
 
 def check_scalar(value: float | str, name: str) -> float:
@@ -93,12 +103,15 @@ class Runs:
         The final loss of each run.
     rows
         The position of each run in the table as it was given.
+    run_ids
+        If rows are checkpoints, a number for the training run that each belongs to.
     """
 
     inputs: tuple[str, ...]
     amounts: Floats
     loss: Floats
     rows: Ints
+    run_ids: Ints | None = None
 
     def __post_init__(self) -> None:
         for values in (self.amounts, self.loss, self.rows):
@@ -108,7 +121,8 @@ class Runs:
         return len(self.loss)
 
     def __getitem__(self, kept: Bools) -> "Runs":
-        return Runs(self.inputs, self.amounts[:, kept], self.loss[kept], self.rows[kept])
+        run_ids = None if self.run_ids is None else self.run_ids[kept]
+        return Runs(self.inputs, self.amounts[:, kept], self.loss[kept], self.rows[kept], run_ids)
 
     @cached_property
     def log_inputs(self) -> Floats:
@@ -126,30 +140,109 @@ class Runs:
         return self.log_inputs[:2].sum(axis=0)
 
     @cached_property
+    def starts_setting(self) -> Bools:
+        """Which rows are the first with their combination of the inputs."""
+        starts = np.ones(len(self), bool)
+        starts[1:] = (self.amounts[:, 1:] != self.amounts[:, :-1]).any(axis=0)
+        return starts
+
+    @cached_property
     def n_distinct(self) -> int:
         """The number of distinct combinations of the inputs."""
-        return 1 + int((self.amounts[:, 1:] != self.amounts[:, :-1]).any(axis=0).sum())
+        return int(self.starts_setting.sum())
+
+    @cached_property
+    def run_index(self) -> Ints:
+        """Each row's training run, numbered in order of appearance so that names play no part."""
+        if self.run_ids is None:
+            return np.arange(len(self))
+        _, firsts, index = np.unique(self.run_ids, return_index=True, return_inverse=True)
+        return firsts.argsort().argsort()[index]
+
+    @cached_property
+    def n_independent(self) -> int:
+        """The number of training runs, which is less than that of rows if they are checkpoints."""
+        return int(self.run_index.max(initial=-1)) + 1
+
+    def run_maxima(self, values: Floats) -> Floats:
+        """For each training run, the greatest of `values` over its rows."""
+        maxima = np.full(self.n_independent, -np.inf)
+        np.maximum.at(maxima, self.run_index, values)
+        return maxima
 
 
-def check_runs(given: Mapping[str, Amounts | None], cost: float) -> Runs:
-    """Runs from columns named loss, size, data, compute or unique_data, of which some are None."""
-    columns = {
-        name: check_positive(values, name) for name, values in given.items() if values is not None
-    }
+def check_columns(
+    columns: Mapping[str, Amounts],
+    names: Mapping[str, str] | None = None,
+    lines: Sequence[int] | None = None,
+) -> tuple[dict[str, Floats], Bools, list[str]]:
+    """The columns as floats, which rows to keep, and a note if that is not all of them.
+
+    Logs of training hold rows with no loss, and a row before the first step. Any other value that
+    is not positive is an error, which uses the file's `names` and `lines` if they are given.
+    """
     if "loss" not in columns:
         raise ValueError("loss is needed: give each run's final loss, or pass a RiskCurve.")
-    if len({values.shape for values in columns.values()}) > 1 or columns["loss"].ndim != 1:
-        shapes = ", ".join(f"{name} has shape {values.shape}" for name, values in columns.items())
+    cells = {name: np.asarray(values) for name, values in columns.items()}
+    if len({values.shape for values in cells.values()}) > 1 or cells["loss"].ndim != 1:
+        shapes = ", ".join(f"{name} has shape {values.shape}" for name, values in cells.items())
         raise ValueError(f"Each column must be flat, with one value for each run, but {shapes}.")
+    blank = np.isnan(_parse_amounts(cells["loss"]))
+    blank[blank] = list(map(_is_blank, cells["loss"][blank].tolist()))
+    untrained = np.zeros_like(blank)
+    for name in cells.keys() & {"data", "compute"}:
+        untrained |= _parse_amounts(cells[name]) == 0
+    numbers = {
+        name: check_positive(values, (names or {}).get(name, name), lines, blank | untrained)
+        for name, values in cells.items()
+    }
+    counts = {"at step 0": int(untrained.sum()), "with no loss": int((blank & ~untrained).sum())}
+    left_out = [f"{n:,} row{'s' * (n > 1)} {reason}" for reason, n in counts.items() if n]
+    notes = [f"Left out {' and '.join(left_out)}."] if left_out else []
+    return numbers, ~(blank | untrained), notes
+
+
+def check_runs(
+    given: Mapping[str, Amounts | None], cost: float, run: ArrayLike | None = None
+) -> tuple[Runs, list[str]]:
+    """Runs from columns named loss, size, data, compute or unique_data, of which some are None.
+
+    `run` labels the rows that are checkpoints of one run. A note counts any rows left out.
+    """
+    columns, kept, notes = check_columns({name: v for name, v in given.items() if v is not None})
+    columns = {name: values[kept] for name, values in columns.items()}
     loss = columns.pop("loss")
     if not 0 < len(loss) <= MOST_RUNS:
-        raise ValueError(f"There are {len(loss):,} runs; a fit takes from a few to {MOST_RUNS:,}.")
+        problem = f"There are {len(loss):,} runs; a fit takes from a few to {MOST_RUNS:,}."
+        raise ValueError(" ".join([*notes, problem]))
     inputs = _law_inputs(columns, cost)
     amounts = np.array(list(inputs.values()))
     if max(amounts.max(), loss.max()) > _EXTREME or min(amounts.min(), loss.min()) < 1 / _EXTREME:
         raise ValueError(f"Values must lie from {1 / _EXTREME:g} to {_EXTREME:g}. Change units.")
     order = np.lexsort([loss, *amounts[::-1]])
-    return Runs(tuple(inputs), amounts[:, order], loss[order], order)
+    rows = np.flatnonzero(kept)[order]
+    run_ids = None if run is None else check_run_labels(run, kept)[rows]
+    return Runs(tuple(inputs), amounts[:, order], loss[order], rows, run_ids), notes
+
+
+def check_run_labels(
+    labels: ArrayLike, kept: Bools, name: str = "run", lines: Sequence[int] | None = None
+) -> Ints:
+    """A number for each label. Raises if one is missing in a row that is `kept`."""
+    cells = np.asarray(labels, object)
+    if cells.shape != kept.shape:
+        raise ValueError(
+            f"{name} has shape {cells.shape}; give a label for each of {len(kept)} rows."
+        )
+    if (missing := kept & np.array(list(map(_is_blank, cells)))).any():
+        raise ValueError(
+            f"{name} is missing at {_place(int(missing.argmax()), lines)}. Fill it in."
+        )
+    return np.unique(cells.astype(str), return_inverse=True)[1]
+
+
+def _place(row: int, lines: Sequence[int] | None) -> str:
+    return f"row {row} (counting from 0)" if lines is None else f"line {lines[row]}"
 
 
 def _law_inputs(columns: dict[str, Floats], cost: float) -> dict[str, Floats]:

@@ -11,7 +11,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from riskcurve._types import Floats
+from riskcurve._types import Bools, Floats
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,10 @@ class LawForm:
     def is_logged(self, parameter: str) -> bool:
         """Whether `theta` holds the log of this parameter."""
         return parameter.endswith("_coef") or parameter in self.decays
+
+    def parameters_in_use(self, theta: Floats, log_inputs: Floats) -> dict[str, Bools]:
+        """For each parameter, the points at which the loss under one `theta` depends on it."""
+        return dict.fromkeys(self.parameters, np.ones(log_inputs.shape[1], bool))
 
     def log_effective(self, theta: Floats, log_inputs: Floats) -> Floats:
         """The logs of the amounts that enter the terms."""
@@ -97,6 +101,12 @@ class RepeatedDataLaw(LawForm):
     @property
     def inputs(self) -> tuple[str, ...]:
         return (*self.terms, "unique_data")
+
+    def parameters_in_use(self, theta: Floats, log_inputs: Floats) -> dict[str, Bools]:
+        _, repeats, _ = self._useful_and_repeats(theta[None], log_inputs[:, None])
+        # A compute-optimal size has no excess, but for rounding.
+        decays_in_use = dict(zip(self.decays, repeats[:, 0] > 1e-3, strict=True))
+        return super().parameters_in_use(theta, log_inputs) | decays_in_use
 
     def log_effective(self, theta: Floats, log_inputs: Floats) -> Floats:
         log_useful, repeats, decay = self._useful_and_repeats(theta, log_inputs)

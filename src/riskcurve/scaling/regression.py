@@ -15,6 +15,8 @@ from riskcurve.scaling.inputs import Runs
 from riskcurve.scaling.laws import LawForm, form_for
 from riskcurve.scaling.solver import HuberSolver, Parametrisation
 
+DEFAULT_DELTA = 1e-3
+
 _FIT_TOL, _REFIT_TOL = 1e-10, 1e-4
 # A term may be redundant if its log, relative to the typical loss, is below this.
 _NEGLIGIBLE_LOG_TERM = -7.0

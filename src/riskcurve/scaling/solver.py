@@ -21,7 +21,7 @@ from riskcurve.scaling.inputs import Runs
 from riskcurve.scaling.laws import LawForm
 
 EXPONENT_BOUNDS = (1e-4, 10.0)
-_DECAY_BOUNDS = (1e-3, 1e6)
+DECAY_BOUNDS = (1e-3, 1e6)
 # Bounds on the log of a term's value at the centre of the runs, relative to the typical loss.
 _LOG_TERM_BOUNDS = (-100.0, 10.0)
 
@@ -80,7 +80,7 @@ class Parametrisation:
             free = [index for index in free if index != data_exponent]
 
         bounds = [(0, np.inf), *[_LOG_TERM_BOUNDS, EXPONENT_BOUNDS] * len(form.terms)]
-        low, high = np.array(bounds + [np.log(_DECAY_BOUNDS)] * len(form.decays))[free].T
+        low, high = np.array(bounds + [np.log(DECAY_BOUNDS)] * len(form.decays))[free].T
         return cls(tuple(names[index] for index in free), offset, basis[free], low, high, centring)
 
     def to_theta(self, z: Floats) -> Floats:

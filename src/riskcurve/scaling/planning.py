@@ -1,0 +1,144 @@
+"""Plans with their uncertainty: the split of a budget, and the compute that reaches a loss."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from riskcurve._types import Floats
+from riskcurve.scaling import allocation, misfit
+from riskcurve.scaling.allocation import MAX_LOG, Constraints, best_split
+from riskcurve.scaling.answers import Allocation
+from riskcurve.scaling.bootstrap import NORMAL_95, UNBOUNDED, Interval
+from riskcurve.scaling.inference import UNIDENTIFIED, Estimate
+
+# An allocation is fragile if another fit moves data per size by more than the first factor, or if
+# the bootstrap's interval of data per size spans more than the second.
+_FRAGILE_SHIFT, _FRAGILE_SPAN = 2.0, 10.0
+# The ends of an interval of compute are looked for at these distances from its estimate, in logs.
+_BUDGET_STEPS = np.linspace(-50, 50, 201)
+
+
+def allocate(estimate: Estimate, compute: float, constraints: Constraints) -> Allocation:
+    """The best split of `compute`, with its intervals and its sensitivity to the fit."""
+    form, log_budget = estimate.regression.form, estimate.log_budget(compute)
+    best = estimate.frontier(log_budget, constraints)
+    amounts = {name: values.item() for name, values in _amounts(best).items()}
+    alternatives = {
+        description: _amounts(best_split(form, theta[None], log_budget, constraints))
+        for description, theta in estimate.alternatives.items()
+    }
+    ratios = {name: other["data_per_size"].item() for name, other in alternatives.items()}
+    in_use = form.parameters_in_use(estimate.theta, best)
+    doubts = {name: doubt for name, doubt in estimate.doubts.items() if in_use[name].item()}
+
+    intervals, low, high = {}, 1.0, 1.0
+    if estimate.n_resamples:
+        log_data = best_split(form, estimate.bootstrap.thetas, log_budget, constraints)[1]
+        sampling = estimate.bootstrap.margins(log_data)
+        margins = np.hypot(sampling, _misfit_margins(estimate, log_budget, constraints))
+        refit_ends, ends = (
+            _amounts(allocation.split_at(form, log_budget, best[1] + offsets, constraints))
+            for offsets in (sampling, margins * [-1, 1])
+        )
+        low, high = refit_ends["data_per_size"].tolist()
+        if not form.decays:
+            del ends["epochs"]
+        intervals = {name: (pair.min().item(), pair.max().item()) for name, pair in ends.items()}
+        if UNIDENTIFIED in doubts.values():
+            intervals = dict.fromkeys(intervals, UNBOUNDED)
+        intervals["loss"] = tuple(estimate.prediction_bounds(best)[:2, 0].tolist())
+
+    reasons = [f"{name} is {doubt}" for name, doubt in doubts.items()]
+    ratio = amounts["data_per_size"]
+    if any(max(other, ratio) > _FRAGILE_SHIFT * min(other, ratio) for other in ratios.values()):
+        reasons.append(f"another fit moves data per size by over {_FRAGILE_SHIFT:g} times")
+    if high > _FRAGILE_SPAN * low:
+        reasons.append(f"the refits spread data per size over {_FRAGILE_SPAN:g} times")
+    cost_per_token = estimate.cost * amounts["size"]
+    return Allocation(
+        compute=compute,
+        **amounts,
+        loss=estimate.loss(best).item(),
+        extrapolation=float(np.exp(estimate.log_extrapolation(best)[0])),
+        intervals=intervals,
+        alternatives=ratios,
+        fragile=bool(reasons),
+        reasons=tuple(reasons),
+        training_compute=cost_per_token * amounts["data"],
+        inference_compute=cost_per_token * allocation.INFERENCE_SHARE * constraints.inference_data,
+    )
+
+
+def compute_for(estimate: Estimate, loss: float, constraints: Constraints) -> float:
+    """The least compute whose best split reaches `loss`."""
+    form = estimate.regression.form
+    if loss <= (limit := allocation.loss_limit(form, estimate.theta, constraints)):
+        caps = {"that much data": constraints.max_data, "that size": constraints.max_size}
+        capped = " and ".join(name for name, cap in caps.items() if cap < math.inf)
+        raise ValueError(
+            f"No compute reaches a loss of {loss:g}: the law stays above {limit:.6g}"
+            f"{capped and f' with {capped}'}."
+        )
+    log_budget = allocation.log_budget_for(form, estimate.theta, loss, constraints)
+    if log_budget == math.inf:
+        raise ValueError(f"A loss of {loss:g} would need more compute than 1e130.")
+    return estimate.compute(log_budget)
+
+
+def compute_interval(estimate: Estimate, loss: float, constraints: Constraints) -> Interval:
+    """The budgets at which the 95% interval of the best run's loss holds `loss`."""
+
+    def gap_bounds(log_budgets: Floats) -> Floats:
+        return estimate.prediction_bounds(estimate.frontier(log_budgets, constraints))[:2] - loss
+
+    centre = estimate.log_budget(compute_for(estimate, loss, constraints))
+    low, high = compatible_budgets(gap_bounds, centre)
+    return estimate.compute(low), estimate.compute(high)
+
+
+def compatible_budgets(gap_bounds: Callable[[Floats], Floats], centre: float) -> Interval:
+    """Invert an interval: the log budgets between surely too little and surely enough.
+
+    `gap_bounds` takes log budgets, and gives two rows: the ends of the interval of the loss there
+    less the target. Far out, misfit can grow faster than the loss falls. No budget may then be
+    surely enough, and the upper end is infinite.
+    """
+    grid = (centre + _BUDGET_STEPS).clip(-MAX_LOG, MAX_LOG)
+
+    def first_sure(end: int, sign: int, scanned: Floats) -> float:
+        def is_sure(log_budgets: float | Floats) -> Floats:
+            return sign * gap_bounds(np.atleast_1d(log_budgets))[end] < 0
+
+        if not (sure := is_sure(scanned)).any():
+            return sign * math.inf
+        if (index := int(sure.argmax())) == 0:
+            return -sign * math.inf
+        bracket = sorted(scanned[index - 1 : index + 1].tolist())
+        return allocation.turning_point(lambda x: bool(is_sure(x)[0]), bracket[0], bracket[1], 1e-6)
+
+    return first_sure(0, -1, grid[::-1]), first_sure(1, 1, grid)
+
+
+def _amounts(split: Floats) -> dict[str, Floats]:
+    log_size, log_data, log_unique = split[0], split[1], split[-1]
+    logs = {"size": log_size, "data": log_data, "data_per_size": log_data - log_size}
+    logs["epochs"] = log_data - log_unique
+    with np.errstate(over="ignore"):
+        return {name: np.exp(values) for name, values in logs.items()}
+
+
+def _misfit_margins(estimate: Estimate, log_budget: float, constraints: Constraints) -> Floats:
+    """How far misfit may move the best log data, down and up.
+
+    Misfit is a tilt of the law, with one term up and the other down. Solving the tilted laws moves
+    the split only as far as the constraints let it.
+    """
+    form, theta = estimate.regression.form, estimate.theta
+    best = estimate.frontier(log_budget, constraints)
+    shift = NORMAL_95 * misfit.SPLIT_DRIFT * estimate.log_extrapolation(best)[0]
+    # By the closed form, this change of the log coefficients moves the log data by `shift`.
+    tilt = np.zeros_like(theta)
+    tilt[[1, 3]] = np.array([-1, 1]) * shift * (theta[2] + theta[4]) / 2
+    tilted = best_split(form, np.array([theta - tilt, theta + tilt]), log_budget, constraints)[1]
+    return np.sort(tilted) - best[1]
