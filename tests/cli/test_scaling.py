@@ -43,6 +43,13 @@ def document(capsys):
     return run
 
 
+@pytest.fixture
+def truth_file(document):
+    pins = "floor=1.8,size_coef=480,size_exponent=0.35,data_coef=2100,data_exponent=0.37"
+    document(f"--pin {pins} -o truth.npz")
+    return "truth.npz"
+
+
 def test_questions(document):
     found = document(f"{ONE} --predict 70B,1.4T --budget 1e23 --reach 2.5 --max-data 100B")
     assert found["size_exponent"] == pytest.approx(0.35)
@@ -104,13 +111,19 @@ def test_reaching_a_loss_has_an_interval_of_compute(document):
     assert low < 0.99 * best["compute"] < 0.98 * high
 
 
-def test_comparing_groups_and_saved_laws(document):
-    groups = document(f"{FIT} --by corpus --compare web --budget 1e21")["groups"]
+def test_a_law_in_compute_alone_reaches_a_loss(document):
+    compute = np.logspace(2, 6, 6)
+    pd.DataFrame({"C": compute, "L": 1 + 10 / compute**0.5}).to_csv("one.csv", index=False)
+    (found,) = document("one.csv --compute C --loss L --bootstrap 40 --reach 1.1")["budgets"]
+    assert found["compute"] == pytest.approx(1e4)
+
+
+def test_comparing_groups_and_saved_laws(document, truth_file):
+    fit = "runs.csv --size N --data D --loss L --bootstrap 0 --budget 1e21"
+    groups = document(f"{fit} --by corpus --compare web")["groups"]
     (found,) = next(group for group in groups if group["group"] != "web")["comparisons"]
-    assert found["difference"] == pytest.approx(-0.6)
-    document(f"{ONE} -o web.npz")
-    (again,) = document(f"{FIT} --where corpus!=web --compare web.npz --budget 1e21")["comparisons"]
-    assert again | {"other": "web"} == found
+    (again,) = document(f"{fit} --where corpus!=web --compare {truth_file}")["comparisons"]
+    assert [found["difference"], again["difference"]] == pytest.approx([-0.6, -0.6])
 
 
 def test_the_backtest_is_a_line_and_a_table(capsys):

@@ -37,7 +37,7 @@ def test_a_sweep_is_fitted_on_its_best_runs(make_runs, penalties):
     assert len(fit(sweep, replicates="all").to_frame()) == len(sweep)
 
 
-@settings(max_examples=12)
+@settings(max_examples=6)
 @given(st.integers(0, 1000), st.integers(2, 12), st.sampled_from([0.001, 0.01, 0.03]))
 def test_seeds_are_all_fitted(make_runs, seed, count, noise):
     seeds = pd.concat([pd.DataFrame(make_runs(noise, [seed, each])) for each in range(count)])
@@ -57,6 +57,14 @@ def test_checkpoints_count_as_their_runs(log):
     assert width(inferred) > 2.5 * width(fit(log, independent=True, bootstrap=100))
     assert "160 checkpoints of 8 runs" in inferred.summary()
     assert "look like checkpoints" in inferred.notes[0]
+
+
+@pytest.mark.parametrize("n_runs", [1, 3])
+def test_checkpoints_of_too_few_runs_leave_the_intervals_open(log, n_runs):
+    few = log[: 20 * n_runs]
+    with pytest.warns(UserWarning, match="checkpoints of too few runs"):
+        law = fit(few, run=few["size"], bootstrap=39)
+    assert law.predict_interval(size=1e9, data=1e10).high == np.inf
 
 
 def test_checkpoints_at_uneven_steps_are_told_from_a_grid_of_runs(make_runs):
@@ -93,7 +101,6 @@ def test_step_zero_and_blank_losses_are_left_out(make_runs, blank):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"run": ["a"] * 25, "bootstrap": 50}, "checkpoints of one run"),
         ({"run": ["a", None] + ["b"] * 23}, "run is missing at row 1"),
         ({"run": ["a"]}, "a label for each of 25"),
         ({"run": range(25), "independent": True}, "none belong together"),

@@ -54,7 +54,7 @@ def plot(
         For curves: ``"lines"``, ``"heatmap"`` (the default for one curve with two long axes) or
         ``"stack"`` (noise, squared bias and variance). For a decomposition: ``"error"`` (the
         default) or ``"causes"``. For a scaling law: ``"runs"``, ``"isoflop"`` (the default where
-        runs share budgets), ``"residuals"``, ``"backtest"`` or
+        runs share budgets), ``"residuals"``, ``"backtest"`` (how fits to the smaller runs did) or
         ``"contours"`` (of the loss, with the compute-optimal frontier). For a diagnosis:
         ``"rows"`` (the default, with the forecast), ``"features"``, ``"penalty"``, ``"time"`` or
         ``"spectrum"``.

@@ -10,8 +10,9 @@ from riskcurve.plots.style import Key, Look
 from riskcurve.scaling.backtest import Backtest
 from riskcurve.scaling.inputs import format_amount
 
-# The y axis reaches at most this many times the largest error, however wide the intervals are.
-_HEADROOM = 2.5
+# Wide intervals would flatten the errors. They are cut off at this many times the largest error,
+# but not before this share of the loss.
+_HEADROOM, _ALWAYS_SHOWN = 2.5, 0.05
 
 
 def draw_backtest(*backtests: Backtest, ax: Axes) -> None:
@@ -35,7 +36,7 @@ def draw_backtest(*backtests: Backtest, ax: Axes) -> None:
         excess.append(y)
         widest = np.nanmax([widest, *np.abs(low), *np.abs(high)])
     largest = np.abs(np.concatenate(excess)).max()
-    limit = 1.08 * max(min(widest, _HEADROOM * largest), largest, 1e-3)
+    limit = 1.08 * max(min(widest, max(_HEADROOM * largest, _ALWAYS_SHOWN)), largest, 1e-3)
     ax.set_ylim(-limit, limit)
     amounts.log_axis(ax, "x", np.concatenate(reach))
     ax.yaxis.set_major_formatter(PercentFormatter(1))

@@ -20,8 +20,6 @@ MAX_ELEMENTS = 1_000_000
 # 95% in simulation. The bootstrap is too wide for an L1 fit and too narrow for least squares.
 # `python benchmarks/scaling.py` measures the coverage.
 _L1_CORRECTION, _L2_CORRECTION = -0.5, 0.35
-# The floor and the size term can follow the luck of this many runs, whatever their checkpoints.
-RUN_LEVEL_PARAMETERS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +61,7 @@ def _width_factor(regression: LawRegression, theta: Floats) -> float:
     if (n_independent := regression.runs.n_independent) < n_runs:
         # This is the usual correction for a few clusters: their spread is too small, as the
         # fit follows them, and it is estimated from few.
-        df = max(n_independent - min(n_free, RUN_LEVEL_PARAMETERS), 1)
+        df = max(regression.run_level_df, 1)
         return float(np.sqrt(n_independent / df) * stdtrit(df, 0.975) / NORMAL_95)
     n_within_delta = int((np.abs(regression.residuals(theta)) <= regression.delta).sum())
     # This share is 1 for least squares. It is 0 for an L1 fit, which interpolates n_free runs.

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from riskcurve._types import Bools, Floats
 from riskcurve.scaling.inputs import Runs
@@ -38,7 +38,7 @@ class Outlier:
 def find_outliers(regression: LawRegression, theta: Floats) -> tuple[Outlier, ...]:
     """The runs that fail a Bonferroni test at 5% with a robust scale, furthest first."""
     runs, residuals = regression.runs, regression.residuals(theta)
-    sigma = residual_scale(regression, theta)
+    sigma = np.median(_uninterpolated(regression, theta)[0]) / _NORMAL_MAD
     # The median absolute residual is 37% as efficient as the standard deviation.
     critical_value = stdtrit(max(0.37 * regression.residual_df, 1), 1 - 0.025 / len(runs))
     n_outliers = np.count_nonzero(np.abs(residuals) > max(critical_value * sigma, 1e-3))
@@ -49,8 +49,8 @@ def find_outliers(regression: LawRegression, theta: Floats) -> tuple[Outlier, ..
 
 
 def residual_scale(regression: LawRegression, theta: Floats) -> float:
-    """A robust standard deviation of the runs about the law, in log loss."""
-    return float(np.median(_uninterpolated(regression, theta)[0])) / _NORMAL_MAD
+    """The standard deviation of the runs about the law, from their mean absolute log residual."""
+    return float(np.sqrt(np.pi / 2) * _uninterpolated(regression, theta)[0].mean())
 
 
 def residual_margin(regression: LawRegression, theta: Floats, log_budget: Floats) -> Floats:
@@ -63,8 +63,17 @@ def residual_margin(regression: LawRegression, theta: Floats, log_budget: Floats
     count = min(max((len(budgets) + 1) // 2, _MIN_SCATTER_RUNS), len(budgets))
     ordered = np.sort(budgets)
     halves = [budgets <= ordered[count - 1] + TIE_TOL, budgets >= ordered[-count] - TIE_TOL]
-    margins = [np.quantile(residuals[half], 0.95, method="median_unbiased") for half in halves]
+    margins = [_upper_quantile(residuals[half]) for half in halves]
     return np.interp(log_budget, [np.median(budgets[half]) for half in halves], margins)
+
+
+def _upper_quantile(residuals: Floats) -> float:
+    """The 95% quantile of absolute residuals."""
+    # The largest of k residuals exceeds a new one only k times in k + 1. With fewer than 19, that
+    # is less than 95%, and the rest of the way is taken as for a normal distribution.
+    reached = min(len(residuals) / (len(residuals) + 1), 0.95)
+    shortfall = ndtri(0.975) / ndtri((1 + reached) / 2)
+    return float(shortfall * np.quantile(residuals, 0.95, method="median_unbiased"))
 
 
 def _uninterpolated(regression: LawRegression, theta: Floats) -> tuple[Floats, Floats]:
@@ -101,8 +110,9 @@ def without_largest(regression: LawRegression, count: int, log_key: Floats) -> L
 
 def restricted(regression: LawRegression, kept: Bools) -> LawRegression | None:
     """The regression on some of its runs. None if they are too few to fit."""
-    runs = regression.runs[kept]
-    return replace(regression, runs=runs) if runs.n_distinct >= regression.min_runs else None
+    reduced = replace(regression, runs=regression.runs[kept])
+    enough = reduced.runs.n_distinct >= regression.min_runs and reduced.run_level_df > 0
+    return reduced if enough else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,6 +156,10 @@ def check_identifiability(regression: LawRegression, theta: Floats) -> Identifia
     it depends only on the inputs of the runs.
     """
     form, parametrisation = regression.form, regression.parametrisation
+    if regression.run_level_df < 1:
+        reason = "they are checkpoints of too few runs to tell the law from each run's luck"
+        free = tuple(name for name in form.parameters if name not in regression.pins)
+        return Identifiability(free, (reason,), ((theta, parametrisation.basis),), None)
     generic = _generic_theta(regression, theta)
     not_decay = np.array([name not in form.decays for name in parametrisation.names], bool)
     null_spaces = (

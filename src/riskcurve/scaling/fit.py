@@ -115,11 +115,6 @@ def fit_scaling_law(
     regression, sweep_notes = sweeps.choose_runs(regression, replicates)
     notes += sweep_notes
     settings.check_bootstrap(bootstrap, len(regression.runs))
-    if bootstrap and run is not None and regression.runs.n_independent == 1:
-        raise ValueError(
-            "All rows are checkpoints of one run, which cannot show how runs vary. Add runs, or "
-            "set bootstrap to 0 for a fit without intervals."
-        )
     theta = regression.fit()
     may_be_checkpoints = curve is None and run is None and not independent
     if may_be_checkpoints and (run_ids := infer_run_ids(regression, theta)) is not None:

@@ -33,8 +33,6 @@ def shared_budgets(runs: Runs) -> list[Ints]:
         if not taken[members].any() and _n_levels(runs.log_inputs[0, order[members]]) >= _MIN_SIZES:
             taken[members] = True
             found.append(order[members])
-    # Among runs that were laid out by budget, a few others may share one by chance.
-    found = [members for members in found if 2 * len(members) > len(found[len(found) // 2])]
     return sorted(found, key=lambda members: runs.log_budget[members[0]])
 
 

@@ -32,29 +32,22 @@ def allocate(estimate: Estimate, compute: float, constraints: Constraints) -> Al
     in_use = form.parameters_in_use(estimate.theta, best)
     doubts = {name: doubt for name, doubt in estimate.doubts.items() if in_use[name].item()}
 
-    intervals, low, high = {}, 1.0, 1.0
-    if estimate.n_resamples:
-        log_data = best_split(form, estimate.bootstrap.thetas, log_budget, constraints)[1]
-        sampling = estimate.bootstrap.margins(log_data)
-        margins = np.hypot(sampling, _misfit_margins(estimate, log_budget, constraints))
-        refit_ends, ends = (
-            _amounts(allocation.split_at(form, log_budget, best[1] + offsets, constraints))
-            for offsets in (sampling, margins * [-1, 1])
-        )
-        low, high = refit_ends["data_per_size"].tolist()
-        if not form.decays:
-            del ends["epochs"]
-        intervals = {name: (pair.min().item(), pair.max().item()) for name, pair in ends.items()}
-        if UNIDENTIFIED in doubts.values():
-            intervals = dict.fromkeys(intervals, UNBOUNDED)
-        intervals["loss"] = tuple(estimate.prediction_bounds(best)[:2, 0].tolist())
-
     reasons = [f"{name} is {doubt}" for name, doubt in doubts.items()]
     ratio = amounts["data_per_size"]
     if any(max(other, ratio) > _FRAGILE_SHIFT * min(other, ratio) for other in ratios.values()):
         reasons.append(f"another fit moves data per size by over {_FRAGILE_SHIFT:g} times")
-    if high > _FRAGILE_SPAN * low:
-        reasons.append(f"the refits spread data per size over {_FRAGILE_SPAN:g} times")
+
+    intervals = {}
+    if estimate.n_resamples:
+        from_refits, intervals = _split_intervals(estimate, log_budget, constraints)
+        # Misfit grows with distance for every table. Only the refits tell how good this one is.
+        low, high = from_refits["data_per_size"]
+        if high > _FRAGILE_SPAN * low:
+            reasons.append(f"the refits spread data per size over {_FRAGILE_SPAN:g} times")
+        if UNIDENTIFIED in doubts.values():
+            intervals = dict.fromkeys(intervals, UNBOUNDED)
+        intervals["loss"] = tuple(estimate.prediction_bounds(best)[:2, 0].tolist())
+
     cost_per_token = estimate.cost * amounts["size"]
     return Allocation(
         compute=compute,
@@ -126,6 +119,25 @@ def _amounts(split: Floats) -> dict[str, Floats]:
     logs["epochs"] = log_data - log_unique
     with np.errstate(over="ignore"):
         return {name: np.exp(values) for name, values in logs.items()}
+
+
+def _split_intervals(
+    estimate: Estimate, log_budget: float, constraints: Constraints
+) -> tuple[dict[str, Interval], dict[str, Interval]]:
+    """The 95% intervals of a split's amounts: from the refits alone, and with misfit added."""
+    form = estimate.regression.form
+    log_data = best_split(form, estimate.bootstrap.thetas, log_budget, constraints)[1]
+
+    def intervals(margins: Floats) -> dict[str, Interval]:
+        log_ends = log_data[0] + np.abs(margins) * [-1, 1]
+        ends = _amounts(allocation.split_at(form, log_budget, log_ends, constraints))
+        if not form.decays:
+            del ends["epochs"]
+        return {name: (pair.min().item(), pair.max().item()) for name, pair in ends.items()}
+
+    sampling = estimate.bootstrap.margins(log_data)
+    with_misfit = np.hypot(sampling, _misfit_margins(estimate, log_budget, constraints))
+    return intervals(sampling), intervals(with_misfit)
 
 
 def _misfit_margins(estimate: Estimate, log_budget: float, constraints: Constraints) -> Floats:

@@ -57,6 +57,17 @@ class LawRegression:
         return len(self.runs) - self.n_free
 
     @property
+    def run_level_df(self) -> int:
+        """The degrees of freedom that are left to show how much training runs vary.
+
+        However many checkpoints a run has, the floor and the size term can follow its luck.
+        """
+        if self.runs.n_independent == len(self.runs):
+            return self.residual_df
+        run_level = {"floor", "size_coef"} if self.tied else {"floor", "size_coef", "size_exponent"}
+        return self.runs.n_independent - max(len(run_level & set(self.parametrisation.names)), 1)
+
+    @property
     def min_runs(self) -> int:
         """The fewest distinct runs that leave a residual degree of freedom."""
         return self.n_free + 1

@@ -46,9 +46,19 @@ class GroupReport:
         self.answers["predictions"] = [self._predict(point) for point in questions.points]
         limits = {name: x for name, x in asdict(constraints).items() if 0 < x < math.inf}
         splits: list[tuple[Allocation, float | None]] = [
-            *((law.allocate(budget, **limits), None) for budget in questions.budgets),
-            *((self._reach(loss, limits), loss) for loss in questions.losses),
+            (law.allocate(budget, **limits), None) for budget in questions.budgets
         ]
+        for loss in questions.losses:
+            compute = law.compute_for(loss, **limits)
+            interval = law.compute_interval(loss, **limits) if law.intervals else None
+            intervals = {} if interval is None else {"compute": interval}
+            if len(law.inputs) == 1:
+                found = {"loss": loss, "compute": compute, "intervals": intervals}
+                self.answers.setdefault("budgets", []).append(found)
+                self.text.append(wording.compute_line(loss, compute, interval))
+            else:
+                split = law.allocate(compute, **limits)
+                splits.append((replace(split, intervals=intervals | split.intervals), loss))
         self.answers.update(allocations=[asdict(split) for split, _ in splits], **limits)
         for split, target in splits:
             self.text.extend(wording.allocation_lines(split, constraints, target))
@@ -80,13 +90,6 @@ class GroupReport:
             for outlier in found["outliers"]:
                 outlier["line"] = self.lines[outlier.pop("row")]
         return found
-
-    def _reach(self, loss: float, limits: Mapping[str, float]) -> Allocation:
-        split = self.law.allocate(self.law.compute_for(loss, **limits), **limits)
-        if not split.intervals:
-            return split
-        compute = {"compute": self.law.compute_interval(loss, **limits)}
-        return replace(split, intervals=compute | split.intervals)
 
     def _predict(self, point: Mapping[str, float]) -> dict[str, Any]:
         if self.law.intervals:

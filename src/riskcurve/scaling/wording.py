@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from riskcurve.scaling.allocation import Constraints
 from riskcurve.scaling.answers import Allocation, Comparison
 from riskcurve.scaling.backtest import Backtest
-from riskcurve.scaling.bootstrap import RUN_LEVEL_PARAMETERS, Interval
+from riskcurve.scaling.bootstrap import Interval
 from riskcurve.scaling.diagnostics import Outlier
 from riskcurve.scaling.inference import AT_LIMIT, BARELY_DETERMINED, Estimate
 from riskcurve.scaling.inputs import format_amount
@@ -59,7 +59,7 @@ def notes(estimate: Estimate, lines: Sequence[int] | None = None) -> list[str]:
     """A sentence for each thing done to the table, and for each reason to doubt the fit."""
     if not estimate.has_runs:
         return []
-    found, runs = list(estimate.table_notes), estimate.regression.runs
+    found = list(estimate.table_notes)
     if estimate.identifiability.unidentified:
         found.append(unidentified_note(estimate))
     for name, doubt in estimate.doubts.items():
@@ -67,10 +67,7 @@ def notes(estimate: Estimate, lines: Sequence[int] | None = None) -> list[str]:
             found.append(f"The runs barely determine {name}. Widen their range, or pin it.")
         elif doubt == AT_LIMIT:
             found.append(_limit_note(name, estimate.parameters[name]))
-    residual_df = estimate.regression.residual_df
-    if runs.n_independent < len(runs):
-        residual_df = runs.n_independent - RUN_LEVEL_PARAMETERS
-    if estimate.n_resamples and residual_df < _FEW_RESIDUAL_DF:
+    if estimate.n_resamples and 0 < estimate.regression.run_level_df < _FEW_RESIDUAL_DF:
         found.append("The runs barely outnumber the parameters, so the intervals are rough.")
     if not estimate.hold_outs:
         found.append("Too few runs differ to hold any out, so intervals assume the usual misfit.")
@@ -150,6 +147,12 @@ def allocation_lines(
     if best.fragile:
         text.append(f"  This split is fragile: {'; '.join(best.reasons)}.")
     return [line.rstrip() for line in text]
+
+
+def compute_line(loss: float, compute: float, interval: Interval | None) -> str:
+    """The compute that reaches a loss, for a law that has no split."""
+    shown = _interval_text(interval, format_amount)
+    return f"A loss of {loss:g} takes compute {format_amount(compute)}{shown}."
 
 
 def comparison_lines(comparison: Comparison, other: str) -> list[str]:
