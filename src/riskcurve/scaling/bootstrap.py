@@ -51,7 +51,9 @@ def resample(
     refits = []
     for done in range(0, n_resamples, batch_size):
         shape = (min(batch_size, n_resamples - done), runs.n_independent)
-        refits.append(regression.refit(theta, rng.standard_exponential(shape)[:, runs.run_index]))
+        # Unlike indexing, `take` keeps each refit's weights contiguous, as the solver reads them.
+        sample_weight = rng.standard_exponential(shape).take(runs.run_index, axis=1)
+        refits.append(regression.refit(theta, sample_weight))
     return BootstrapSample(np.vstack([theta, *refits]), _width_factor(regression, theta))
 
 

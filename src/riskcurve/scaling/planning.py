@@ -37,7 +37,7 @@ def allocate(estimate: Estimate, compute: float, constraints: Constraints) -> Al
     if any(max(other, ratio) > _FRAGILE_SHIFT * min(other, ratio) for other in ratios.values()):
         reasons.append(f"another fit moves data per size by over {_FRAGILE_SHIFT:g} times")
 
-    intervals = {}
+    intervals: dict[str, Interval] = {}
     if estimate.n_resamples:
         from_refits, intervals = _split_intervals(estimate, log_budget, constraints)
         # Misfit grows with distance for every table. Only the refits tell how good this one is.
