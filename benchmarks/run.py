@@ -29,6 +29,7 @@ NAMES = [
     "extrapolation",
     "report",
     "scaling",
+    "scaling_backtest",
     "network",
     "scale",
 ]

@@ -15,6 +15,8 @@ from riskcurve.scaling.inputs import Runs
 from riskcurve.scaling.laws import LawForm, form_for
 from riskcurve.scaling.solver import HuberSolver, Parametrisation
 
+DEFAULT_DELTA = 1e-3
+
 _FIT_TOL, _REFIT_TOL = 1e-10, 1e-4
 # A term may be redundant if its log, relative to the typical loss, is below this.
 _NEGLIGIBLE_LOG_TERM = -7.0
@@ -53,6 +55,17 @@ class LawRegression:
     def residual_df(self) -> int:
         """The residual degrees of freedom."""
         return len(self.runs) - self.n_free
+
+    @property
+    def run_level_df(self) -> int:
+        """The degrees of freedom that are left to show how much training runs vary.
+
+        However many checkpoints a run has, the floor and the size term can follow its luck.
+        """
+        if self.runs.n_independent == len(self.runs):
+            return self.residual_df
+        run_level = {"floor", "size_coef"} if self.tied else {"floor", "size_coef", "size_exponent"}
+        return self.runs.n_independent - max(len(run_level & set(self.parametrisation.names)), 1)
 
     @property
     def min_runs(self) -> int:
