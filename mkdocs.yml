@@ -1,35 +1,24 @@
 site_name: riskcurve
 use_directory_urls: false
-hooks: [docs/hooks.py]
-exclude_docs: |
-  hooks.py
-  __pycache__/
 theme:
-  name: material
   font: false
   features: [content.code.copy, navigation.sections]
 nav:
   - Overview: index.md
-  - Tutorials: [table.md, theory.md, scaling.md, explorer.md, gallery.md]
-  - Guides:
+  - Tutorials: [labels.md, table.md, genomic.md, targets.md, scaling.md, theory.md, explorer.md, gallery.md]
+  - How to:
       - report.md
       - forecast.md
       - validation.md
       - measure.md
-      - learners.md
       - estimators.md
       - modes.md
       - networks.md
       - large.md
-  - Reference:
-      - commands.md
-      - files.md
-      - results.md
-      - plots.md
-      - mathematics.md
-      - benchmarks.md
-      - internals.md
-      - api.md
+      - migrating.md
+  - Methods: [findings.md, forecasting.md, tuning.md, uncertainty.md, scaling-method.md, mathematics.md, internals.md]
+  - Measurements: [benchmarks.md, accuracy.md]
+  - Reference: [commands.md, files.md, learners.md, results.md, plots.md, api.md]
 markdown_extensions:
   - pymdownx.highlight
   - pymdownx.superfences

@@ -112,7 +112,8 @@ class RowsNeeded:
         if self.is_upper_bound:
             return f"At most about {self.n:,} rows, which is the least size of this forecast."
         high = f"more than {self.limit:,}" if self.high is None else f"{self.high:,}"
-        about = f"{self.n:,} rows (90% range {self.low:,} to {high})"
+        low = f"{self.low:,}" if self.low > self.rows / 5 else "far fewer"
+        about = f"{self.n:,} rows (90% range {low} to {high})"
         if self.n <= self.rows:
             return f"Already reached: the {self.rows:,} in hand should do, as should about {about}."
         return f"About {about}."
