@@ -31,7 +31,7 @@ def test_a_sweep_is_fitted_on_its_best_runs(make_runs, penalties):
     sweep = pd.concat([best.assign(loss=best["loss"] * (1 + x)) for x in penalties])
     law = fit(sweep)
     assert law.parameters == fit(best).parameters
-    assert f"{len(sweep):,} runs share 25 settings" in law.notes[0]
+    assert f"{len(sweep):,} rows share 25 settings" in law.notes[0]
     assert "best run of each" in law.notes[0]
     assert sweep["loss"].iloc[law.to_frame().index].tolist() == best["loss"].tolist()
     assert len(fit(sweep, replicates="all").to_frame()) == len(sweep)
@@ -43,6 +43,68 @@ def test_seeds_are_all_fitted(make_runs, seed, count, noise):
     seeds = pd.concat([pd.DataFrame(make_runs(noise, [seed, each])) for each in range(count)])
     assert len(fit(seeds).to_frame()) == 25 * count
     assert len(fit(seeds, replicates="best").to_frame()) == 25
+
+
+def test_a_sweep_is_found_though_data_is_rounded_to_batches(make_runs):
+    best = pd.DataFrame(make_runs(0.002))
+    penalties = {2**17: 0.03, 2**18: 0.01, 2**19: 0, 2**20: 0.02, 2**21: 0.06}
+    trials = [
+        best.assign(data=np.ceil(best["data"] / batch) * batch, loss=best["loss"] * (1 + penalty))
+        for batch, penalty in penalties.items()
+    ]
+    law = fit(pd.concat(trials))
+    assert law.parameters == fit(trials[2]).parameters
+    assert "125 rows share 25 settings" in law.notes[0]
+
+
+def test_frequent_checkpoints_are_not_taken_for_one_setting(make_runs):
+    size, data = np.repeat(np.geomspace(1e8, 3e9, 5), 300), np.tile(np.arange(1, 301) * 1e8, 5)
+    law = fit(make_runs(0.001, 0, size, data), replicates="best")
+    assert len(law.to_frame()) == 1500
+
+
+@pytest.mark.parametrize("named", [False, True])
+@pytest.mark.parametrize("seed", range(4))
+def test_checkpoints_of_seeds_are_no_sweep(make_runs, seed, named):
+    size, data = np.repeat(np.geomspace(1e8, 3e9, 4), 60), np.tile(np.arange(1, 21) * 5e9, 12)
+    run = np.repeat(np.arange(12), 20)
+    runs = make_runs(0.001, seed, size, data)
+    runs["loss"] *= np.exp(np.random.default_rng(seed).normal(0, 0.005, 12))[run]
+    found = fit(runs, run=run if named else None).estimate.regression.runs
+    assert (len(found), found.n_independent) == (240, 12 if named else 4)
+
+
+def test_copies_of_rows_do_not_narrow_the_intervals(make_runs):
+    runs = pd.DataFrame(make_runs(0.01))
+    law = fit(pd.concat([runs] * 4), bootstrap=39)
+    assert law.intervals == fit(runs, bootstrap=39).intervals
+    assert "copies are left out" in law.notes[0]
+
+
+def test_a_resumed_run_is_still_one_run(log):
+    again = log[::20].assign(loss=log["loss"][::20] * 1.0001)
+    assert fit(pd.concat([log, again])).estimate.regression.runs.n_independent == 8
+
+
+def test_checkpoints_are_found_when_size_comes_from_rounded_compute(log):
+    compute = (6 * log["size"] * log["data"]).map("{:.3e}".format)
+    law = fit(log.drop(columns="size"), compute=compute)
+    assert law.estimate.regression.runs.n_independent == 8
+
+
+def test_a_single_curve_at_equal_steps_gets_a_note(log):
+    curve = log[:20].drop(columns="size")
+    assert "at equal steps" in fit(curve).notes[0]
+    assert not fit(curve, independent=True).estimate.table_notes
+
+
+def test_public_runs_are_taken_as_they_are(shared_data):
+    runs = pd.read_csv(shared_data / "datablations/runs.csv").drop(columns="name")
+    columns = runs.set_axis(["size", "data", "unique_data", "loss"], axis=1)
+    assert fit(columns).estimate.regression.runs.n_independent == 296
+    runs = pd.read_csv(shared_data / "chinchilla/svg_extracted_data.csv")
+    columns = {"size": runs["Model Size"], "compute": runs["Training FLOP"], "loss": runs["loss"]}
+    assert not fit(columns).estimate.table_notes
 
 
 def test_checkpoints_count_as_their_runs(log):

@@ -85,7 +85,7 @@ def test_rough_tables_are_no_worse_than_a_multi_start(make_runs, seed):
 @pytest.mark.parametrize("copies", [1, 10])
 def test_noiseless_runs_give_the_truth(make_runs, truth, copies):
     law = rc.fit_scaling_law(
-        **{k: np.tile(v, copies) for k, v in make_runs().items()}, bootstrap=50
+        **{k: np.tile(v, copies) for k, v in make_runs().items()}, replicates="all", bootstrap=50
     )
     assert law.parameters == pytest.approx(truth, rel=1e-8)
     for name, interval in law.intervals.items():

@@ -1,12 +1,14 @@
 """Recognise a table of checkpoints that does not say which run each row belongs to."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from riskcurve._types import Floats, Ints
+from riskcurve._types import Floats
 from riskcurve.scaling.regression import LawRegression
 
-# The rows that a size needs before each sign is believed. Sweeps of separate runs seldom have ten
-# amounts of data at one size, and they space them by a factor, not by a step.
+# The amounts of data that a size needs before each sign is believed. Sweeps of separate runs seldom
+# have ten at one size, and they space them by a factor, not by a step.
 _MIN_EVENLY_SPACED, _MIN_CORRELATED = 5, 10
 _STEP_TOL = 0.01
 _MIN_AUTOCORRELATION = 0.5
@@ -14,39 +16,59 @@ _MIN_AUTOCORRELATION = 0.5
 _MIN_RESIDUAL = 1e-6
 
 
-def infer_run_ids(regression: LawRegression, theta: Floats) -> Ints | None:
-    """A run for each size, if most rows look like checkpoints; otherwise None.
+def group_checkpoints(regression: LawRegression, theta: Floats) -> tuple[LawRegression, list[str]]:
+    """The regression with a run for each size if its rows look like checkpoints, and a note."""
+    runs = regression.runs
+    if len(runs.inputs) > 1 and runs.size_index.any():
+        if not look_like_checkpoints(regression, theta):
+            return regression, []
+        return replace(regression, runs=replace(runs, run_ids=runs.size_index)), [
+            "The rows of each size look like checkpoints, and count as one run in the intervals. "
+            "If they are not one run, name each row's run, or set independent."
+        ]
+    # A single curve may as well be of separate runs, and as one run it would have no intervals.
+    if runs.inputs != ("size",) and _is_evenly_spaced(np.unique(runs.amounts[:2][-1])):
+        return regression, [
+            "The rows are at equal steps, as checkpoints are, but count as separate runs. If they "
+            "are checkpoints, the intervals are too narrow: name each row's run."
+        ]
+    return regression, []
 
-    The rows of one size look so if their data grows in equal steps, or if there are many and each
-    one's residual follows the last one's.
+
+def look_like_checkpoints(regression: LawRegression, theta: Floats) -> bool:
+    """Whether most rows are of sizes whose rows look like checkpoints.
+
+    They look so if their data grows in equal steps, or if there are many and each one's residual
+    follows the last one's. Rows at the same step, from seeds or a resumed run, are averaged.
     """
     runs = regression.runs
     if len(runs.inputs) == 1:
-        return None
-    # The rows are sorted by size and then by data, so each size is one slice.
-    sizes = runs.amounts[0]
-    edges = np.flatnonzero(np.concatenate([[True], sizes[1:] != sizes[:-1], [True]]))
-    counts = np.diff(edges)
-    long = counts >= _MIN_EVENLY_SPACED
-    if len(counts) == 1 or 2 * counts[long].sum() <= len(runs):
-        return None
-    residuals = regression.residuals(theta)
-    slices = map(slice, edges[:-1][long], edges[1:][long])
-    n_checkpoints = sum(
-        rows.stop - rows.start
-        for rows in slices
-        if _are_checkpoints(runs.amounts[1, rows], residuals[rows])
-    )
-    return np.repeat(np.arange(len(counts)), counts) if 2 * n_checkpoints > len(runs) else None
+        return False
+    counts = np.bincount(runs.size_index)
+    if 2 * counts[counts >= _MIN_EVENLY_SPACED].sum() <= len(runs):
+        return False
+    residuals, n_checkpoints = regression.residuals(theta), 0
+    for rows in np.split(np.argsort(runs.size_index, kind="stable"), counts.cumsum()[:-1]):
+        settings = runs.setting_index[rows]
+        _, firsts, step = np.unique(settings, return_index=True, return_inverse=True)
+        data = runs.amounts[1, rows[firsts]]
+        if not np.diff(data).all():
+            continue  # runs that differ only in their unique data were laid out as a grid
+        mean_residuals = np.bincount(step, residuals[rows]) / np.bincount(step)
+        if _is_evenly_spaced(data) or _is_autocorrelated(mean_residuals):
+            n_checkpoints += len(rows)
+    return 2 * n_checkpoints > len(runs)
 
 
-def _are_checkpoints(data: Floats, residuals: Floats) -> bool:
-    steps = np.diff(data)
-    if not steps.all():
-        return False  # one run has one loss at each step
+def _is_evenly_spaced(amounts: Floats) -> bool:
+    if len(amounts) < _MIN_EVENLY_SPACED:
+        return False
+    steps = np.diff(amounts)
     usual_step = np.median(steps)
-    if np.mean(np.abs(steps - usual_step) < _STEP_TOL * usual_step) > 2 / 3:
-        return True
-    if len(data) < _MIN_CORRELATED or np.abs(residuals).max() < _MIN_RESIDUAL:
+    return bool(np.mean(np.abs(steps - usual_step) < _STEP_TOL * usual_step) > 2 / 3)
+
+
+def _is_autocorrelated(residuals: Floats) -> bool:
+    if len(residuals) < _MIN_CORRELATED or np.abs(residuals).max() < _MIN_RESIDUAL:
         return False
     return bool(residuals[1:] @ residuals[:-1] > _MIN_AUTOCORRELATION * (residuals @ residuals))

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from numpy.typing import ArrayLike
@@ -12,7 +11,7 @@ from riskcurve._random import seed_of
 from riskcurve._types import Seed
 from riskcurve.scaling import settings, sweeps, wording
 from riskcurve.scaling.bootstrap import resample
-from riskcurve.scaling.checkpoints import infer_run_ids
+from riskcurve.scaling.checkpoints import group_checkpoints
 from riskcurve.scaling.inference import Estimate
 from riskcurve.scaling.inputs import Amounts, check_runs, check_scalar, columns_of
 from riskcurve.scaling.laws import form_for
@@ -106,23 +105,20 @@ def fit_scaling_law(
     runs, notes = check_runs(given, cost, run)
     pins = settings.check_pins(form_for(runs.inputs), pin or {}, tie_exponents)
     regression = LawRegression(runs, pins, bool(tie_exponents), settings.check_delta(delta))
-    if runs.n_distinct < regression.min_runs:
+    may_be_checkpoints = curve is None and run is None and not independent
+    regression, sweep_notes = sweeps.choose_runs(regression, replicates, may_be_checkpoints)
+    notes += sweep_notes
+    if (n_distinct := regression.runs.n_distinct) < regression.min_runs:
         raise ValueError(
             f"Fitting {regression.n_free} parameters needs at least {regression.min_runs} runs "
-            f"that differ in {' or '.join(runs.inputs)}, not {runs.n_distinct}. Add runs, or pin "
+            f"that differ in {' or '.join(runs.inputs)}, not {n_distinct}. Add runs, or pin "
             "parameters."
         )
-    regression, sweep_notes = sweeps.choose_runs(regression, replicates)
-    notes += sweep_notes
     settings.check_bootstrap(bootstrap, len(regression.runs))
     theta = regression.fit()
-    may_be_checkpoints = curve is None and run is None and not independent
-    if may_be_checkpoints and (run_ids := infer_run_ids(regression, theta)) is not None:
-        regression = replace(regression, runs=replace(regression.runs, run_ids=run_ids))
-        notes.append(
-            "The rows of each size look like checkpoints of one run, and count as one in the "
-            "intervals. If they are not, name each row's run, or set independent."
-        )
+    if may_be_checkpoints:
+        regression, checkpoint_notes = group_checkpoints(regression, theta)
+        notes += checkpoint_notes
     sample = resample(regression, theta, bootstrap, seed)
     estimate = Estimate(regression, sample, seed, cost, tuple(notes))
     if estimate.identifiability.unidentified:

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -26,6 +26,9 @@ _CHOICES = (
 )
 # Powers of inputs beyond this value, or below its inverse, overflow float64.
 _EXTREME = 1e30
+# Amounts whose logs differ by no more than this were meant to be equal. Data is rounded to whole
+# batches, and an amount that is derived from compute carries the rounding of that column.
+_ROUNDING = 0.01
 
 
 def parse_amount(cell: Any) -> float:
@@ -140,16 +143,20 @@ class Runs:
         return self.log_inputs[:2].sum(axis=0)
 
     @cached_property
-    def starts_setting(self) -> Bools:
-        """Which rows are the first with their combination of the inputs."""
-        starts = np.ones(len(self), bool)
-        starts[1:] = (self.amounts[:, 1:] != self.amounts[:, :-1]).any(axis=0)
-        return starts
-
-    @cached_property
     def n_distinct(self) -> int:
         """The number of distinct combinations of the inputs."""
-        return int(self.starts_setting.sum())
+        changes = (self.amounts[:, 1:] != self.amounts[:, :-1]).any(axis=0)
+        return int(changes.sum()) + (len(self) > 0)
+
+    @cached_property
+    def size_index(self) -> Ints:
+        """Each row's size (or only input) as a rank. Sizes equal but for rounding share one."""
+        return _split_groups(np.zeros(len(self), int), self.log_inputs[0])
+
+    @cached_property
+    def setting_index(self) -> Ints:
+        """Each row's combination of the inputs as a rank, in the manner of `size_index`."""
+        return reduce(_split_groups, self.log_inputs[1:], self.size_index)
 
     @cached_property
     def run_index(self) -> Ints:
@@ -169,6 +176,20 @@ class Runs:
         maxima = np.full(self.n_independent, -np.inf)
         np.maximum.at(maxima, self.run_index, values)
         return maxima
+
+
+def _split_groups(groups: Ints, logs: Floats) -> Ints:
+    """Split each group wherever `logs` differ by more than rounding, and rank the parts."""
+    order = np.lexsort([logs, groups])
+    ordered = logs[order]
+    gaps = np.diff(ordered, prepend=-np.inf)
+    starts = (np.diff(groups[order], prepend=-1) > 0) | (gaps > _ROUNDING)
+    # Many small gaps that add up to more than rounding are frequent checkpoints, which all differ.
+    widths = np.maximum.reduceat(ordered, np.flatnonzero(starts)) - ordered[starts]
+    starts |= (widths[starts.cumsum() - 1] > _ROUNDING) & (gaps > 0)
+    parts = np.empty_like(groups)
+    parts[order] = starts.cumsum() - 1
+    return parts
 
 
 def check_columns(

@@ -8,8 +8,11 @@ from dataclasses import replace
 from typing import Literal, TypeAlias, get_args
 
 import numpy as np
+from scipy.special import stdtrit
 
-from riskcurve._types import Floats, Ints
+from riskcurve._types import Bools, Floats, Ints
+from riskcurve.scaling.bootstrap import NORMAL_95
+from riskcurve.scaling.checkpoints import look_like_checkpoints
 from riskcurve.scaling.diagnostics import residual_scale
 from riskcurve.scaling.inputs import Runs
 from riskcurve.scaling.regression import LawRegression
@@ -28,31 +31,27 @@ _MAX_SEED_SPREAD = 3.0
 
 
 def choose_runs(
-    regression: LawRegression, replicates: Replicates
+    regression: LawRegression, replicates: Replicates, may_be_checkpoints: bool
 ) -> tuple[LawRegression, list[str]]:
     """The regression on the runs that count, and a note if there was a choice to make."""
     if replicates not in get_args(Replicates):
         raise ValueError(f"replicates must be 'auto', 'best' or 'all', not {replicates!r}.")
     runs = regression.runs
-    if replicates == "all" or runs.n_distinct == len(runs):
+    if replicates == "all" or (n_settings := runs.setting_index.max() + 1) == len(runs):
         return regression, []
-    # The runs are sorted by their inputs and then by loss, so each setting starts with its best.
-    best = replace(regression, runs=runs[runs.starts_setting])
-    counts = f"{len(runs):,} runs share {runs.n_distinct:,} settings"
+    best = replace(regression, runs=runs[_is_best_of_setting(runs)])
+    counts = f"{len(runs):,} rows share {n_settings:,} settings"
     if replicates == "best":
         return best, [f"{counts}; the law is fitted to the best run of each."]
-
-    counts_at, spread, skewness = _moments(runs)
-    if not len(spread):
-        return regression, []
-    # With size alone or data alone, runs at one setting may well differ in the other.
-    knows_budget = len(runs.inputs) > 1 or runs.inputs == ("compute",)
-    if knows_budget and len(runs) >= _MIN_RUNS_PER_SETTING * runs.n_distinct:
-        # Tuning piles runs up just above the best, with a long tail of poor ones. Seeds are
-        # symmetric, and this is the variance of the skewness of a normal sample.
-        variance = 6 * (counts_at - 2) / ((counts_at + 1) * (counts_at + 3))
-        skewed = skewness.sum() > _SKEWNESS_Z * np.sqrt(variance.sum()) > 0
-        if skewed or np.median(spread) > _MAX_SEED_SPREAD * residual_scale(best, best.fit()):
+    if runs.n_distinct == len(runs) and len(runs) < 2 * n_settings:
+        return regression, []  # a few of many scattered runs lie close together by chance
+    if n_settings >= best.min_runs:
+        if not len(_moments(runs)[0]):
+            return best, [
+                f"{counts}, with one loss at each, so copies are left out. To fit them, set "
+                "replicates to 'all'."
+            ]
+        if _is_sweep(runs, best, may_be_checkpoints):
             return best, [
                 f"{counts} and differ as in a sweep of hyperparameters, so the law is fitted to "
                 "the best run of each. If they are seeds, set replicates to 'all'."
@@ -63,9 +62,40 @@ def choose_runs(
     ]
 
 
+def _is_best_of_setting(runs: Runs) -> Bools:
+    order = np.lexsort([runs.loss, runs.setting_index])
+    is_best = np.zeros(len(runs), bool)
+    is_best[order] = np.diff(runs.setting_index[order], prepend=-1) > 0
+    return is_best
+
+
+def _is_sweep(runs: Runs, best: LawRegression, may_be_checkpoints: bool) -> bool:
+    """Whether the losses at each setting are more skewed, or more spread, than those of seeds."""
+    # With size alone or data alone, runs at one setting may well differ in the other.
+    knows_budget = len(runs.inputs) > 1 or runs.inputs == ("compute",)
+    if not knows_budget or len(runs) < _MIN_RUNS_PER_SETTING * len(best.runs):
+        return False
+    theta = best.fit()
+    are_named = len(runs.inputs) > 1 and runs.n_independent < len(runs)
+    if are_named or (may_be_checkpoints and look_like_checkpoints(best, theta)):
+        # A run's luck shows at each of its checkpoints, so each size is one piece of evidence.
+        best = replace(best, runs=replace(best.runs, run_ids=best.runs.size_index))
+    rows_per_run = len(best.runs) / best.runs.n_independent
+
+    counts, spread, skewness = _moments(runs)
+    # Tuning piles runs up just above the best, with a long tail of poor ones. Seeds are symmetric,
+    # and this is the variance of the skewness of a normal sample.
+    variance = 6 * (counts - 2) / ((counts + 1) * (counts + 3))
+    if skewness.sum() > _SKEWNESS_Z * np.sqrt(rows_per_run * variance.sum()) > 0:
+        return True
+    # With few settings the law can pass close to the best runs by chance.
+    student = stdtrit(max(best.run_level_df, 1), 0.975) / NORMAL_95
+    return bool(np.median(spread) > _MAX_SEED_SPREAD * student * residual_scale(best, theta))
+
+
 def _moments(runs: Runs) -> tuple[Ints, Floats, Floats]:
     """The count, standard deviation and skewness of the log loss at each setting that varies."""
-    setting = np.cumsum(runs.starts_setting) - 1
+    setting = runs.setting_index
     counts = np.bincount(setting)
     centred = runs.log_loss - (np.bincount(setting, runs.log_loss) / counts)[setting]
     second, third = (np.bincount(setting, centred**power) / counts for power in (2, 3))
