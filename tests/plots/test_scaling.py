@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -79,3 +81,11 @@ def test_a_single_law_has_no_contours():
         drawn(law, kind="contours")
     with pytest.raises(ValueError, match="kind must be"):
         drawn(law, kind="stack")
+
+
+def test_the_backtest_shows_no_loss_below_zero(law):
+    checked = law.backtest()
+    failed = replace(checked.cuts[0], loss=4 * checked.cuts[0].predicted)
+    low, high = drawn(replace(checked, cuts=(failed,))).get_ylim()
+    assert low == -1
+    assert high > 3

@@ -127,3 +127,9 @@ def test_too_few_runs_give_an_empty_backtest():
     assert law.backtest().to_frame().empty
     assert law.backtest().predictions().empty
     assert "Back-test: too few runs" in law.summary()
+
+
+def test_the_headline_gives_the_width_beside_the_coverage(law):
+    runs = law.backtest().predictions()
+    width = ((runs["high"] - runs["low"]) / runs["loss"]).median()
+    assert f"median width of {width:.1%}" in law.summary()

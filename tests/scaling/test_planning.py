@@ -131,3 +131,12 @@ def test_laws_in_compute_alone_compare_and_may_never_catch_up():
     assert in_compute(1, 10).compare(in_compute(1, 20), 100).multiplier == pytest.approx(4)
     assert in_compute(1, 10).compare(in_compute(3, 10), 100).multiplier == np.inf
     assert in_compute(1, 10).compute_for(2) == pytest.approx(100)
+
+
+def test_a_comparison_with_an_unidentified_law_is_fragile(law, make_runs):
+    size = np.logspace(8, 10, 10)
+    with pytest.warns(UserWarning, match="in step with size"):
+        open_law = rc.fit_scaling_law(**make_runs(0.003, 0, size, 20 * size), bootstrap=0)
+    assert open_law.compare(law, 1e24).fragile
+    assert law.compare(open_law, 1e24).fragile
+    assert not law.compare(PUBLISHED, 1e24).fragile

@@ -37,7 +37,8 @@ def draw_backtest(*backtests: Backtest, ax: Axes) -> None:
         widest = np.nanmax([widest, *np.abs(low), *np.abs(high)])
     largest = np.abs(np.concatenate(excess)).max()
     limit = 1.08 * max(min(widest, max(_HEADROOM * largest, _ALWAYS_SHOWN)), largest, 1e-3)
-    ax.set_ylim(-limit, limit)
+    # No loss is more than 100% below its prediction.
+    ax.set_ylim(-min(limit, 1), limit)
     amounts.log_axis(ax, "x", np.concatenate(reach))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     style.set_labels(ax, "times beyond the fitted runs", "loss above the prediction")

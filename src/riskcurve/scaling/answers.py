@@ -96,6 +96,8 @@ class Comparison:
         As in a `Prediction`, for the law that is further from its runs.
     intervals
         95% intervals for difference and multiplier. Empty if either fit has no bootstrap.
+    fragile
+        Whether either law is fragile, as in a `Prediction`, at a split that the answer rests on.
     """
 
     compute: float
@@ -105,3 +107,4 @@ class Comparison:
     multiplier: float
     extrapolation: float
     intervals: dict[str, Interval]
+    fragile: bool

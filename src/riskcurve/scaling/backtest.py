@@ -49,6 +49,11 @@ class Cut:
         within = (self.low <= self.loss) & (self.loss <= self.high)
         return np.where(np.isnan(self.low), np.nan, within)
 
+    @property
+    def widths(self) -> Floats:
+        """Each interval's width, as a share of the true loss."""
+        return (self.high - self.low) / self.loss
+
     def scores(self) -> dict[str, float]:
         """This cut's row of `Backtest.to_frame`."""
         values = (
@@ -59,7 +64,7 @@ class Cut:
             float(self.errors.mean()),
             float(np.abs(self.errors).mean()),
             float(self.covered.mean()),
-            float(np.median((self.high - self.low) / self.loss)),
+            float(np.median(self.widths)),
         )
         return dict(zip(_COLUMNS, values, strict=True))
 
@@ -120,7 +125,12 @@ class Backtest:
             return "Back-test: too few runs lie below any cut to fit the law."
         furthest = max(self.cuts, key=lambda cut: cut.extrapolation.max())
         count = sum(len(cut.loss) for cut in self.cuts)
-        held = f"; the 95% intervals held {self.coverage:.0%} of {count:,}"
+        # Coverage alone would flatter intervals that are too wide to be of use.
+        width = np.median(np.concatenate([cut.widths for cut in self.cuts]))
+        held = (
+            f"; the 95% intervals held {self.coverage:.0%} of {count:,}, with a median width of "
+            f"{width:.1%}"
+        )
         return (
             f"Back-test at {len(self.cuts)} cut{'s' * (len(self.cuts) > 1)} in {self.axis}, up to "
             f"{format_amount(furthest.extrapolation.max())} times beyond: predictions were off by "

@@ -41,6 +41,7 @@ def compare(ours: Estimate, theirs: Estimate, compute: float | None) -> Comparis
         intervals["multiplier"] = (theirs.compute(low) / compute, theirs.compute(high) / compute)
 
     distances = [ours.log_extrapolation(our_best), theirs.log_extrapolation(their_best)]
+    their_splits = theirs.frontier(np.clip([theirs.log_budget(compute), matching], None, MAX_LOG))
     return Comparison(
         compute=compute,
         loss=our_loss,
@@ -49,6 +50,7 @@ def compare(ours: Estimate, theirs: Estimate, compute: float | None) -> Comparis
         multiplier=theirs.compute(matching) / compute,
         extrapolation=math.exp(np.fmax(*distances).item()),
         intervals=intervals,
+        fragile=bool(ours.is_fragile(our_best).any() or theirs.is_fragile(their_splits).any()),
     )
 
 

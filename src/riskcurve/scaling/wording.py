@@ -160,12 +160,15 @@ def comparison_lines(comparison: Comparison, other: str) -> list[str]:
     intervals, extrapolation = comparison.intervals, _extrapolation_text(comparison.extrapolation)
     difference = _interval_text(intervals.get("difference"), "{:+.3g}".format)
     multiplier = _interval_text(intervals.get("multiplier"), format_amount)
-    return [
+    text = [
         f"Against {other} at compute {comparison.compute:.3g}{extrapolation}:",
         f"  The loss differs by {comparison.difference:+.3g}{difference}.",
         f"  To match it, {other} needs {format_amount(comparison.multiplier)} times the "
         f"compute{multiplier}.",
     ]
+    if comparison.fragile:
+        text.append("  This is fragile: it rests on a parameter that the runs do not settle.")
+    return text
 
 
 def _digits(value: float) -> str:
