@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from riskcurve._types import Floats
+from riskcurve._types import Bools, Floats
 from riskcurve.scaling import allocation, misfit
 from riskcurve.scaling.allocation import MAX_LOG, Constraints, best_split
 from riskcurve.scaling.answers import Allocation
@@ -98,19 +98,23 @@ def compatible_budgets(gap_bounds: Callable[[Floats], Floats], centre: float) ->
     surely enough, and the upper end is infinite.
     """
     grid = (centre + _BUDGET_STEPS).clip(-MAX_LOG, MAX_LOG)
+    too_little = _first_where(lambda log_budgets: gap_bounds(log_budgets)[0] > 0, grid[::-1])
+    enough = _first_where(lambda log_budgets: gap_bounds(log_budgets)[1] < 0, grid)
+    return too_little, enough
 
-    def first_sure(end: int, sign: int, scanned: Floats) -> float:
-        def is_sure(log_budgets: float | Floats) -> Floats:
-            return sign * gap_bounds(np.atleast_1d(log_budgets))[end] < 0
 
-        if not (sure := is_sure(scanned)).any():
-            return sign * math.inf
-        if (index := int(sure.argmax())) == 0:
-            return -sign * math.inf
-        bracket = sorted(scanned[index - 1 : index + 1].tolist())
-        return allocation.turning_point(lambda x: bool(is_sure(x)[0]), bracket[0], bracket[1], 1e-6)
+def _first_where(holds: Callable[[Floats], Bools], grid: Floats) -> float:
+    """Where a condition first holds along a rising or falling grid, refined by bisection.
 
-    return first_sure(0, -1, grid[::-1]), first_sure(1, 1, grid)
+    If that is off either end of the grid, the answer is the infinity at that end.
+    """
+    far_end = math.copysign(math.inf, grid[-1] - grid[0])
+    if not (found := holds(grid)).any():
+        return far_end
+    if (index := int(found.argmax())) == 0:
+        return -far_end
+    low, high = sorted(grid[index - 1 : index + 1].tolist())
+    return allocation.turning_point(lambda x: bool(holds(np.array([x]))[0]), low, high, 1e-6)
 
 
 def _amounts(split: Floats) -> dict[str, Floats]:
