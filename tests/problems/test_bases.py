@@ -117,3 +117,42 @@ def test_the_commands_take_them_and_chunks_learn_the_same_bias(tmp_path, capsys)
     assert_allclose(chunked, whole, rtol=1e-6)
     with pytest.raises(ValueError, match="in chunks"):
         rc.measure(tall.X, tall.y, features=rc.Polynomial(), **job)
+
+
+@pytest.mark.parametrize("features", [*BASES, rc.RandomFeatures("relu")])
+def test_a_simulation_does_not_depend_on_the_units_of_its_input(features):
+    plain, wide = (
+        rc.simulate(
+            rc.Latent([1 / unit], noise=0.3, eigenvalues=[unit**2], features=features),
+            n=60, d=[4, 8], repeats=5, rng=0,
+        )
+        for unit in (1.0, 100.0)
+    )  # fmt: skip
+    assert (wide["rank"] == plain["rank"]).all()
+    # ReLU features grow with the unit while their offset does not, so only their bends agree.
+    if features in BASES:
+        assert_allclose(wide.test, plain.test, rtol=1e-6)
+
+
+def test_simulated_splines_reach_the_threshold_at_n():
+    problem = rc.Latent([1.0], noise=0.3, features=rc.Splines())
+    assert rc.simulate(problem, n=15, d=range(10, 22), repeats=9, rng=0).threshold == 15
+
+
+@pytest.mark.parametrize("d", [None, "all"])
+@pytest.mark.parametrize("basis", BASES)
+def test_a_basis_needs_its_size(basis, d):
+    with pytest.raises(ValueError, match="Give a number or a sequence"):
+        rc.measure(ONE, Y, d=d, features=basis)
+    with pytest.raises(ValueError, match="Give a number or a sequence"):
+        rc.simulate(rc.Latent([1.0], noise=1, features=basis), n=10, d=d)
+
+
+@pytest.mark.parametrize(
+    ("features", "rows"),
+    [(rc.Polynomial(), "rademacher"), (rc.RandomFeatures("relu", bias=False), "gaussian")],
+)
+def test_features_of_rank_two_have_no_infinite_mean_at_d_equal_n(features, rows):
+    problem = rc.Latent([1.0], noise=0.3, features=features, rows=rows)
+    curve = rc.simulate(problem, n=20, d=[16, 20], repeats=9, rng=0)
+    assert_allclose(curve.test[1], curve.test[0], rtol=1e-9)

@@ -14,7 +14,7 @@ from riskcurve._types import Seed
 from riskcurve.curves.experiment import EncodingExperiment, Experiment, Holdout, run_experiment
 from riskcurve.curves.labels import label_curve
 from riskcurve.curves.result import RiskCurve
-from riskcurve.curves.sizes import SizeLike, Sizes, parse_sizes
+from riskcurve.curves.sizes import SizeLike, Sizes, feature_counts, parse_sizes
 from riskcurve.curves.streamed import StreamedExperiment
 from riskcurve.curves.wide import MAX_FEATURES
 from riskcurve.learners.base import Learner, as_learner
@@ -147,7 +147,7 @@ def measure(
     metric = metric.for_data(data)
     check_grades(data, learner, metric)
     holdout, rows = Holdout.of(data, test, n, shuffle=shuffle)
-    columns = _feature_counts(d, data.n_features, features)
+    columns = _checked_feature_counts(d, data.n_features, features)
     experiment = kind(
         holdout, learner, rows.values, columns.values, metric, learner.fits_intercept(intercept),
         norm, features, standardize,
@@ -247,8 +247,8 @@ def _prepared(
     return EncodingExperiment, data, [*data.X.notes, *notes]
 
 
-def _feature_counts(d: SizeLike | None, width: int, features: FeatureMap) -> Sizes:
-    sizes = parse_sizes(d, "d", width)
+def _checked_feature_counts(d: SizeLike | None, width: int, features: FeatureMap) -> Sizes:
+    sizes = feature_counts(d, width, features)
     if features.selects and sizes.largest > width:
         raise ValueError(
             f"d = {sizes.largest} is too large: X has {width} columns once encoded. Keep d to "

@@ -256,9 +256,13 @@ def _mark_heavy_tails(
     unpenalised = learner.is_least_squares(np.minimum(n[:, None], rank_range(problem, d)[1]))
     if not unpenalised.any():
         return
+    distances = peak_distances(problem, n[:, None], d)
+    if not problem.features.is_linear and "rank" in fields:
+        # Nonlinear features may span far fewer than d directions, which only the draws can show.
+        shortfall = n[:, None] - fields["rank"].reshape(len(n), len(d), -1)[..., 0]
+        distances = np.maximum(distances[0], shortfall), np.maximum(distances[1], shortfall)
     of_bias, of_noise = (
-        np.where(unpenalised, distance[..., None], np.inf)
-        for distance in peak_distances(problem, n[:, None], d)
+        np.where(unpenalised, distance[..., None], np.inf) for distance in distances
     )
     nearest = np.minimum(of_bias, of_noise)
     marks = {"stderr": (nearest <= 3, np.nan), "sampling_bias": (of_bias <= 1, np.nan)}

@@ -9,7 +9,8 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from riskcurve._types import Ints
-from riskcurve.problems.features import FirstFeatures, GaussianSketch
+from riskcurve.problems.bases import Basis
+from riskcurve.problems.features import FeatureMap, FirstFeatures, GaussianSketch
 from riskcurve.problems.models import Latent
 
 SizeLike: TypeAlias = int | Iterable[int] | Literal["all"]
@@ -56,11 +57,22 @@ def parse_sizes(given: SizeLike | None, name: str, every: int | None = None) -> 
     return Sizes(np.unique(values.astype(np.intp)), is_axis=values.ndim == 1)
 
 
+def feature_counts(d: SizeLike | None, n_columns: int, features: FeatureMap) -> Sizes:
+    """The values of d for a map of `n_columns` columns. Left out, d is that number."""
+    # With as many features as columns, a basis of one column would be only the constant.
+    if isinstance(features, Basis) and (d is None or (isinstance(d, str) and d == "all")):
+        raise ValueError(
+            f"{features!r} can make any number of features, so it needs d. Give a number or a "
+            "sequence: for one column, d = 4 is a cubic."
+        )
+    return parse_sizes(d, "d", n_columns)
+
+
 def problem_sizes(problem: Latent, d: SizeLike | None) -> Sizes:
     """The values of d for a known problem. Left out, d is all its features, perhaps infinite."""
     features = problem.features
     if problem.size < math.inf:
-        widths = parse_sizes(d, "d", int(problem.size))
+        widths = feature_counts(d, int(problem.size), features)
         if features.selects and widths.largest > problem.size:
             raise ValueError(
                 f"d = {widths.largest} is more than the problem's {problem.size} latent features, "

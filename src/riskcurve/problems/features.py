@@ -104,6 +104,10 @@ class FeatureMap(ABC):
         it takes the columns to be standard normal.
         """
 
+    def is_placed_by_rows(self, m: int) -> bool:
+        """Whether its features of m columns have knots or bends, which the training rows place."""
+        return self.needs_rows
+
     def scale(self, d: int) -> float:
         """The factor on the first `d` columns of a draw."""
         return 1.0 if self.selects else 1 / math.sqrt(max(d, 1))
@@ -223,6 +227,9 @@ class RandomFeatures(FeatureMap):
     def has_bias(self, m: float) -> bool:
         """Whether the features of m inputs have the term b."""
         return self.kind != "fourier" and (m <= _FEW_INPUTS if self.bias is None else self.bias)
+
+    def is_placed_by_rows(self, m: int) -> bool:
+        return self.has_bias(m)
 
     @property
     def moments(self) -> Moments:

@@ -107,7 +107,10 @@ class Population:
         if self.has_tail:
             # The rest are many and weak: in different rows they are all but orthogonal.
             w = np.hstack([w, math.sqrt(self._tail(1, 0)) * np.eye(self.n)])
-        features = problem.features.draw(w.shape[1], self.width, rng)
+        # Knots and bends must lie among the rows, whatever their variances. Other maps take the
+        # latent features as they stand.
+        pool = w if problem.features.is_placed_by_rows(m) else None
+        features = problem.features.draw(w.shape[1], self.width, rng, pool)
         if self.is_linear:
             X_test = self._test_matrix(features) if problem.features.is_random else self._fixed_test
             signal_test = np.zeros(self.test_rows)
