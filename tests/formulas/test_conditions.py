@@ -53,3 +53,30 @@ def test_only_rough_points_are_noted():
 def test_an_equivalent_is_infinite_beside_the_peak_too(problem):
     found = rc.theory(problem, n=20, d=range(18, 23))
     assert np.isinf(found.test).values.tolist() == [False, True, True, True, False]
+
+
+def test_a_strong_penalty_makes_few_latent_features_enough():
+    sizes = {"n": 100, "d": 200}
+    formula = rc.theory(nonlinear(5), rc.Ridge(10), **sizes)
+    drawn = rc.simulate(nonlinear(5), rc.Ridge(10), **sizes, repeats=30, rng=0)
+    assert abs(drawn.test - formula.test) < 4 * drawn.stderr + 0.1 * formula.excess
+    for weak in (rc.Ridge([3, 10]), rc.Ridge("best")):
+        with pytest.raises(ValueError, match=r"alpha above 3\.63"):
+            rc.theory(nonlinear(5), weak, **sizes)
+
+
+def test_an_error_that_falls_exponentially_is_noted():
+    def sketched(noise):
+        return rc.Latent(
+            rc.PowerLaw(1, size=10), noise=noise, eigenvalues=rc.PowerLaw(1),
+            features=rc.GaussianSketch(),
+        )  # fmt: skip
+
+    learner, sizes = rc.GradientDescent([10, 10_000]), {"n": 60, "d": 30}
+    formula = rc.theory(sketched(0), learner, **sizes)
+    drawn = rc.simulate(sketched(0), learner, **sizes, repeats=60, rng=0)
+    early, late = (drawn.excess / formula.excess).values
+    assert early == pytest.approx(1, abs=0.1)
+    assert late > 10
+    assert "At 1 of the 2 points, training has removed" in formula.summary()
+    assert rc.theory(sketched(0.3), learner, **sizes).attrs["notes"] == []

@@ -60,7 +60,7 @@ def theory(
     grid = np.meshgrid(rows.values, widths.values, learner.values, indexing="ij")
     at = Points(*(axis.ravel().astype(float) for axis in grid))
     found, values = predict(latent, learner, at)
-    notes = list(cautions(latent, at, found))
+    notes = list(cautions(latent, learner, at, found))
     found, noise = found.reshape(shape), latent.noise**2
     excess = found["bias"] + found["variance"]
     fields = {

@@ -8,13 +8,14 @@ import itertools
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from riskcurve._types import Floats
 from riskcurve.formulas.risks import Points, Risks
+from riskcurve.learners.base import Learner
 from riskcurve.problems.features import GaussianSketch, RandomFeatures
 from riskcurve.problems.models import Latent
-from riskcurve.problems.ranks import latent_rank, rank_range
+from riskcurve.problems.ranks import latent_rank, peak_distances, rank_range
 
 # An equivalent is off by about 1 / gap for Gaussian rows, and 2.5 / gap for Laplace rows.
 _ROUGH_GAP, _ROUGH_GAP_OF_OTHER_ROWS = 10, 25
@@ -23,6 +24,8 @@ _ROUGH_GAP, _ROUGH_GAP_OF_OTHER_ROWS = 10, 25
 _LEAST_GAP, _FAR = 2, 20
 # For random features: min(n, d), as a share of the number of quadratic terms in the inputs.
 _MOST_SHARE, _ROUGH_SHARE = 1 / 6, 1 / 20
+# A fit that can learn all the signal has nearly converged once its bias is this share of it.
+_NEARLY_CONVERGED = 0.01
 
 
 def uncovered(case: str) -> ValueError:
@@ -43,14 +46,23 @@ def require_stable(step: float, limit: ArrayLike, n: ArrayLike, d: ArrayLike) ->
 
 
 def require_enough_inputs(problem: Latent, at: Points) -> None:
-    """Refuse random features whose nonlinear part could be learnt, and so is not like noise."""
-    share = _share_of_quadratics(problem, at)
-    if share.max() > _MOST_SHARE:
-        size = np.minimum(at.n, at.d).max()
+    """Refuse random features whose nonlinear part could be learnt, and so is not like noise.
+
+    That part acts as a penalty equal to its variance. A larger penalty `at.value` keeps it from
+    being learnt, so what counts then is its share of the two together.
+    """
+    if not isinstance(problem.features, RandomFeatures):
+        return
+    share, nonlinear = _share_of_quadratics(problem, at), problem.features.moments.residual_variance
+    penalised_share = share * nonlinear / (nonlinear + at.value)
+    fails = (share > _MOST_SHARE) & (penalised_share > _ROUGH_SHARE)
+    if fails.any():
+        size, share = np.minimum(at.n, at.d)[fails].max(), share[fails].max()
         raise uncovered(
             f"{size:g} rows and features on only {problem.size:g} latent features: for nonlinear "
             f"random features, n or d must be at most m (m + 1) / 12, here "
-            f"{size * _MOST_SHARE / share.max():.3g}"
+            f"{size * _MOST_SHARE / share:.3g}, or alpha above "
+            f"{nonlinear * (share / _ROUGH_SHARE - 1):.3g}"
         )
 
 
@@ -72,7 +84,7 @@ def require_wide_gap(problem: Latent, at: Points, found: Risks) -> None:
         )
 
 
-def cautions(problem: Latent, at: Points, found: Risks) -> Iterator[str]:
+def cautions(problem: Latent, learner: Learner, at: Points, found: Risks) -> Iterator[str]:
     """Notes on the points where an equivalent is rough."""
     approximate = ~found["exact"] & np.isfinite(found["bias"] + found["variance"])
     rough_gap = _ROUGH_GAP if problem.rows == "gaussian" else _ROUGH_GAP_OF_OTHER_ROWS
@@ -86,6 +98,28 @@ def cautions(problem: Latent, at: Points, found: Risks) -> Iterator[str]:
                 f"The equivalent may be off by a tenth or more {reason}, as at {count} of the "
                 f"{len(at.n)} points. Check those with simulate."
             )
+    if count := np.count_nonzero(approximate & _is_converging(problem, learner, at, found)):
+        yield (
+            f"At {count} of the {len(at.n)} points, training has removed nearly all the error. The "
+            "equivalent may be off by any factor in the little that is left. Check those with "
+            "simulate."
+        )
+
+
+def _is_converging(
+    problem: Latent, learner: Learner, at: Points, found: Risks
+) -> NDArray[np.bool_]:
+    """Where a gradient method's error falls exponentially, with nothing to stop it.
+
+    The rate is the design's least eigenvalue. That varies between draws, so the mean error comes
+    from the slowest of them, and an equivalent knows only the typical one.
+    """
+    signal = problem.coordinates(0).omitted
+    is_small = (found["variance"] <= found["bias"]) & (found["bias"] < _NEARLY_CONVERGED * signal)
+    if learner.parameter is None or learner.is_penalty or not is_small.any():
+        return np.zeros_like(is_small)
+    omits_no_signal = np.isinf(peak_distances(problem, at.n, at.d)[0])
+    return is_small & omits_no_signal & (rank_range(problem, at.d)[1] < at.n)
 
 
 def _share_of_quadratics(problem: Latent, at: Points) -> Floats:

@@ -56,6 +56,7 @@ def predict(problem: Latent, learner: Learner, at: Points) -> tuple[Risks, Float
     elif learner.is_oracle:
         values, edges = _best_values(problem, learner, at, run)
         at = Points(at.n, at.d, values)
+    require_enough_inputs(problem, at)
     found = run(at)
     found["at_edge"] = edges
     require_wide_gap(problem, at, found)
@@ -110,8 +111,6 @@ def _formula(problem: Latent, learner: Learner, at: Points) -> Formula:
         raise uncovered("'auto', which tunes on each training set ('best' is covered)")
     if isinstance(learner, SGD):
         _check_one_pass(problem, learner, at)
-    if design == _NONLINEAR:
-        require_enough_inputs(problem, at)
     return formula
 
 
