@@ -46,3 +46,5 @@ def test_a_measured_oracle_counts_its_edges():
     curve = rc.measure(X, X.sum(axis=1), rc.Ridge("best"), n=12, d=[2, 4], repeats=20, rng=0)
     assert curve.at_edge.values.tolist() == [0, -1]
     assert "at 1 of 2 sizes" in curve.summary()
+    assert "edge" not in curve.sel(d=2).summary()
+    assert curve.sel(d=4).summary().endswith("the smallest value tried does as well as any.")

@@ -11,6 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from riskcurve.curves import landmarks, storage, wording
+from riskcurve.learners.edges import edge_notes
 
 
 class Point(Mapping[str, float]):
@@ -133,6 +134,12 @@ class RiskCurve:
         dataset = self._dataset
         for name, wanted in labels.items():
             dataset = _select(dataset, name, wanted)
+        if "at_edge" in dataset:  # the notes on edges must count only the sizes that are left
+            parameter = dataset.attrs["parameter"]
+            stale = set(edge_notes(self._dataset["at_edge"], parameter))
+            notes = [note for note in dataset.attrs["notes"] if note not in stale]
+            notes += edge_notes(dataset["at_edge"], parameter)
+            dataset = dataset.assign_attrs(notes=notes)
         return type(self)(dataset)
 
     def to_frame(self) -> pd.DataFrame:
