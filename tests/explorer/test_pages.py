@@ -56,6 +56,10 @@ def drawn(tab, chart):
     return {name: np.array([x, y], float) for name, x, y in traces if name}
 
 
+def content_of(page):
+    return json.loads(re.search('application/json">(.*?)</script>', page)[1])
+
+
 def fits_the_width(tab):
     tab.set_viewport_size({"width": 340, "height": 700})
     tab.wait_for_function(
@@ -188,11 +192,22 @@ def test_any_curve_makes_a_page(source):
         "infinite d": lambda: rc.theory(endless, rc.Ridge("best"), n=[50, 99]),
     }[source]()
     page = rc.explore(curve).html
-    content = json.loads(re.search('application/json">(.*?)</script>', page)[1])
+    content = content_of(page)
+    assert ("forecast" in content["bandMeaning"]) == (source == "forecast")
     assert [axis["name"] for axis in content["axes"]] == list(curve.axes)
     for view in content["views"]:
         assert np.isfinite(np.array([*view["limits"].values()], float)).all()
     assert curve.summary().splitlines()[-1] in html.unescape(page[:20_000])
+
+
+def test_the_best_point_stays_on_the_chart_beside_a_huge_peak():
+    rng = np.random.default_rng(0)
+    x = rng.lognormal(size=(300, 1))
+    y = x[:, 0] + rng.normal(size=300)
+    curve = rc.measure(x, y, n=20, d=range(1, 31), features=rc.Polynomial(), repeats=5, rng=0)
+    assert np.median(curve.test) > 1e12 * curve.best.test
+    low, _ = content_of(rc.explore(curve).html)["views"][0]["limits"]["log"]
+    assert curve.best.test / 100 < low <= curve.best.test
 
 
 def test_bad_input_is_refused(tmp_path, monkeypatch, capsys):

@@ -15,9 +15,15 @@ MOST_NUMBERS = 10_000_000
 _SCORES = ("test", "median", "train", "bias", "variance", "noise")
 _BAND = ("low", "high")
 _FLAGS = ("exact", "at_edge")
+_BAND_OF_FITS = "The band holds 90% of single fits, from the 5% to the 95% quantile."
+_BAND_OF_FORECAST = "The band is the forecast's 90% interval."
+# A logarithmic axis reaches this many times the bulk of the values, and is preferred once they
+# span the second ratio.
 _HEADROOM, _LOG_FROM_RATIO = 200, 6
 # A part of the error that is this far below the whole would only take room from the rest.
 _LEAST_PART = 0.03
+# A test error below this share of the problem's own scale may be only rounding.
+_ROUNDING = 1e-12
 
 
 def content(curve: RiskCurve) -> dict[str, Any]:
@@ -40,6 +46,7 @@ def content(curve: RiskCurve) -> dict[str, Any]:
         "across": names.index(series.default_axis([curve])),
         "labels": {name: naming.quantity(name, curve) for name in fields},
         "views": [_scores_view(curve, values), *(_view(curve, values, name) for name in others)],
+        "bandMeaning": _BAND_OF_FORECAST if curve.attrs["source"] == "forecast" else _BAND_OF_FITS,
         "arrays": {name: packed(array) for name, array in values.items()},
     }
 
@@ -80,9 +87,23 @@ def _scores_view(curve: RiskCurve, values: dict[str, Floats]) -> dict[str, Any]:
         limits = {"linear": [low, shown[np.isfinite(shown)].max(initial=low)]}
     else:
         limits = _limits(tests, shown, _LEAST_PART)
+        if "log" in limits:
+            limits["log"][0] = min(limits["log"][0], _least_real_error(curve, tests))
     name = naming.metric_name(curve)
     title = "Squared error" if curve.metric == "mse" else name[:1].upper() + name[1:]
     return {"title": title, "fields": fields, "band": band, "limits": limits}
+
+
+def _least_real_error(curve: RiskCurve, tests: Floats) -> float:
+    """The least error that is surely not rounding, or infinity if the curve has no known scale.
+
+    Where most of a curve is a tall peak, its best points are tiny beside the rest, and would be
+    taken for zeros.
+    """
+    attrs = curve.attrs
+    noise = float(curve["noise"].max()) if "noise" in curve else 0.0
+    scale = attrs.get("baseline") or attrs.get("target_variance") or noise or np.inf
+    return float(tests[tests > _ROUNDING * abs(scale)].min(initial=np.inf))
 
 
 def _view(curve: RiskCurve, values: dict[str, Floats], name: str) -> dict[str, Any]:

@@ -99,17 +99,21 @@ def _fits(X: Floats, training: Sample) -> Arrays:
     The axes are the noise level, the learner (each penalty and then each time) and the input or
     the mode. A quantity lacks those that it does not depend on.
     """
-    rows, n, levels = training.rows, len(training.rows), np.array(NOISES)[:, None, None]
+    rows, noises = training.rows, np.array(NOISES)
     svd = thin_svd(Design.of(X[rows], intercept=False))
-    gains = np.vstack([learner.gains(svd.s**2, n)[0] for learner in (PENALTIES, TIMES)])
-    along, amplification = X @ svd.V, gains / svd.s
-    of_signal, of_noise = (
-        (amplification * (svd.U.T @ target)) @ along.T for target in (TRUTH[rows], training.noise)
-    )
-    bias = np.mean((of_signal - TRUTH) ** 2, axis=1)
-    mode_variance = levels**2 * amplification**2 * np.mean(along**2, axis=0)
+    gains = np.vstack([learner.gains(svd.s**2, len(rows))[0] for learner in (PENALTIES, TIMES)])
+    mode_functions, amplification = X @ svd.V, gains / svd.s
+
+    def fit_to(targets: Floats) -> Floats:
+        return (amplification * (svd.U.T @ targets)) @ mode_functions.T
+
+    # Each learner is linear in y, so the fits to the signal and to unit noise serve every level.
+    signal_fit, noise_fit = fit_to(TRUTH[rows]), fit_to(training.noise)
+    unit_variance = amplification**2 * np.mean(mode_functions**2, axis=0)
+    bias = np.mean((signal_fit - TRUTH) ** 2, axis=1)
+    mode_variance = np.multiply.outer(noises**2, unit_variance)
     variance = mode_variance.sum(axis=2)
-    test = levels[..., 0] ** 2 + bias + variance
+    test = noises[:, None] ** 2 + bias + variance
 
     def every_mode(values: Floats) -> Floats:
         padded = np.zeros((*values.shape[:-1], ROWS[-1]))
@@ -117,7 +121,7 @@ def _fits(X: Floats, training: Sample) -> Arrays:
         return padded
 
     return {
-        "fit": of_signal + levels * of_noise,
+        "fit": signal_fit + np.multiply.outer(noises, noise_fit),
         "test": test,
         "bias": bias,
         "variance": variance,

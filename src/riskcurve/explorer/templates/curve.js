@@ -83,6 +83,13 @@ function threshold() {
   return axes[across()].thresholds[positions[other] ?? 0] ?? null;
 }
 
+// Plotly would label a short logarithmic axis with bare digits, as in 8, 9, 10, 2, 3.
+function logTicks(values) {
+  const decades = Math.log10(values.at(-1) / values[0]);
+  if (decades > 3) return {};
+  return { tickformat: "~g", ...(decades > 0.7 && { dtick: "D2" }) };
+}
+
 function drawChart() {
   const { label, values, scale } = axes[across()];
   const kind = element("scale").value;
@@ -90,15 +97,16 @@ function drawChart() {
   const [low, high] = kind === "log" ? limits.map(Math.log10) : limits;
   const margin = 0.03 * (high - low || 1);
   const isListed = scale === "category" || values.length === 1;
+  const type = isListed ? "category" : scale;
   const at = isListed ? null : threshold();
   const main = valuesOf(view().fields[0]);
   element("marks").textContent = [
-    view().band.length && valuesOf("low").some(Number.isFinite) && "The band runs from the 5% to the 95% quantile.",
+    view().band.length && valuesOf("low").some(Number.isFinite) && content.bandMeaning,
     at !== null && `The upright line is the interpolation threshold, at ${at}.`,
     main.includes(Infinity) && "At a triangle the mean is infinite.",
   ].filter(Boolean).join(" ");
   Plotly.react("chart", traces(isListed ? values.map(size) : values, main, limits), layout({
-    xaxis: axis(label, { type: isListed ? "category" : scale, showgrid: false, nticks: 9 }),
+    xaxis: axis(label, { type, showgrid: false, nticks: 9, ...(type === "log" && logTicks(values)) }),
     yaxis: axis(view().title, { type: kind, range: [low - margin, high + margin], tickformat: "~g", nticks: 8 }),
     shapes: at === null ? [] : [verticalRule(at)],
     hovermode: "x unified",
