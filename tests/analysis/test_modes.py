@@ -217,6 +217,7 @@ def test_an_unknown_cause_is_refused():
 def test_on_a_real_table_the_peak_goes_with_any_one_cause():
     X, y = load_diabetes(return_X_y=True)
     curves = peak_causes(X, y, n=range(3, 41, 2), standardize=True, repeats=30, rng=0)
+    assert_allclose(curves["test_variation"].test, curves["residual"].test)
     plain = curves.pop("none")
     assert plain.peak.n == plain.threshold == 11
     assert list(curves) == list(CAUSES)
