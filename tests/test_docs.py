@@ -1,5 +1,6 @@
 """The manual's examples run as written, and it covers every public name."""
 
+import pydoc
 import re
 from pathlib import Path
 
@@ -32,3 +33,9 @@ def test_public_names_are_in_the_reference(name):
     public = getattr(rc, name)
     assert public.__doc__
     assert f"::: {public.__module__}.{name}\n" in (ROOT / "docs/api.md").read_text("utf-8")
+
+
+def test_help_shows_types_by_their_short_names():
+    """A module that defines public names needs `from __future__ import annotations` for this."""
+    pages = {name: pydoc.render_doc(getattr(rc, name)) for name in rc.__all__}
+    assert [name for name, page in pages.items() if "numpy._typing" in page] == []

@@ -7,6 +7,9 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import KFold, cross_val_score
 
 import riskcurve as rc
+from riskcurve.learners.base import FitOptions
+from riskcurve.selection.tuning import tune
+from riskcurve.tables.dataset import Dataset
 
 KERNELS = {
     "gaussian": lambda X, Z, h: np.exp(-cdist(X, Z, "sqeuclidean") / (2 * h**2)),
@@ -232,3 +235,12 @@ def test_the_classifier_gives_calibrated_probabilities():
     y = np.where(rng.random(3600) < chances, "b", "a")
     model = rc.TunedKernelRidgeClassifier().fit(X[:600], y[:600])
     assert np.abs(model.predict_proba(X[600:])[:, 1] - chances[600:]).mean() < 0.06
+
+
+@pytest.mark.parametrize("n_landmarks", [None, 20])
+def test_folds_that_keep_no_rows_give_the_same_errors(n_landmarks):
+    rng = np.random.default_rng(0)
+    data = Dataset(rng.normal(size=(60, 3)), rng.normal(size=(60, 2)), groups=np.arange(60) // 4)
+    learner = rc.KernelRidge([1e-3, 1.0], bandwidth=2.0, n_landmarks=n_landmarks)
+    plain, light = (tune(learner.fit(data, FitOptions(low_memory=low))) for low in (False, True))
+    np.testing.assert_allclose(light.curve.error, plain.curve.error, rtol=1e-7)

@@ -1,5 +1,7 @@
 """Curves over n on a real table, with each cause of the peak switched off in turn."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import ClassVar
 

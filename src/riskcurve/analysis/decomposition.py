@@ -1,5 +1,7 @@
 """One fit's error, split over the singular modes of its design."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, fields, replace
 from typing import Literal, Self, TypeAlias, get_args
 

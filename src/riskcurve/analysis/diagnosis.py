@@ -1,5 +1,7 @@
 """`diagnose`: would more rows or more features help, and which model should be used?"""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass

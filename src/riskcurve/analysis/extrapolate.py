@@ -1,5 +1,7 @@
 """`extrapolate`: a learning curve that was measured anywhere, carried to more rows."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any
 

@@ -1,5 +1,7 @@
 """`forecast` and `rows_needed`: what more rows would do, for the best model or for your own."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -60,7 +62,7 @@ class RowsNeeded:
     is_upper_bound: bool = False
 
     @classmethod
-    def of(cls, curve: RiskCurve, error: float) -> "RowsNeeded":
+    def of(cls, curve: RiskCurve, error: float) -> RowsNeeded:
         """Read the answer off a finished forecast, for a score in the curve's metric."""
         attrs, sign = curve.attrs, -1 if curve.higher_is_better else 1
         _check_goal(error, attrs.get("perfect_score", 0.0), sign)

@@ -1,5 +1,7 @@
 """`decompose`: where one fit's error comes from."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any

@@ -1,5 +1,7 @@
 """`measure`: the error curve of a real table."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Iterator
 from functools import partial

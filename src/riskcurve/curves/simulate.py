@@ -1,5 +1,7 @@
 """Risk curves by Monte Carlo. Nothing here knows a formula, so agreeing with one is evidence."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

@@ -1,5 +1,7 @@
 """Risk curves from formulas."""
 
+from __future__ import annotations
+
 import numpy as np
 
 from riskcurve._memory import require_memory

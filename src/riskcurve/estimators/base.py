@@ -1,5 +1,7 @@
 """What the linear estimators share: predicting, and fitting to rows that arrive in parts."""
 
+from __future__ import annotations
+
 import warnings
 from abc import ABC, abstractmethod
 from typing import Any, Self

@@ -1,5 +1,7 @@
 """`TableEncoder`: the library's encoding of a table, as a step of a pipeline."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self

@@ -1,5 +1,7 @@
 """`TunedKernelRidgeClassifier`: kernel ridge on the classes, with calibrated probabilities."""
 
+from __future__ import annotations
+
 from typing import Any, Self
 
 import numpy as np

@@ -1,5 +1,7 @@
 """`TunedKernelRidge`: kernel ridge that finds its own penalty and bandwidth."""
 
+from __future__ import annotations
+
 import warnings
 from dataclasses import dataclass, replace
 from typing import Any, Self

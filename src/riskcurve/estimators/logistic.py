@@ -1,5 +1,7 @@
 """`TunedLogistic`: logistic regression that finds its own penalty."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from typing import Any, Self
 

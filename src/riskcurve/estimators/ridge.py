@@ -1,5 +1,7 @@
 """`TunedRidge` and `TunedRidgeClassifier`: ridge that finds its own penalty."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self

@@ -1,5 +1,7 @@
 """The random feature maps as scikit-learn transformers."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from typing import Any, Literal, Self
 

@@ -1,5 +1,7 @@
 """`explore`: one offline page with sliders, for a file or a notebook."""
 
+from __future__ import annotations
+
 import os
 from dataclasses import dataclass, field
 from html import escape

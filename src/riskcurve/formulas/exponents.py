@@ -1,5 +1,7 @@
 """The rates at which the error of a power-law problem falls."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
 

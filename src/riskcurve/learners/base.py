@@ -4,6 +4,8 @@ A new learner needs only `Learner.fit`, returning a path with a `predictor`. Eve
 default, and is overridden by learners that have a faster or more exact route.
 """
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, fields, replace
@@ -93,10 +95,10 @@ class Learner(ABC):
             object.__setattr__(self, self.parameter, self._checked(setting))
 
     @abstractmethod
-    def fit(self, data: Dataset[Any], options: FitOptions) -> "FittedPath":
+    def fit(self, data: Dataset[Any], options: FitOptions) -> FittedPath:
         """Prepare the fits to `data` at every value of the parameter."""
 
-    def solve(self, data: Dataset[Any], options: FitOptions) -> "FittedPath":
+    def solve(self, data: Dataset[Any], options: FitOptions) -> FittedPath:
         """Prepare the fits at `values` alone, which may be cheaper."""
         return self.fit(data, options)
 

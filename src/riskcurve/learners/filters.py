@@ -1,5 +1,7 @@
 """The spectral filters: least squares, ridge, gradient descent and flow, and PCR."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Self
@@ -54,7 +56,7 @@ class Ridge(Filter):
     is_penalty: ClassVar[bool] = True
     has_leave_one_out: ClassVar[bool] = True
 
-    def fit(self, data: Dataset[Any], options: FitOptions) -> "RidgePath":
+    def fit(self, data: Dataset[Any], options: FitOptions) -> RidgePath:
         return RidgePath(self, data, options)
 
     def gains_at(self, values: Floats, eigenvalues: Floats, n: float) -> tuple[Floats, Floats]:

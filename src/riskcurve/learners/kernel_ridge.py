@@ -1,5 +1,7 @@
 """`KernelRidge`: ridge on the features of a kernel, exactly or through a few landmark rows."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Real
@@ -21,6 +23,7 @@ from riskcurve.learners.base import (
     log_grid,
 )
 from riskcurve.learners.filters import Ridge, RidgePath
+from riskcurve.learners.linear import by_fit
 from riskcurve.linalg.blas import matmul, require_order, solve_upper
 from riskcurve.linalg.design import Centering, Design, chunks
 from riskcurve.linalg.kernels import (
@@ -98,7 +101,7 @@ class KernelRidge(Learner):
         if self.n_landmarks is not None:
             checked_count(self.n_landmarks, "n_landmarks")
 
-    def fit(self, data: Dataset[Any], options: FitOptions) -> "KernelPath":
+    def fit(self, data: Dataset[Any], options: FitOptions) -> KernelPath:
         return KernelPath(self, data, options)
 
     def candidates(self, top: float, n: float, d: int, least: float | None = None) -> Floats:
@@ -278,6 +281,15 @@ class KernelPath(RidgePath):
     def predictor(self, X: Any, n_fits: int = 1, response: Response = "values") -> Predictor:
         return self._predictor_by_slopes(X)
 
+    def fold_predictor(self, data: Dataset[Any], train: Ints, test: Ints) -> Predictor:
+        if not self.options.low_memory:
+            return super().fold_predictor(data, train, test)
+        # The test rows' scores along the modes stand in for the fold's rows and their features.
+        fold = self.refitted(data.take(train))
+        scores = fold.centred_predictions(data.X[test], fold.slopes_of_modes(np.eye(fold.rank)))
+        weights, y_mean = fold.mode_weights(), fold.y_mean
+        return lambda values: by_fit(matmul(scores, weights(values)), y_mean)
+
     def fixed_at(self, value: Floats) -> Callable[[Any, Response], Floats]:
         slopes, intercepts = self.coefficients(value)
         kernel, centres, duals = self.kernel, self.centres, self.duals(slopes)
@@ -286,7 +298,7 @@ class KernelPath(RidgePath):
     def compact_data(self) -> Dataset[Any]:
         return self.data
 
-    def refitted(self, data: Dataset[Any], options: FitOptions | None = None) -> "KernelPath":
+    def refitted(self, data: Dataset[Any], options: FitOptions | None = None) -> KernelPath:
         return KernelPath(self._kernel_ridge, data, options or self.options)
 
     def _feature_sums(self) -> tuple[Floats, Floats]:

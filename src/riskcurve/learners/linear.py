@@ -5,6 +5,8 @@ between 0 and 1. Least squares, ridge, gradient descent and PCR differ only in g
 decomposition gives any of them at every value of its parameter.
 """
 
+from __future__ import annotations
+
 from abc import abstractmethod
 from collections.abc import Callable
 from copy import copy
@@ -102,7 +104,7 @@ class Filter(Learner):
     is_spectral: ClassVar[bool] = True
     default_fits: ClassVar[float] = 10_000
 
-    def fit(self, data: Dataset[Any], options: FitOptions) -> "FilterPath":
+    def fit(self, data: Dataset[Any], options: FitOptions) -> FilterPath:
         return FilterPath(self, data, options)
 
     def solve(self, data: Dataset[Any], options: FitOptions) -> LinearPath:
@@ -207,7 +209,7 @@ class FilterPath(LinearPath):
     def predictor(self, X: Any, n_fits: int = 1, response: Response = "values") -> Predictor:
         shrink, y_mean = self.mode_weights(), self.y_mean
         combine = self.svd.predictor(X, n_fits * len(y_mean))
-        return lambda values: _by_fit(combine(shrink(values)), y_mean)
+        return lambda values: by_fit(combine(shrink(values)), y_mean)
 
     def refitted(self, data: Dataset[Any], options: FitOptions | None = None) -> Self:
         """The same filter on other rows, or with other options."""
@@ -220,7 +222,7 @@ class FilterPath(LinearPath):
         # Keep neither the fold's training rows nor a copy of its test rows between calls.
         shrink, y_mean = fold.mode_weights(), fold.y_mean
         svd = replace(fold.svd, design=fold.design.without_rows())
-        return lambda values: _by_fit(svd.predictor(data.X[test], 0)(shrink(values)), y_mean)
+        return lambda values: by_fit(svd.predictor(data.X[test], 0)(shrink(values)), y_mean)
 
     def residual_squares(self, values: Floats) -> Floats:
         unfitted = self.gains_at(values)[1]
@@ -256,7 +258,7 @@ class FilterPath(LinearPath):
         weights, base = self.mode_weights(), self.y_mean
         if (unpenalized := self.unpenalized_slopes(self.data.y)).any():
             base = base + self.centred_predictions(X, unpenalized)
-        return lambda values: _by_fit(
+        return lambda values: by_fit(
             self.centred_predictions(X, self.slopes_of_modes(weights(values))), base
         )
 
@@ -329,6 +331,6 @@ def _gains(learner: Filter, values: Floats, s: Floats, n: float) -> Floats:
     return gains.reshape(*values.shape, len(s))
 
 
-def _by_fit(centred: Floats, base: Floats) -> Floats:
+def by_fit(centred: Floats, base: Floats) -> Floats:
     """Predictions by fit, row and target, from centred ones with a column for each pair."""
     return centred.T.reshape(-1, base.shape[-1], len(centred)).swapaxes(1, 2) + base

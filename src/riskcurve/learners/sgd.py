@@ -1,5 +1,7 @@
 """Stochastic gradient descent on the squared error."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
@@ -88,7 +90,7 @@ class SGD(Learner, GradientMethod):
                 "or use GradientDescent, for which any number of steps costs the same."
             )
 
-    def fit(self, data: Dataset[Any], options: FitOptions) -> "SgdPath":
+    def fit(self, data: Dataset[Any], options: FitOptions) -> SgdPath:
         return SgdPath(self, data, options)
 
     def population_step(self, n: int, top: float, trace: float) -> float:
@@ -153,7 +155,7 @@ class SgdPath(LinearPath):
     learner: SGD
 
     def __init__(
-        self, learner: SGD, data: Dataset[Any], options: FitOptions, whole: "SgdPath | None" = None
+        self, learner: SGD, data: Dataset[Any], options: FitOptions, whole: SgdPath | None = None
     ) -> None:
         super().__init__(learner, data, options)
         centering = self.design.centering

@@ -1,5 +1,7 @@
 """`BoostedTrees`: gradient boosting whose settings follow the number of rows."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
 from functools import partial

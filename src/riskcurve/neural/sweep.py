@@ -1,5 +1,7 @@
 """`width_sweep`: the error of networks with one hidden layer, at each width."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterable
 from importlib.util import find_spec

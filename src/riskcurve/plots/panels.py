@@ -1,5 +1,7 @@
 """Figures of several lettered panels, in a form for a journal's column and one for a slide."""
 
+from __future__ import annotations
+
 import math
 import string
 from collections.abc import Sequence

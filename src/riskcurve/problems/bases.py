@@ -6,6 +6,8 @@ Later functions are smaller. That changes no least-squares fit with d <= n, and 
 least norm past the threshold a smooth one.
 """
 
+from __future__ import annotations
+
 import itertools
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence

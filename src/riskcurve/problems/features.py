@@ -4,6 +4,8 @@ One draw serves every d: its first d output columns, times ``scale(d)``, are the
 model of that size. Column j is the same however many columns are drawn.
 """
 
+from __future__ import annotations
+
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable

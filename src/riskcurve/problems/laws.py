@@ -1,5 +1,7 @@
 """Sequences of coefficients or variances, and the distributions of rows and noise."""
 
+from __future__ import annotations
+
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence

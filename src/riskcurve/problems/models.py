@@ -1,5 +1,7 @@
 """Regression problems whose truth is known."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import KW_ONLY, dataclass, field, fields
 from functools import cached_property
@@ -53,7 +55,7 @@ class Isotropic:
     def __repr__(self) -> str:
         return _call(self, always=("signal", "noise"))
 
-    def as_latent(self) -> "Latent":
+    def as_latent(self) -> Latent:
         """The same problem, with beta along the first feature so that it is nested in d.
 
         The direction changes no mean, and for Gaussian rows no quantile either.
@@ -148,7 +150,7 @@ class Latent:
     def __repr__(self) -> str:
         return _call(self, always=("theta", "noise", "features"))
 
-    def as_latent(self) -> "Latent":
+    def as_latent(self) -> Latent:
         """The problem itself."""
         return self
 

@@ -1,5 +1,7 @@
 """`render` and `write_page`: a diagnosis as one self-contained page."""
 
+from __future__ import annotations
+
 import base64
 import io
 import os

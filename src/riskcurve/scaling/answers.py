@@ -1,5 +1,7 @@
 """What a scaling law answers: a predicted loss, the best use of a budget, and a comparison."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import TypeAlias
 

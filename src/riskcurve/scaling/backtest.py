@@ -1,5 +1,7 @@
 """Back-testing: fit the law below a cut in compute, and predict the runs above it."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -94,7 +96,7 @@ class Backtest:
         """The mean of predicted over true loss, less 1, over all predictions."""
         return self._mean("errors")
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """A row for each cut.
 
         The columns are the `cut`; how many runs were `fitted` and `predicted`; the greatest
@@ -106,7 +108,7 @@ class Backtest:
 
         return pd.DataFrame([cut.scores() for cut in self.cuts], columns=list(_COLUMNS))
 
-    def predictions(self) -> "pd.DataFrame":
+    def predictions(self) -> pd.DataFrame:
         """A row for each run above each cut: its `row` as given, its loss and the prediction."""
         import pandas as pd
 

@@ -1,5 +1,7 @@
 """`fit_scaling_law`: check the input, find the optimum, and resample."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
 
 
 def fit_scaling_law(
-    curve: "RiskCurve | None" = None,
+    curve: RiskCurve | None = None,
     /,
     *,
     data: Amounts | None = None,

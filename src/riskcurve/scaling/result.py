@@ -1,5 +1,7 @@
 """`ScalingLaw`: a fitted law, and the questions that it answers."""
 
+from __future__ import annotations
+
 import math
 import os
 from collections.abc import Sequence
@@ -200,7 +202,7 @@ class ScalingLaw:
         constraints = self._constraints(max_data, max_size, inference_data)
         return planning.compute_interval(self.estimate, check_scalar(loss, "loss"), constraints)
 
-    def compare(self, other: "ScalingLaw", compute: float | str | None = None) -> Comparison:
+    def compare(self, other: ScalingLaw, compute: float | str | None = None) -> Comparison:
         """This recipe against `other`: the difference in loss, and the compute multiplier.
 
         Each law gets its own best split of `compute`, which is by default the largest budget that
@@ -238,7 +240,7 @@ class ScalingLaw:
         self._require_size_and_data()
         return allocation.least_loss(form, theta, math.log(check_scalar(data, "data")))
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """The fitted runs by their row as given, with `fitted`, log `residual` and `outlier`."""
         import pandas as pd
 

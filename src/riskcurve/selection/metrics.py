@@ -4,6 +4,8 @@ Throughout, `y` has a row for each sample and a column for each target or, one-h
 `predictions` has any number of leading axes, such as one over fits, before those two.
 """
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self, cast
@@ -59,7 +61,7 @@ class Metric(ABC):
         """Whether numbers that could be class labels should be taken as such."""
         return self.needs_classes
 
-    def for_data(self, data: Dataset[Any]) -> "Metric":
+    def for_data(self, data: Dataset[Any]) -> Metric:
         """The metric with whatever it needs to know of this table's target."""
         return self
 

@@ -1,5 +1,7 @@
 """How a table is to be validated: by rows, by groups or forward in time, as told or as found."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 

@@ -1,5 +1,7 @@
 """Read a table from a file, saying what was inferred and refusing to guess."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager

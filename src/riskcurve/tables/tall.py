@@ -1,5 +1,7 @@
 """Read a file too tall for memory, and hand out its features a chunk of rows at a time."""
 
+from __future__ import annotations
+
 import os
 from dataclasses import dataclass
 from typing import Unpack

@@ -1,5 +1,7 @@
 """The linear models of a table and its pitfalls, before any of it is put into words."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np

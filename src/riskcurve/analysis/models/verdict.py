@@ -1,5 +1,7 @@
 """`Verdict`: what a comparison of models says, as the numbers that a diagnosis keeps."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import NamedTuple
 

@@ -5,6 +5,8 @@ singular vectors. A wide table then has only as many columns as rows, and the co
 uncorrelated. Where the decomposition would cost more than it saves, the columns stay as they are.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
@@ -77,7 +79,7 @@ class Logistic(Learner):
                 "classes have no finite fit. For next to none, give 1e-6."
             )
 
-    def fit(self, data: Dataset[Any], options: FitOptions) -> "LogisticPath":
+    def fit(self, data: Dataset[Any], options: FitOptions) -> LogisticPath:
         return LogisticPath(self, data, options)
 
     @property
