@@ -23,8 +23,9 @@ _HELPS, _HARDLY = 0.05, 0.02
 # A few columns are decisive if shuffling the first raises the squared error by this much, and the
 # first three have this share of all such rises.
 _MOST_NAMED, _DECISIVE_RISE, _DECISIVE_SHARE = 3, 0.1, 0.4
-# Half the columns may multiply the error by this much, and the rest still count as repeats.
-_UNCLEAR_LOSS = 1.1
+# Half the columns may multiply the error by this much, or lose this share of what ridge explains,
+# and the rest still count as repeats.
+_UNCLEAR_LOSS, _UNCLEAR_SHARE = 1.1, 0.15
 
 
 def signal(linear: Evidence, found: Verdict) -> Finding:
@@ -55,7 +56,7 @@ def signal(linear: Evidence, found: Verdict) -> Finding:
         rarest = f" The rarest class, {label!r}, has {count:,} of the {linear.rows:,} rows."
     detail = f"{where}: {scores}. Predicting {guess} gives {of_mean}.{rarest}"
     if found.is_learnable and found.error_rate and found.error_rate[0] >= found.error_rate[1]:
-        detail += " So use its probabilities: its guesses of the class gain nothing."
+        detail += " Use the model's probabilities: its guesses of the class gain nothing."
     if linear.is_exact:
         return Finding("signal", "The target is an exact linear function of the columns.", detail)
     if found.is_learnable:
@@ -124,8 +125,9 @@ def more_rows(linear: Evidence, found: Verdict) -> Finding:
         f"(90% interval {low} to {high}), and ten times {values[3]}."
     )
     name, size = curve.attrs["models"][-1]
-    if name not in (found.model, "mean") and size > linear.rows:
-        detail += f" From about {size:,} rows, {model_name(name)} should lead."
+    if name not in (found.model, "mean"):
+        when = f"From about {size:,} rows" if size > linear.rows else "With more rows"
+        detail += f" {when}, {model_name(name)} should lead."
     return Finding("rows", headline, detail)
 
 
@@ -193,7 +195,7 @@ def columns(linear: Evidence, found: Verdict) -> Finding:
             "The signal is spread thinly, so more features may help.",
             f"{detail} New columns would have to carry information that these lack.",
         )
-    if half > _UNCLEAR_LOSS or tuned.r2 <= 0:
+    if half > _UNCLEAR_LOSS or (half - 1) * (1 - tuned.r2) >= _UNCLEAR_SHARE * tuned.r2:
         return Finding("features", "It is unclear whether more features would help.", detail)
     return Finding(
         "features", "The columns repeat each other, so more like them would add little.", detail

@@ -147,10 +147,13 @@ def _error_curve(metric: Metric, sizes: Any, scores: Any, stderr: Any, train: An
     """Check the runs, and average those of each size."""
     sizes = _numbers(sizes, "sizes", None)
     scores = _numbers(scores, "scores", len(sizes))
-    if not np.isfinite(scores).all() or not np.all(
-        (sizes >= 1) & (sizes < np.inf) & (sizes % 1 == 0)
-    ):
-        raise ValueError("Each run needs a whole number of rows, from 1, and a finite score.")
+    is_valid = np.isfinite(scores) & np.isfinite(sizes) & (sizes >= 1) & (sizes == np.round(sizes))
+    if not is_valid.all():
+        run = int(is_valid.argmin())
+        raise ValueError(
+            f"Run {run + 1} has {sizes[run]:g} rows and the score {scores[run]:g}. Each needs a "
+            "whole number of rows, from 1, and a finite score."
+        )
     _require_possible(metric, scores, "scores")
     distinct, codes, counts = np.unique(sizes, return_inverse=True, return_counts=True)
     if len(distinct) < 2:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from riskcurve._types import Floats
+from riskcurve._types import Floats, Ints
 from riskcurve.scaling.regression import LawRegression
 
 # The amounts of data that a size needs before each sign is believed. Sweeps of separate runs seldom
@@ -45,19 +45,25 @@ def look_like_checkpoints(regression: LawRegression, theta: Floats) -> bool:
     if len(runs.inputs) == 1:
         return False
     counts = np.bincount(runs.size_index)
-    if 2 * counts[counts >= _MIN_EVENLY_SPACED].sum() <= len(runs):
-        return False
-    residuals, n_checkpoints = regression.residuals(theta), 0
-    for rows in np.split(np.argsort(runs.size_index, kind="stable"), counts.cumsum()[:-1]):
-        settings = runs.setting_index[rows]
-        _, firsts, step = np.unique(settings, return_index=True, return_inverse=True)
-        data = runs.amounts[1, rows[firsts]]
-        if not np.diff(data).all():
-            continue  # runs that differ only in their unique data were laid out as a grid
-        mean_residuals = np.bincount(step, residuals[rows]) / np.bincount(step)
-        if _is_evenly_spaced(data) or _is_autocorrelated(mean_residuals):
-            n_checkpoints += len(rows)
-    return 2 * n_checkpoints > len(runs)
+    sizes = np.flatnonzero(counts >= _MIN_EVENLY_SPACED)
+    n_possible, residuals = counts[sizes].sum(), regression.residuals(theta)
+    # The sizes with most rows go first, so that an ordinary table is cleared after a few.
+    for size in sizes[np.argsort(-counts[sizes])]:
+        if 2 * n_possible <= len(runs):
+            break
+        if not _is_one_run(regression, residuals, np.flatnonzero(runs.size_index == size)):
+            n_possible -= counts[size]
+    return bool(2 * n_possible > len(runs))
+
+
+def _is_one_run(regression: LawRegression, residuals: Floats, rows: Ints) -> bool:
+    runs = regression.runs
+    _, firsts, step = np.unique(runs.setting_index[rows], return_index=True, return_inverse=True)
+    data = runs.amounts[1, rows[firsts]]
+    if not np.diff(data).all():
+        return False  # runs that differ only in their unique data were laid out as a grid
+    mean_residuals = np.bincount(step, residuals[rows]) / np.bincount(step)
+    return _is_evenly_spaced(data) or _is_autocorrelated(mean_residuals)
 
 
 def _is_evenly_spaced(amounts: Floats) -> bool:

@@ -95,9 +95,10 @@ class Validation:
             data = replace(data, groups=self.groups)
         folds = default_folds(data, stream(seed), stratify=data.has_classes)
         rarest = data.target_mean.min() if data.has_classes else 1.0
-        tested = np.cumsum([len(test) for _, test in folds])
+        # In time, the latest folds are the most like the model that will be shipped.
+        tested = np.cumsum([len(test) for _, test in (folds[::-1] if data.ordered else folds)])
         enough = tested.searchsorted(max(_TESTED_ROWS, _TESTED_OF_A_CLASS / max(rarest, 1e-9)))
-        return folds if data.ordered else folds[: enough + 1]
+        return folds[-1 - enough :] if data.ordered else folds[: enough + 1]
 
     def in_blocks(self, data: Dataset[Any]) -> Dataset[Any]:
         """The data in its own order, with groups that keep dependent rows together.

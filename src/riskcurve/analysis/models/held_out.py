@@ -28,7 +28,7 @@ _SCORED_TRAINING_ROWS = 400
 # A kernel's bandwidth changes little with the rows, so it is searched only until there are so many,
 # and then on no more than so many.
 _ROWS_FOR_A_BANDWIDTH, _MOST_ROWS_FOR_A_BANDWIDTH = 300, 500
-_BLOCKS = 20
+_BLOCKS, _STRETCHES = 20, 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,8 +82,8 @@ class Plan:
     @cached_property
     def units(self) -> Ints | None:
         """For each tested row, the set that it may depend on; None if rows are independent."""
-        if self.data.ordered:  # two stretches of time in each fold
-            count = min(2 * len(self.folds), len(self.tested))
+        if self.data.ordered:
+            count = min(_STRETCHES, len(self.tested))
             return np.arange(len(self.tested)) * count // len(self.tested)
         groups = self.data.groups
         return None if groups is None else np.unique(groups[self.tested], return_inverse=True)[1]
