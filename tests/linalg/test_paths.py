@@ -38,7 +38,12 @@ def assert_like_svd(axis, X, y, X_test, checked=None, sizes=None, intercept=True
         expected = X_test[:, columns] @ slopes + offset
         assert path["rank"][place] == len(s), size
         error = np.abs(path["predictions"][place] - expected).max()
-        assert error <= 1e-8 * max(np.abs(expected).max(), np.abs(y).max()), size
+        # With a residual, rounding moves any least-squares fit by up to eps times the square of
+        # the condition number. A twentieth of that passes 1e-8 only at conditions above 30,000.
+        rounding = np.finfo(float).eps * (s[0] / s[-1]) ** 2 if len(s) else 0.0
+        assert error <= max(1e-8, rounding / 20) * max(np.abs(expected).max(), np.abs(y).max()), (
+            size
+        )
         residual = np.square(part @ slopes + offset - targets).sum(0)
         np.testing.assert_allclose(path["residual"][place], residual, 1e-8, 1e-12 * np.sum(y**2))
         compared += 1
@@ -150,7 +155,9 @@ def test_columns_in_wildly_different_units(axis):
     for size, predictions in zip(sizes, path["predictions"], strict=True):
         n, d = (16, size) if axis == "d" else (size, 9)
         slopes, offset = exact_fit(X[:n, :d], y[:n, 0])
-        np.testing.assert_allclose(predictions[:, 0], X[16:, :d] @ slopes + offset, rtol=1e-8)
+        expected = X[16:, :d] @ slopes + offset
+        # A prediction that is small by cancellation carries the rounding of the large ones.
+        assert np.abs(predictions[:, 0] - expected).max() <= 1e-8 * np.abs(expected).max()
 
 
 def test_doubtful_rank_in_uneven_units_falls_back_on_separate_fits():

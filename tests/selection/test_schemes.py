@@ -82,6 +82,14 @@ def test_many_or_noisy_repeats_are_near_copies(samples, times, jitter, noise):
     assert kind(X, y) == "groups"
 
 
+def test_a_large_table_is_searched_in_parts_and_hardly_parts_its_copies():
+    rng = np.random.default_rng(0)
+    sample = rng.permutation(np.repeat(np.arange(2000), 3))
+    X = rng.normal(size=(2000, 20))[sample] + 0.02 * rng.normal(size=(6000, 20))
+    found = Validation.of(Dataset.of(X, rng.normal(size=2000)[sample]), X).groups
+    assert len(set(zip(found, sample, strict=True))) == found.max() + 1 < 2010
+
+
 def test_a_replicated_grid_has_no_copies():
     grid = np.tile(np.indices((4, 4, 3)).reshape(3, -1).T, (5, 1)).astype(float)
     for noise in (0, 0.1):

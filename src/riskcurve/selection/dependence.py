@@ -4,6 +4,7 @@ Either would let a model look good by recalling a test row's neighbours.
 """
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -39,7 +40,7 @@ _SHARE_WITH_COPIES, _AGREEMENT = 0.1, 0.15
 # If nearly all rows have one, they are repeated measurements, whose targets may differ by more.
 _NEARLY_ALL, _LOOSE_AGREEMENT = 0.8, 0.5
 _BEYOND_CHANCE = 4
-_ROWS_PROBED, _MOST_DIMENSIONS = 400, 64
+_ROWS_PROBED, _ROWS_COMPARED, _MOST_DIMENSIONS = 400, 4000, 64
 
 
 def serial_correlation(values: Floats) -> Floats:
@@ -172,29 +173,50 @@ def _scrambled(numbers: Floats, codes: Ints) -> tuple[Floats, Ints]:
 
 
 def _by_distance(numbers: Floats, codes: Ints, y: Floats) -> Ints | None:
-    points, probed = (
-        _coordinates(numbers, codes),
-        np.arange(0, len(y), math.ceil(len(y) / _ROWS_PROBED)),
-    )
-    neighbours, counts = _close_neighbours(points, probed)
+    points, rng = _coordinates(numbers, codes), np.random.default_rng(0)
+    cell = next(_nearby_sets(points, np.arange(len(y)), rng))
+    probed = np.arange(0, len(cell), math.ceil(len(cell) / _ROWS_PROBED))
+    neighbours, counts = _close_neighbours(points[cell], probed)
     has_copy = counts > 0
     if has_copy.mean() < _SHARE_WITH_COPIES:
         return None
-    rows, neighbours, counts = probed[has_copy], neighbours[has_copy], counts[has_copy]
+    rows, neighbours, counts = cell[probed[has_copy]], cell[neighbours[has_copy]], counts[has_copy]
     nearest, first_other = neighbours[:, 0], neighbours[np.arange(len(rows)), counts]
-    by_chance = _close_neighbours(_coordinates(*_scrambled(numbers, codes)), probed)[1] > 0
     agreement = _LOOSE_AGREEMENT if has_copy.mean() > _NEARLY_ALL else _AGREEMENT
     of_copies, of_others = (np.square(y[rows] - y[each]).sum() for each in (nearest, first_other))
     if of_copies >= agreement * of_others:
         return None
-    if has_copy.sum() < _BEYOND_CHANCE * (by_chance.sum() + 2):
-        return None
-    neighbours, counts = _close_neighbours(points, np.arange(len(y)))
-    rows, ranks = np.nonzero(np.arange(neighbours.shape[1]) < counts[:, None])
-    links = sparse.coo_array(
-        (np.ones(len(rows)), (rows, neighbours[rows, ranks])), shape=(len(y),) * 2
-    )
+    scrambled = _coordinates(*_scrambled(numbers, codes))
+    scrambled = scrambled[next(_nearby_sets(scrambled, np.arange(len(y)), rng))]
+    by_chance = np.count_nonzero(_close_neighbours(scrambled, probed)[1])
+    return _linked(points, rng) if has_copy.sum() >= _BEYOND_CHANCE * (by_chance + 2) else None
+
+
+def _linked(points: Floats, rng: np.random.Generator) -> Ints:
+    """A code for each row, which it shares with its close neighbours and with theirs."""
+    n_rows, pairs = len(points), []
+    # A cut parts a few rows from their copies, so a table that needs cuts is cut in three ways.
+    for _ in range(1 if n_rows <= _ROWS_COMPARED else 3):
+        for cell in _nearby_sets(points, np.arange(n_rows), rng):
+            neighbours, counts = _close_neighbours(points[cell], np.arange(len(cell)))
+            rows, ranks = np.nonzero(np.arange(neighbours.shape[1]) < counts[:, None])
+            pairs.append(cell[np.array([rows, neighbours[rows, ranks]])])
+    ends = np.hstack(pairs)
+    links = sparse.coo_array((np.ones(ends.shape[1]), tuple(ends)), shape=(n_rows, n_rows))
     return pd.factorize(connected_components(links, directed=False)[1])[0]
+
+
+def _nearby_sets(points: Floats, rows: Ints, rng: np.random.Generator) -> Iterator[Ints]:
+    """Halve the rows across random directions, until each set is small enough to compare whole.
+
+    This is a random projection tree, which keeps the work in proportion to the rows.
+    """
+    if len(rows) <= _ROWS_COMPARED:
+        yield rows
+        return
+    along = matmul(points[rows], rng.normal(size=(points.shape[1], 1)))[:, 0]
+    for half in np.split(rows[along.argpartition(len(rows) // 2)], [len(rows) // 2]):
+        yield from _nearby_sets(points, half, rng)
 
 
 def _close_neighbours(points: Floats, rows: Ints) -> tuple[Ints, Ints]:
