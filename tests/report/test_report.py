@@ -92,6 +92,7 @@ def curved(n=240):
         (rc.Logistic(), "three classes", {"groups": np.arange(240) // 4}),
         (rc.KernelRidge(), "two targets", {"time": "c"}),
         (rc.KernelRidge(kernel="laplace"), "two classes", {"shuffle": False}),
+        (rc.KernelRidge(), "three classes", {"metric": "log_loss"}),
         (rc.BoostedTrees(), "two targets", {"time": -np.arange(240)}),
         (rc.BoostedTrees(2), "two classes", {"metric": "error_rate"}),
     ],

@@ -27,7 +27,7 @@ _FOR_CLASSES = {
     "log_loss": ("neg_log_loss", "-scores.mean()"),
     "error_rate": ("accuracy", "1 - scores.mean()"),
 }
-_ROWS_FOR_EVERY_FOLD = 5
+_ROWS_FOR_EVERY_FOLD, _ROWS_TO_SPLIT_TWICE = 5, 100
 
 
 @dataclass(frozen=True)
@@ -76,6 +76,8 @@ def recipe(found: Diagnosis, source: Source) -> str:
         lines += ["y = DataFrame(y).loc[:, lambda y: y.nunique() > 1]  # without constant targets"]
     lines += [f"folds = {_call('rc.validation_folds', *_validation(found))}", model]
     lines += _scoring(found)
+    if "nanmean" in lines[-1]:
+        imports += ["from numpy import nanmean"]
     if "TimeSeriesSplit" in model:
         imports += ["from sklearn.model_selection import TimeSeriesSplit"]
     if "TimeSeriesSplit" in model or (
@@ -111,9 +113,9 @@ def _settings(found: Diagnosis) -> list[str]:
     """The estimator's arguments. It is given the folds' settings if it could not keep groups."""
     learner, settings = found.learner, found.settings
     own = _changed(learner, "kernel", "bandwidth", "degree", "n_landmarks")
-    if learner.is_tuned and found.validation == "time":
+    if learner.is_tuned and found.validation == "time" and found.rows >= _ROWS_TO_SPLIT_TWICE:
         return ["cv=TimeSeriesSplit()", *own]
-    if learner.is_tuned and found.model == "ridge":
+    if learner.is_tuned and found.model == "ridge" and found.validation != "time":
         settings = {"alpha": found.alpha}
     elif learner.is_tuned and found.validation == "rows":
         return own
@@ -152,6 +154,8 @@ def _scoring(found: Diagnosis) -> list[str]:
         scorers = {"error_rate": scorers["error_rate"]}
     metric = next(name for name in found.scores if name in scorers)
     scoring, value = scorers[metric]
+    if found.is_labels and found.validation != "rows":  # a fold may lack a class, and have no score
+        value = value.replace("scores.mean()", "nanmean(scores)")
     return [
         _call("scores = cross_val_score", "model", "X", "y", "cv=folds", f'scoring="{scoring}"'),
         f"print({value})  # {metric_text(metric)}: about {amount(found.scores[metric], 2)}",

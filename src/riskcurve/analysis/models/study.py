@@ -13,6 +13,7 @@ from riskcurve.analysis.extrapolation.unlabeled import encode_together
 from riskcurve.analysis.tuned_ridge import RidgeFit, table_options, tuned_ridge
 from riskcurve.curves.measure import check_grades, check_pair, needs_classes
 from riskcurve.learners.base import Learner, as_learner
+from riskcurve.learners.kernel_ridge import KernelRidge
 from riskcurve.selection.function_metric import as_metric
 from riskcurve.selection.metrics import Metric
 from riskcurve.selection.schemes import Validation
@@ -77,7 +78,7 @@ class Study:
             _checked_learner(learner),
             seed_of(rng),
         )
-        if learner is not None:
+        if learner is not None and not gives_probabilities(learner):
             check_pair(learner, metric)
         if learner is None or (learner.has_probabilities and not learner.is_classifier):
             is_labels = has_two_values(y) or needs_classes(y, None, metric)
@@ -120,6 +121,11 @@ class Study:
             f"The target {name!r} never varies, and was left out." for name in self.constant_targets
         ]
         return [*self.layout.notes, *left_out]
+
+
+def gives_probabilities(learner: Learner) -> bool:
+    """Whether a model has probabilities in a study, which calibrates the scores of kernel ridge."""
+    return learner.has_probabilities or isinstance(learner, KernelRidge)
 
 
 def _checked_learner(given: Any) -> Learner | None:

@@ -12,6 +12,7 @@ from riskcurve.analysis.evidence.comparisons import WORTHWHILE, clearly_below
 from riskcurve.analysis.forecasting import RowsNeeded, forecast_curve, rows_for_goal
 from riskcurve.analysis.models.comparison import Comparison
 from riskcurve.analysis.models.importance import Importance, importances
+from riskcurve.analysis.models.study import gives_probabilities
 from riskcurve.curves.labels import label_curve
 from riskcurve.curves.result import RiskCurve
 from riskcurve.curves.sizes import parse_sizes
@@ -78,7 +79,7 @@ def metrics_to_report(
 ) -> tuple[Metric, ...]:
     """The metrics that apply. The first is the main one: that which was asked for, if it was."""
     names = ["auc", "log_loss", "error_rate"] if has_classes else ["rmse", "r2"]
-    if has_classes and learner is not None and not learner.has_probabilities:
+    if has_classes and learner is not None and not gives_probabilities(learner):
         names.remove("log_loss")
     first = [] if asked is None else [asked]
     return tuple(
