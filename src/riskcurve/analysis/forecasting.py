@@ -98,9 +98,13 @@ class RowsNeeded:
     @property
     def is_far_exceeded(self) -> bool:
         """Whether the rows in hand do, and the fewest that would are below those measured."""
-        return self.n is not None and self.n <= (
-            self.rows if self.is_upper_bound else self.rows / 5
-        )
+        most = self.rows if self.is_upper_bound else self._least_measured
+        return self.n is not None and self.n <= most
+
+    @property
+    def _least_measured(self) -> float:
+        """The smallest fits have a quarter of a fold's training rows, which are four fifths."""
+        return self.rows / 5
 
     def __str__(self) -> str:
         if self.low is None:
@@ -114,7 +118,7 @@ class RowsNeeded:
         if self.is_upper_bound:
             return f"At most about {self.n:,} rows, which is the least size of this forecast."
         high = f"more than {self.limit:,}" if self.high is None else f"{self.high:,}"
-        low = f"{self.low:,}" if self.low > self.rows / 5 else "far fewer"
+        low = f"{self.low:,}" if self.low > self._least_measured else "far fewer"
         about = f"{self.n:,} rows (90% range {low} to {high})"
         if self.n <= self.rows:
             return f"Already reached: the {self.rows:,} in hand should do, as should about {about}."

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from riskcurve._types import Ints
-from riskcurve.analysis.evidence.comparisons import HeldOutError
 from riskcurve.curves.wording import metric_label
 
 HELD_OUT = {
@@ -81,11 +80,6 @@ def r2_text(r2: float) -> str:
 def rmse_text(mse: float) -> str:
     """The root of a mean squared error."""
     return amount(math.sqrt(mse))
-
-
-def scored(score: HeldOutError) -> str:
-    """An RMSE with its standard error."""
-    return f"RMSE {amount(score.rmse)} ± {amount(score.rmse_stderr, 2)}"
 
 
 def listed(items: Sequence[str]) -> str:

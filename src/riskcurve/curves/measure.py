@@ -35,7 +35,7 @@ from riskcurve.tables.targets import Target, could_be_classes
 
 # The default repeats test this many rows in all, within these bounds.
 _TESTED_ROWS, _FEWEST_REPEATS, _MOST_REPEATS = 4000, 10, 200
-# They stop at about so many operations, which is some ten seconds, if that leaves so many repeats.
+# A costly job takes fewer: those that fit in this many operations, which is some ten seconds.
 _DEFAULT_COST, _FEWEST_IF_COSTLY = 2e10, 5
 
 

@@ -17,9 +17,6 @@ _BAND = ("low", "high")
 _FLAGS = ("exact", "at_edge")
 _BAND_OF_FITS = "The band holds 90% of single fits, from the 5% to the 95% quantile."
 _BAND_OF_FORECAST = "The band is the forecast's 90% interval."
-# A logarithmic axis reaches this many times the bulk of the values, and is preferred once they
-# span the second ratio.
-_HEADROOM, _LOG_FROM_RATIO = 200, 6
 # A part of the error that is this far below the whole would only take room from the rest.
 _LEAST_PART = 0.03
 # A test error below this share of the problem's own scale may be only rounding.
@@ -113,12 +110,12 @@ def _view(curve: RiskCurve, values: dict[str, Floats], name: str) -> dict[str, A
 
 def _limits(main: Floats, shown: Floats, least_part: float) -> dict[str, list[float]]:
     """The range on each kind of scale that can show these values, the better kind first."""
-    least, most = scales.readable_range(main, _HEADROOM)
-    low, high = scales.readable_range(shown, _HEADROOM)
+    least, most = scales.readable_range(main, scales.HEADROOM)
+    low, high = scales.readable_range(shown, scales.HEADROOM)
     high = float(np.clip(high, most, 3 * most))
     floor = shown[np.isfinite(shown)].min(initial=0)
-    limits = {"linear": [floor, min(high, _LOG_FROM_RATIO * scales.bulk(main))]}
+    limits = {"linear": [floor, min(high, scales.LOG_FROM_RATIO * scales.bulk(main))]}
     if floor < 0:
         return limits
     logarithmic = {"log": [min(least, max(low, least_part * least)), high]}
-    return logarithmic | limits if most > _LOG_FROM_RATIO * least else limits | logarithmic
+    return logarithmic | limits if most > scales.LOG_FROM_RATIO * least else limits | logarithmic

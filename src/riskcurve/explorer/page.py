@@ -6,10 +6,10 @@ import os
 from dataclasses import dataclass, field
 from html import escape
 
-import jinja2
 from plotly.offline import get_plotlyjs
 
 from riskcurve._random import seed_of
+from riskcurve._templates import filled, page_templates
 from riskcurve._types import Seed
 from riskcurve.curves.result import RiskCurve
 from riskcurve.curves.storage import export, json_text
@@ -74,14 +74,7 @@ def explore(result: RiskCurve | None = None, *, rng: Seed = None) -> Explorer:
 
 
 def _render(name: str, title: str, content: object, **words: object) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("riskcurve.explorer", "templates"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-    )
     # Inside a script element, text of the user's such as "</script>" must not read as a tag.
     numbers = json_text(content).replace("<", r"\u003c")
-    page = environment.get_template(f"{name}.html").render(
-        title=title, name=name, content=numbers, plotly=get_plotlyjs(), **words
-    )
-    return page.encode("utf-8", "backslashreplace").decode()
+    values = {"title": title, "name": name, "content": numbers, "plotly": get_plotlyjs()}
+    return filled(page_templates("riskcurve.explorer"), f"{name}.html", **values, **words)

@@ -36,7 +36,7 @@ from riskcurve.linalg.kernels import (
 )
 from riskcurve.linalg.svd import thin_svd
 from riskcurve.tables.dataset import Dataset
-from riskcurve.tables.equal_rows import copies, will_recur
+from riskcurve.tables.equal_rows import MANY_COPIES, copies, will_recur
 
 # An exact fit to this many rows takes about a gigabyte. Beyond it, so many landmarks stand in.
 MAX_EXACT_ROWS, DEFAULT_LANDMARKS = 6000, 2000
@@ -45,8 +45,6 @@ _LEAST_PENALTY = 30
 # One decomposition costs about as much as this many Cholesky factorisations with their solves.
 _FACTORS_PER_DECOMPOSITION = 6
 _ROWS_FOR_DISTANCES, _MOST_NEIGHBOURS = 50, 20_000
-# From this share of copies on, leave-one-out would choose a penalty that only recalls them.
-_MANY_COPIES = 0.05
 
 
 @dataclass(frozen=True)
@@ -257,7 +255,7 @@ class KernelPath(RidgePath):
         codes = copies(
             X if isinstance(self.kernel, Kernel) else self.kernel(X, self.centres[:50]), self.data.y
         )
-        if codes is None or will_recur(codes) or codes.max() + 1 > (1 - _MANY_COPIES) * len(X):
+        if codes is None or will_recur(codes) or codes.max() + 1 > (1 - MANY_COPIES) * len(X):
             return None
         return codes
 

@@ -8,6 +8,7 @@ from matplotlib.ticker import PercentFormatter
 
 from riskcurve._types import Floats
 from riskcurve.analysis.diagnosis import Diagnosis
+from riskcurve.analysis.extrapolation.measured import NORMAL_90
 from riskcurve.analysis.phrases import metric_text, model_name
 from riskcurve.plots import scales
 from riskcurve.plots.style import GREY, Key, Look, name_rows, set_labels
@@ -17,7 +18,6 @@ _BLUE = Look.numbered(0).color
 _CEILING = 1.25
 _MOST_POINTS, _MOST_BARS = 1200, 10
 _MOST_BINS, _ROWS_IN_A_BIN = 10, 25
-_Z = 1.645  # half of a normal 90% interval
 
 
 def learning_curves(ax: Axes, found: Diagnosis) -> list[Key]:
@@ -107,8 +107,9 @@ def _calibration(ax: Axes, happened: Floats, chances: Floats) -> list[Key]:
         np.array([values[rows].mean() for rows in bins]) for values in (chances, happened)
     )
     # Wilson's interval, which is sound even where none of a bin's rows had the class.
-    middle = (counts * seen + _Z**2 / 2) / (counts + _Z**2)
-    half = _Z * np.sqrt(counts * seen * (1 - seen) + _Z**2 / 4) / (counts + _Z**2)
+    z = NORMAL_90
+    middle = (counts * seen + z**2 / 2) / (counts + z**2)
+    half = z * np.sqrt(counts * seen * (1 - seen) + z**2 / 4) / (counts + z**2)
     top = min(1.0, 1.1 * max(said.max(), (middle + half).max()))
     (diagonal,) = ax.plot([0, top], [0, top], color=GREY, linestyle=":", linewidth=1)
     ax.vlines(said, middle - half, middle + half, color=_BLUE, linewidth=1, alpha=0.6)

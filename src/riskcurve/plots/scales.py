@@ -12,8 +12,8 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormat
 from riskcurve._types import Floats
 
 # A peak is cut off this many times above the upper quartile, unless that saves little room.
-_HEADROOM, _WORTH_CUTTING = 200, 10
-_LOG_FROM_RATIO = 6
+HEADROOM, _WORTH_CUTTING = 200, 10
+LOG_FROM_RATIO = 6
 _SCORE_HEADROOM = 3
 # Errors below this share of the upper quartile are zero but for rounding.
 _ROUNDING = 1e-14
@@ -46,19 +46,19 @@ def readable_range(values: Floats, headroom: float) -> tuple[float, float]:
 def scale_errors(ax: Axes, values: Floats, bands: Floats) -> None:
     """Set the y axis for curves through `values`, with room for their bands where that is cheap."""
     finite, edges = values[np.isfinite(values)], bands[np.isfinite(bands)]
-    least, most = readable_range(finite, _HEADROOM)
+    least, most = readable_range(finite, HEADROOM)
     tallest = finite.max(initial=most)
     most = tallest if tallest < _WORTH_CUTTING * most else most
     nonzero = finite[finite >= least]
     has_zero, has_infinite = len(nonzero) < len(finite), np.isinf(values).any()
     low = max(edges.min(initial=least), least / 3)
     high = min(edges.max(initial=most), most * 3) * (1.5 if has_infinite else 1)
-    if has_zero and nonzero.size and (has_infinite or most > _LOG_FROM_RATIO * np.median(nonzero)):
+    if has_zero and nonzero.size and (has_infinite or most > LOG_FROM_RATIO * np.median(nonzero)):
         linear_below = 10 ** math.floor(math.log10(np.quantile(nonzero, 0.1)))
         ax.set_yscale("symlog", linthresh=linear_below, linscale=0.6)
         ax.set_ylim(-0.1 * linear_below, 1.4 * high)
         ax.yaxis.set_major_formatter(FuncFormatter(_tick))
-    elif not has_zero and most > _LOG_FROM_RATIO * least:
+    elif not has_zero and most > LOG_FROM_RATIO * least:
         margin = (high / low) ** 0.04
         ax.set_yscale("log")
         ax.set_ylim(low / margin, high * margin)

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
-import jinja2
 import matplotlib.style
 from matplotlib.figure import Figure
 
+from riskcurve._templates import filled, page_templates
 from riskcurve.analysis.answers import MORE_ROWS
 from riskcurve.analysis.diagnosis import Diagnosis
 from riskcurve.analysis.phrases import amount, metric_text, model_name, r2_text, score_text
@@ -45,18 +45,14 @@ class _Picture(NamedTuple):
 def render(found: Diagnosis, source: Source | None = None) -> str:
     """The page for a diagnosis, as HTML. `source` says how its table was read."""
     source = source or Source()
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("riskcurve.report", "templates"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = page_templates("riskcurve.report", trim_blocks=True, lstrip_blocks=True)
     environment.filters |= {"amount": amount, "r2": r2_text, "counted": counted}
     environment.filters |= {"metric": metric_text, "model": model_name}
     lead, *others = found.findings
     said = {finding.topic: f"{finding.headline} {finding.detail}" for finding in found.findings}
-    page = environment.get_template("page.html").render(
+    return filled(
+        environment,
+        "page.html",
         found=found,
         source=source,
         lead=lead,
@@ -71,8 +67,6 @@ def render(found: Diagnosis, source: Source | None = None) -> str:
         linear={label: getattr(found.error, name) for name, label in _LINEAR_MODELS.items()},
         recipe=recipe(found, source),
     )
-    # A file's name can hold bytes that are no text.
-    return page.encode("utf-8", "backslashreplace").decode()
 
 
 def write_page(

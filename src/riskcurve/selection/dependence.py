@@ -26,14 +26,16 @@ _WITH_A_DATE, _WITHOUT_A_DATE = 0.15, 0.3
 _MOST_STAYS, _LEAST_TYPICAL_STEP = 0.25, 0.04
 _COLUMNS_EXAMINED, _WEEK = 60, 7
 _WANDERING = 0.6
-# A series may pass through so many phases. More runs of a level mean a table sorted by that level.
+# A text column with a few long runs may mark phases of a series, such as before and after. With
+# more runs than this, the table was sorted by it.
 _MOST_PHASES = 4
 _FEWEST_DATES = 6
 
-# A row's near-copies are among its nearest so many rows, and the next is this many times further.
-# A large table may have more, as long as that leaves so many distinct rows.
-_MOST_COPIES, _GAP = 12, 3.0
-_MOST_COPIES_IF_LARGE, _FEWEST_DISTINCT = 60, 20
+# A row's near-copies end where the next nearest row is this many times further away.
+_GAP = 3.0
+# The most near-copies that one row may have. A large table allows more, as long as it would still
+# hold `_FEWEST_DISTINCT` distinct rows; otherwise a whole class could pass for copies.
+_MOST_COPIES, _MOST_COPIES_IF_LARGE, _FEWEST_DISTINCT = 12, 60, 20
 # Near-copies matter if this share of the rows have one, and their targets differ by less than this
 # share of what those of other close rows do, in mean square.
 _SHARE_WITH_COPIES, _AGREEMENT = 0.1, 0.15
@@ -87,7 +89,7 @@ def is_panel_in_time(y: Floats, dates: Floats, numbers: Floats, codes: Ints) -> 
     if len(y) < _FEWEST_ROWS or not _FEWEST_DATES <= n_dates <= len(y) / 2:
         return False
     ranks = pd.DataFrame(_some_columns(y)).rank()
-    whole = numbers[:, (numbers[:50] % 1 == 0).all(axis=0)]
+    whole = numbers[:, _seem_whole(numbers)]
     for column in [*_some_columns(codes).T, *_some_columns(whole).T]:
         units = pd.factorize(column, use_na_sentinel=False)[0]
         n_pairs = len(np.unique(units * (n_dates + 1) + moments))
@@ -128,17 +130,18 @@ def follows_file_order(numbers: Floats, codes: Ints, y: Floats) -> bool:
             and np.all(_wanders(y) & _is_rough(y))
         ):
             return True
-    wanders = _wanders(numbers[:, ~is_sorted])
+    unsorted = numbers[:, ~is_sorted]
+    wanders = _wanders(unsorted)
+    is_random_walk = wanders & _is_rough(unsorted)
     if is_sorted.any():  # a function of the column that sorts the table is smooth, but for noise
-        wanders &= _is_rough(numbers[:, ~is_sorted])
-    n_random_walks = np.count_nonzero(wanders & _is_rough(numbers[:, ~is_sorted]))
-    return bool(n_random_walks >= 2 or (len(wanders) and wanders.mean() >= 1 / 3))
+        wanders = is_random_walk
+    return bool(is_random_walk.sum() >= 2 or (len(wanders) and wanders.mean() >= 1 / 3))
 
 
 def near_copies(numbers: Floats, codes: Ints, y: Floats) -> Ints | None:
     """A code for each row, which its copies and near-copies share; None if there are none."""
     # A number that names each row, such as a customer's, differs even between exact copies.
-    whole = np.flatnonzero((numbers[:50] % 1 == 0).all(axis=0))
+    whole = np.flatnonzero(_seem_whole(numbers))
     names_rows = [j for j in whole if pd.Series(numbers[:, j]).is_unique]
     if len(names_rows) < numbers.shape[1] + codes.shape[1] and names_rows:
         numbers = np.delete(numbers, names_rows, axis=1)
@@ -252,13 +255,17 @@ def _coordinates(numbers: Floats, codes: Ints) -> Floats:
             if is_wide
             else block
         )
-    of_levels = sum(rng.normal(size=(column.max() + 2, 8))[column] for column in codes.T) / np.sqrt(
-        8
-    )
-    return np.column_stack([points, of_levels]) if codes.size else points
+    of_levels = sum(rng.normal(size=(column.max() + 2, 8))[column] for column in codes.T)
+    return np.column_stack([points, of_levels / np.sqrt(8)]) if codes.size else points
+
+
+def _seem_whole(numbers: Floats) -> Bools:
+    """Whether each column holds whole numbers, to judge by its first rows."""
+    return (numbers[:50] % 1 == 0).all(axis=0)
 
 
 def _bar(n_rows: int, least: float) -> float:
+    """The serial correlation to beat: `least`, or more if the rows are so few that chance could."""
     return max(least, _STDERRS / math.sqrt(n_rows))
 
 

@@ -21,13 +21,12 @@ from riskcurve.selection.splits import Fold, default_folds
 from riskcurve.tables import parsing
 from riskcurve.tables.dataset import Dataset
 from riskcurve.tables.encoding import Columns
+from riskcurve.tables.equal_rows import MANY_COPIES
 from riskcurve.tables.frames import UnencodedFrame, as_pandas, is_frame
 from riskcurve.tables.targets import has_two_values
 
-# With fewer copies than this share of the rows, the validation is still called one by rows.
-_MANY_COPIES = 0.05
 _FEWEST_TIMES, _STRETCHES = 3, 10
-# Folds are added until so many rows are tested, and so many of the rarest class.
+# A large table needs fewer folds: only enough to test this many rows, and rows of its rarest class.
 _TESTED_ROWS, _TESTED_OF_A_CLASS = 2000, 200
 
 
@@ -108,7 +107,7 @@ class Validation:
         if self.kind != "time":
             return self.arranged(data)
         places = np.arange(len(data)) if self.order is None else np.argsort(self.order)
-        return replace(data, groups=places * min(_STRETCHES, len(data)) // len(data))
+        return replace(data, groups=stretches_of_time(len(data))[places])
 
     @classmethod
     def _found(cls, table: Dataset[Columns], X: Any) -> Self | None:
@@ -129,7 +128,7 @@ class Validation:
                 f"Only {n_distinct:,} of the {len(y):,} rows are distinct, so copies and "
                 "near-copies are held out together."
             )
-            if n_distinct < (1 - _MANY_COPIES) * len(y):
+            if n_distinct < (1 - MANY_COPIES) * len(y):
                 return cls("groups", note, codes, is_found=True)
         if follows_file_order(columns.numbers, columns.codes, y):
             note = "Each row resembles the last, as in a time series, so rows are tested forward."
@@ -177,6 +176,11 @@ def validation_folds(
     validation = Validation.of(table, X, time, shuffle)
     order = np.arange(len(table)) if validation.order is None else validation.order
     return [(order[train], order[test]) for train, test in validation.folds(table, rng)]
+
+
+def stretches_of_time(n_rows: int) -> Ints:
+    """For rows in time order, which of ten equal stretches each is in."""
+    return np.arange(n_rows) * min(_STRETCHES, n_rows) // n_rows
 
 
 def _columns_of(table: Dataset[Any], X: Any) -> Columns | None:

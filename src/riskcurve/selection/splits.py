@@ -57,8 +57,7 @@ def training_order(data: Dataset[Any], train: Ints, rng: np.random.Generator) ->
         return train[::-1]
     if data.groups is None:
         return _shuffled(train, _classes(data), rng)
-    places = rng.permutation(int(data.groups.max()) + 1)
-    return train[np.argsort(places[data.groups[train]], kind="stable")]
+    return _group_by_group(train, data.groups, rng)
 
 
 def renumbered(folds: Iterable[Fold], is_kept: Bools) -> list[Fold]:
@@ -139,7 +138,7 @@ class RandomSplits(Splits):
         is_tested = is_tested[self.groups]
         pool = _shuffled(np.flatnonzero(~is_tested), self.classes, rng)
         if self.whole_groups:
-            pool = pool[np.argsort(rng.permutation(len(sizes))[self.groups[pool]], kind="stable")]
+            pool = _group_by_group(pool, self.groups, rng)
         return pool, np.flatnonzero(is_tested)
 
     @property
@@ -246,6 +245,12 @@ def _shuffled(rows: Ints, classes: Ints | None, rng: np.random.Generator) -> Int
     rank, size = _rank_within_class(classes[rows])
     # Each class's first row leads, so that even a few rows show every class.
     return rows[np.argsort(np.where(rank == 0, 0, rank + 0.5) / size, kind="stable")]
+
+
+def _group_by_group(rows: Ints, groups: Ints, rng: np.random.Generator) -> Ints:
+    """These rows with each group's together, and the groups in a random order."""
+    places = rng.permutation(int(groups.max()) + 1)
+    return rows[np.argsort(places[groups[rows]], kind="stable")]
 
 
 def _strata(groups: Ints, classes: Ints) -> Ints:

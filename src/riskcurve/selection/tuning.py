@@ -31,7 +31,8 @@ Fitted = TypeVar("Fitted", bound=FittedPath)
 _FREE_INFLATION = 2.0
 _EVIDENCE_PER_LOG = 3.0
 _CLEAR_EVIDENCE = 16.0
-# A rival penalty is this many times stronger, and is ignored if it multiplies the error by so much.
+# A weak penalty must beat those that are `_FAR_STRONGER` times its size. A rival whose error is
+# `_HOPELESS` times its own is not looked at.
 _FAR_STRONGER, _HOPELESS = 100, 2.0
 
 

@@ -9,6 +9,9 @@ from riskcurve._types import Floats, Ints
 
 _COLUMNS_SAMPLED = 16
 
+MANY_COPIES = 0.05
+"""From this share of copies among the rows, tuning would favour a model that recalls them."""
+
 
 def equal_rows(X: Floats) -> Ints:
     """Codes from 0, in order of first appearance, that equal rows share."""

@@ -20,7 +20,7 @@ _CONFIDENCE = 0.985
 WORTHWHILE = 0.97**2
 """The ratio of squared errors for a fall of 3% in RMSE, the least that is worth acting on."""
 # Noise whose size varies with the features can beat the shuffles, so a faint gain needs more.
-_LEAST_R2, _FAINT_R2 = 0.005, 0.03
+LEAST_R2, _FAINT_R2 = 0.005, 0.03
 # The targets must stand out from all of these shuffles, which noise does once in 200 times.
 _SHUFFLES = 199
 _BEYOND_DOUBT = 0.9999
@@ -86,7 +86,7 @@ def clearly_below(
 def is_learnable(path: FilterPath, tuned: Floats, of_mean: Floats, seed: int) -> bool:
     """Whether ridge's `tuned` losses beat those `of_mean` by more than luck explains."""
     groups = path.data.groups
-    if not tuned.mean() < (1 - _LEAST_R2) * of_mean.mean():
+    if not tuned.mean() < (1 - LEAST_R2) * of_mean.mean():
         return False
     # Rows of a group are alike, so shuffling them proves nothing.
     if groups is not None or tuned.mean() > (1 - _FAINT_R2) * of_mean.mean():

@@ -29,7 +29,7 @@ from riskcurve._types import Floats
 # The noise that standard errors do not account for has one of these sizes, each as likely as the
 # next. A rough curve is thus smoothed, though it came with no standard errors.
 _ROUGHNESS = np.array([1.0, 3.0, 9.0])
-_Z = 1.645  # half of a normal 90% interval
+NORMAL_90 = 1.645  # half of a normal 90% interval
 
 
 class LocalTrend(NamedTuple):
@@ -123,7 +123,7 @@ class Prior:
         of_slope = np.hypot(
             self.width_by_slope * np.tanh(np.abs(trend.slope)), self.width_by_doubt * trend.slope_sd
         )
-        of_level, of_gain = _Z * trend.level_sd, of_slope * self._reach(ahead)
+        of_level, of_gain = NORMAL_90 * trend.level_sd, of_slope * self._reach(ahead)
         return np.hypot(of_level, self.skew * of_gain), np.hypot(of_level, of_gain)
 
     def _reach(self, ahead: Floats) -> Floats:

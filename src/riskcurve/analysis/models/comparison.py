@@ -29,25 +29,35 @@ NAMES: dict[type[Learner], str] = {
     BoostedTrees: "boosted_trees",
 }  # fmt: skip
 
-# Kernel ridge is exact on up to this many training rows, and otherwise takes so many landmarks.
-_EXACT_KERNEL_ROWS, _LANDMARKS = 900, 600
-# Beyond so many rows it is measured only if it is ahead of the linear model and near the best.
-_CHEAP_KERNEL_ROWS, _AHEAD, _NEAR = 400, 0.98, 1.25
-# Trees take no more than so many columns of a wide table, and are not tried on more targets.
-_WIDE, _TREE_COLUMNS, _MOST_TREE_TARGETS = 400, 200, 10
+# With fewer rows than this, only the linear model is tried.
 _FEWEST_ROWS_FOR_CURVES = 30
-# Which training rows were drawn adds this share of a score's standard error, at each size apart.
+# Beyond this many training rows, kernel ridge is approximated through landmark rows.
+_EXACT_KERNEL_ROWS, _LANDMARKS = 900, 600
+# Larger kernel fits are slow. They are made only while its error is below `_AHEAD` times the linear
+# model's, and below `_NEAR` times the best model's.
+_CHEAP_KERNEL_ROWS, _AHEAD, _NEAR = 400, 0.98, 1.25
+# A table with more features than this may be wide, and the trees then see only some of its columns.
+_WIDE, _TREE_COLUMNS = 400, 200
+# Trees are fitted once for each target, so they are not tried on more than this.
+_MOST_TREE_TARGETS = 10
+
+# These two were chosen on the development tasks of benchmarks/model_tasks.py. The draw of training
+# rows adds noise at each size, of this share of the score's standard error.
 _TRAINING_NOISE = 0.3
-# Kernel ridge counts as like ridge by this power of the ratio of their errors. Both constants were
-# chosen on the development tasks of benchmarks/model_tasks.py.
+# Kernel ridge's likeness to ridge is the smaller of their errors over the larger, to this power.
 _LIKENESS = 3
+
+# The draws of noise from which the winner's luck is estimated.
 _DRAWS = 400
-# A lead over the mean is clear from so many standard errors, or from this gap in log error.
+# A lead over the mean is clear from this many standard errors, or from this gap in log error.
 _CLEAR_LEAD, _LARGE_LEAD = 1.5, 0.7
-# Signs of an interpolation peak, and the factor by which the interval then widens each way.
-_LEAST_RISE, _INTERPOLATING_GAP, _PEAK_DOUBT = 0.3, 0.9, 10.0
-# Below the least measured size the error is known only to lie between its own and the mean's. It is
-# taken to reach the mean's at this share of that size, and may do so at this one.
+# A peak may lie ahead if the log error has risen by this much, or if a linear model's training
+# error is below its held-out error by this share.
+_LEAST_RISE, _INTERPOLATING_GAP = 0.3, 0.9
+# The interval then widens by this factor each way.
+_PEAK_DOUBT = 10.0
+# Too few rows do no better than the mean. The forecast takes that to be so at this share of the
+# least measured size, and the interval's worse end at the second share.
 _MEAN_AT, _MEAN_AT_WORST = 1 / 16, 1 / 2
 
 
@@ -127,7 +137,7 @@ class Comparison:
 
     def stderrs(self, name: str, metric: Metric) -> Floats:
         """The standard error of a model's held-out score, at each size."""
-        return np.linalg.norm(_scatter(self.curves[name].jackknife(metric)), axis=0)
+        return np.linalg.norm(_scatter(self._jackknife(name, metric)), axis=0)
 
     def chosen_score(self, name: str, metric: Metric) -> float:
         """The same score, less the luck that it takes to come first among several."""
@@ -224,15 +234,17 @@ class Comparison:
         return {}
 
     @cached_property
-    def _known_deviations(self) -> dict[tuple[str, str], Floats]:
+    def _jackknives(self) -> dict[tuple[str, str], Floats]:
         return {}
+
+    def _jackknife(self, name: str, metric: Metric) -> Floats:
+        if (key := (name, metric.name)) not in self._jackknives:
+            self._jackknives[key] = self.curves[name].jackknife(metric)
+        return self._jackknives[key]
 
     def _deviations(self, name: str, metric: Metric) -> Floats:
         """Jackknife deviations of the log errors, by block and size. Squares sum to variances."""
-        if (key := (name, metric.name)) not in self._known_deviations:
-            errors = self._errors(self.curves[name].jackknife(metric), metric)
-            self._known_deviations[key] = _scatter(np.log(errors))
-        return self._known_deviations[key]
+        return _scatter(np.log(self._errors(self._jackknife(name, metric), metric)))
 
     def _errors(self, scores: Floats, metric: Metric) -> Floats:
         """Errors no lower than these rows could show: half a mistake, or rounding."""
@@ -279,22 +291,26 @@ class Comparison:
         return Band(test, test * np.exp(-curve.shared_width), test * np.exp(curve.shared_width))
 
     def _by_measured_curve(self, name: str, metric: Metric, n: Floats) -> Band:
-        curve, logs = self.error_curve(name, metric), np.log(n)
+        """The curve carried past its largest size and, below that, the last band scaled to it."""
+        curve = self.error_curve(name, metric)
         last = curve.at(curve.sizes[-1:])
         test, low, high = curve.at(np.maximum(n, curve.sizes[-1]))
         # More rows do no harm, whatever noise shows, unless a peak is near.
         doubt = np.where(self.may_peak(name, metric) & (n > curve.sizes[-1]), _PEAK_DOUBT, 1)
         band = np.array([test, low / doubt, np.minimum(high, last.high) * doubt])
-        measured = np.log(np.maximum.accumulate(curve.errors[::-1])[::-1] / curve.errors[-1])
-        of_mean = max(
-            np.log(self.error_curve("mean", metric).errors[-1] / last.test[0]), measured[0]
-        )
-        sizes = np.log(curve.sizes)
-        test, high = (
-            np.interp(logs, [sizes[0] + np.log(share), *sizes], [of_mean, *measured])
+
+        # The rest are logs of ratios to the error at the largest size, and so 0 from there on.
+        never_rising = np.maximum.accumulate(curve.errors[::-1])[::-1]
+        measured = np.log(never_rising / curve.errors[-1])
+        mean_error = self.error_curve("mean", metric).errors[-1]
+        of_mean = max(np.log(mean_error / last.test[0]), measured[0])
+        log_n, log_sizes = np.log(n), np.log(curve.sizes)
+        of_test, of_high = (
+            np.interp(log_n, [log_sizes[0] + np.log(share), *log_sizes], [of_mean, *measured])
             for share in (_MEAN_AT, _MEAN_AT_WORST)
         )
-        return Band(*(band * np.exp([test, np.interp(logs, sizes, measured), high])))
+        of_low = np.interp(log_n, log_sizes, measured)
+        return Band(*(band * np.exp([of_test, of_low, of_high])))
 
     def _borrowed_from_ridge(self, metric: Metric, n: Floats) -> Floats:
         """A factor that corrects kernel ridge's forecast, as far as that model is like ridge.
@@ -321,10 +337,8 @@ class Comparison:
         return spectral_forecast(self.study.ridge, self.study.unlabeled)
 
     def _unmeasured(self, learner: Learner) -> HeldOutCurve:
-        plan, responses = (
-            self.plan,
-            tuple(dict.fromkeys(metric.response for metric in self.metrics)),
-        )
+        plan = self.plan
+        responses = tuple(dict.fromkeys(metric.response for metric in self.metrics))
         if learner is self.study.learner and self.study.as_given is not None:
             data = self.study.data.with_features(self.study.as_given)
             plan = replace(plan, data=self.study.validation.arranged(data))

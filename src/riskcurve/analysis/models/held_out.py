@@ -14,21 +14,22 @@ from riskcurve.learners.kernel_ridge import KernelRidge
 from riskcurve.selection.bandwidth import with_tuned_bandwidth
 from riskcurve.selection.calibration import Calibration
 from riskcurve.selection.metrics import MeanLoss, Metric, SquaredErrorMetric
-from riskcurve.selection.schemes import Validation
+from riskcurve.selection.schemes import Validation, stretches_of_time
 from riskcurve.selection.splits import Fold, training_order
 from riskcurve.selection.tuning import tune
 from riskcurve.tables.dataset import Dataset
 
 Outputs: TypeAlias = dict[Response, Floats]
 
-# The shares of a fold's training rows that are fitted. A size needs so many rows, or groups.
+# The shares of a fold's training rows that are fitted.
 SHARES = (1 / 4, 1 / 2, 1.0)
+# A share is skipped if it would hold fewer rows or groups than this.
 _FEWEST_ROWS, _FEWEST_GROUPS = 12, 2
 _SCORED_TRAINING_ROWS = 400
-# A kernel's bandwidth changes little with the rows, so it is searched only until there are so many,
-# and then on no more than so many.
+# A kernel's bandwidth changes little with the rows, so the one that a fold finds on this many rows
+# serves its larger fits too. That search takes a sample if the fit has more than the most.
 _ROWS_FOR_A_BANDWIDTH, _MOST_ROWS_FOR_A_BANDWIDTH = 300, 500
-_BLOCKS, _STRETCHES = 20, 10
+_JACKKNIFE_BLOCKS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,8 +84,7 @@ class Plan:
     def units(self) -> Ints | None:
         """For each tested row, the set that it may depend on; None if rows are independent."""
         if self.data.ordered:
-            count = min(_STRETCHES, len(self.tested))
-            return np.arange(len(self.tested)) * count // len(self.tested)
+            return stretches_of_time(len(self.tested))
         groups = self.data.groups
         return None if groups is None else np.unique(groups[self.tested], return_inverse=True)[1]
 
@@ -92,7 +92,7 @@ class Plan:
     def blocks(self) -> Ints:
         """The tested rows in random blocks of whole units, for the jackknife."""
         units = np.arange(len(self.tested)) if self.units is None else self.units
-        return (stream(self.seed).permutation(int(units.max()) + 1) % _BLOCKS)[units]
+        return (stream(self.seed).permutation(int(units.max()) + 1) % _JACKKNIFE_BLOCKS)[units]
 
     def score(self, metric: Metric, predictions: Floats, rows: Any = slice(None)) -> Floats:
         """The score of predictions for some of the tested rows, with any leading axes.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riskcurve._types import Floats
-from riskcurve.analysis.evidence.comparisons import WORTHWHILE, clearly_below
+from riskcurve.analysis.evidence.comparisons import LEAST_R2, WORTHWHILE, clearly_below
 from riskcurve.analysis.forecasting import RowsNeeded, forecast_curve, rows_for_goal
 from riskcurve.analysis.models.comparison import Comparison
 from riskcurve.analysis.models.importance import Importance, importances
@@ -19,8 +19,8 @@ from riskcurve.curves.sizes import parse_sizes
 from riskcurve.learners.base import Learner
 from riskcurve.selection.metrics import METRICS, MSE, Metric
 
-# A model that was picked from several must beat the mean at this level, and by this share.
-_CONFIDENCE, _LEAST_R2 = 0.999, 0.005
+# A model that was picked from several must beat the mean at this level of confidence.
+_CONFIDENCE = 0.999
 # A model that explains this share of the variance is worth having.
 USEFUL_R2 = 0.05
 _DEFAULT_GOAL = 0.9
@@ -94,7 +94,7 @@ def verdict_of(
     study, data, plan = comparison.study, comparison.study.data, comparison.plan
     best = comparison.linear if comparison.best == "mean" else comparison.best
     losses = {name: _losses(comparison, name) for name in ["mean", *comparison.rivals]}
-    is_learnable = _beats(losses[best], losses["mean"], comparison, 1 - _LEAST_R2)
+    is_learnable = _beats(losses[best], losses["mean"], comparison, 1 - LEAST_R2)
     is_linearly_learnable &= not plan.data.ordered  # ridge's own test also looks back in time
     if study.learner is None:
         is_learnable |= is_linearly_learnable
