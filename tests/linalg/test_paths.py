@@ -10,6 +10,7 @@ from riskcurve.curves.scores import Task
 from riskcurve.linalg.design import Design
 from riskcurve.linalg.paths import compress_rows, over_columns, over_rows
 from riskcurve.linalg.staircase import staircase
+from riskcurve.linalg.weak_modes import WeakModeTracker
 from riskcurve.tables.dataset import Dataset
 
 
@@ -221,3 +222,29 @@ def test_whole_weights_give_the_fits_of_repeated_rows(axis, intercept, alpha):
         residual = np.square(X[rows, :d] @ slopes + offset - y[rows]).sum(axis=0)
         np.testing.assert_allclose(path["predictions"][place], X_test[:, :d] @ slopes + offset)
         np.testing.assert_allclose(path["residual"][place], residual, atol=1e-9)
+
+
+@pytest.mark.parametrize("axis", ["d", "n"])
+def test_weak_modes_by_iteration_give_the_path_that_an_svd_at_each_size_does(axis, monkeypatch):
+    rng = np.random.default_rng(5)
+    angles = rng.normal(size=(330, 2)) @ rng.normal(size=(2, 300)) / 1.2
+    X, y = np.cos(angles) + np.sin(angles), rng.normal(size=(300, 1))
+    job = axis, X[:300], y, X[300:], np.arange(1, 301)
+    tracked = path_fits(*job, norms=True)
+    monkeypatch.setattr(WeakModeTracker, "_by_iteration", lambda self, R: None)
+    decomposed = path_fits(*job, norms=True)
+    # A singular value within rounding of the cutoff may fall on either side of it.
+    is_same = tracked["rank"] == decomposed["rank"]
+    assert is_same.mean() > 0.95
+    assert tracked["rank"][-1] < 200
+    for name in ("residual", "norm"):
+        np.testing.assert_allclose(tracked[name][is_same], decomposed[name][is_same], 0.05, 1e-6)
+
+
+@pytest.mark.parametrize("n_weak", [0, 3, 30])
+def test_the_tracker_finds_planted_weak_modes(n_weak):
+    rng = np.random.default_rng(n_weak)
+    U, V = (np.linalg.qr(rng.normal(size=(300, 300)))[0] for _ in range(2))
+    s = np.r_[np.geomspace(1e-14, 1e-12, n_weak), np.geomspace(1e-5, 1, 300 - n_weak)]
+    weak = WeakModeTracker(1e-10).weak_vectors(np.linalg.qr(U * s @ V.T, mode="r"))
+    np.testing.assert_allclose(weak @ weak.T, V[:, :n_weak] @ V[:, :n_weak].T, atol=1e-8)

@@ -16,7 +16,7 @@ from riskcurve.analysis.truth import Truth, reference_fit
 from riskcurve.learners.filters import MinNorm
 from riskcurve.learners.linear import Filter
 from riskcurve.linalg.design import Design
-from riskcurve.linalg.svd import thin_svd
+from riskcurve.linalg.svd import Svd, thin_svd
 from riskcurve.problems.laws import checked_array, checked_level
 from riskcurve.problems.models import Latent
 from riskcurve.tables.dataset import Dataset
@@ -119,7 +119,7 @@ def split_error(
     # At full rank the difference would be rounding error, and not zero.
     unseen = truth.beta - svd.V @ signal if len(signal) < X.shape[1] else np.zeros(X.shape[1])
     basis = np.column_stack([svd.V, unseen])
-    along = _axes_along(moments, basis) if X_test is None else (X_test - design.mean) @ basis
+    along = _axes_along(moments, basis) if X_test is None else design.predict(X_test, basis)
     residuals = None if y is None else truth.residuals(X, y)
     tested = None if X_test is None or y_test is None else truth.residuals(X_test, y_test)
     level = float(residuals.mean()) if intercept and residuals is not None else 0.0
@@ -128,13 +128,17 @@ def split_error(
         n=n, intercept=intercept, singular_values=svd.s, directions=svd.V,
         gains=gains[0], shortfalls=shortfalls[0], signal=signal, unseen_signal=unseen,
         noise=truth.noise, mode_noise=np.full(len(signal), truth.noise),
-        residuals=None if residuals is None else svd.U.T @ (residuals - level),
+        residuals=None if residuals is None else _along_modes(svd, residuals),
         mean_residual=level, test_along=along[:, :-1], test_unseen=along[:, -1],
         test_residuals=tested,
         weak=svd.s < checked_level("cutoff", cutoff) * spread,
         is_reference=truth.note is not None,
         notes=tuple(_notes(truth, isotropic=X_test is None and moments is None)),
     )  # fmt: skip
+
+
+def _along_modes(svd: Svd, vector: Floats) -> Floats:
+    return svd.project(svd.design.centering.reduce(vector[:, None])[0])[:, 0]
 
 
 def checked_filter(learner: object) -> Filter:

@@ -105,7 +105,9 @@ def cheapest_route(penalties: Floats | None, task: Task, n: Ints, d: Ints) -> Ro
     rows, columns, n_paths = n.astype(float), d.astype(float), len(penalties)
     n_predicted = float(len(task.test) + (0 if task.is_squared else len(task.train)))
     decomposes = n_paths > 1 or task.noise_gains
-    costs = {Route.SEPARATE: _separate_cost(rows[:, None], columns, n_predicted, decomposes).sum()}
+    separate = _separate_cost(rows[:, None], columns, n_predicted, decomposes).sum()
+    # Dependent columns or rows send each fit of least squares down a slower path.
+    costs = {Route.SEPARATE: separate * (1.0 if penalised else 1.5)}
     rescales = task.scale_at(d[0]) != task.scale_at(d[-1])
     if len(d) > 1 and not (penalised and (rescales or task.norms)):
         each = _nested_cost(rows, columns[-1], n_predicted, len(d), penalised)
@@ -119,8 +121,7 @@ def cheapest_route(penalties: Floats | None, task: Task, n: Ints, d: Ints) -> Ro
 def _separate_cost(n: Floats, d: Floats, n_predicted: float, decomposes: bool) -> Floats:
     short = np.minimum(n, d)
     solving = short**3 * (9 if decomposes else 1)
-    # Raised by half, because dependent columns or rows send each fit down a slower path.
-    return 1.5 * (n * d * short + solving + _PASS * d * (6 * n + 2 * n_predicted) + _CALL)
+    return n * d * short + solving + _PASS * d * (6 * n + 2 * n_predicted) + _CALL
 
 
 def _nested_cost(

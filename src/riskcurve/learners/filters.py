@@ -12,13 +12,18 @@ from riskcurve._types import Bools, Floats, Ints
 from riskcurve.learners.base import MAX_COUNT, FitOptions, GradientMethod, Setting, log_grid
 from riskcurve.learners.linear import Filter, FilterPath, penalty_grid
 from riskcurve.linalg.blas import column_squares
+from riskcurve.linalg.cholesky import clear_rank
+from riskcurve.linalg.design import Design
 from riskcurve.linalg.leave_one_out import RidgeLeaveOneOut
+from riskcurve.linalg.svd import Svd, leading_modes, thin_svd
 from riskcurve.tables.dataset import Dataset
 
 # Candidate values reach the modes whose eigenvalue is this many times below the largest. The
 # second ratio is for columns in very different units.
 _USUAL_RATIO, _LARGEST_RATIO = 1e10, 1e26
 _FEW_SPARE_ROWS, _CENTRED = 10, 1e-3
+# PCR finds only the modes that it keeps, if there are this many and it keeps at most this share.
+_MANY_MODES, _SHARE_OF_MODES = 200, 0.05
 # A Gaussian matrix has a singular value this far past its bulk less than once in 1e13 draws.
 EDGE_MARGIN = 8.0
 
@@ -223,6 +228,17 @@ class PCR(Filter):
     parameter: ClassVar[str] = "components"
     is_discrete: ClassVar[bool] = True
 
+    def solve(self, data: Dataset[Any], options: FitOptions) -> FilterPath:
+        count, order = self.values.max(), min(data.X.shape)
+        if not (order >= _MANY_MODES and 1 <= count <= order * _SHARE_OF_MODES):
+            return self.fit(data, options)
+        design = Design.of(data.X, options.intercept, data.weights, data.n_represented)
+        rank = clear_rank(design)
+        svd = leading_modes(design, int(count)) if rank and rank >= count else None
+        if rank is None or svd is None:
+            return FilterPath(self, data, options, svd=thin_svd(design))
+        return _LeadingModesPath(self, data, options, svd, rank)
+
     def gains_at(self, values: Floats, eigenvalues: Floats, n: float) -> tuple[Floats, Floats]:
         kept = (np.arange(len(eigenvalues)) < values).astype(float)
         return kept, 1 - kept
@@ -232,6 +248,20 @@ class PCR(Filter):
 
     def is_least_squares(self, rank: Ints) -> Bools:
         return self.values >= rank[..., None]
+
+
+class _LeadingModesPath(FilterPath):
+    """PCR from the modes that it keeps. The others only count towards the rank."""
+
+    def __init__(
+        self, learner: PCR, data: Dataset[Any], options: FitOptions, svd: Svd, rank: int
+    ) -> None:
+        super().__init__(learner, data, options, svd=svd)
+        self._rank = rank
+
+    @property
+    def rank(self) -> int:
+        return self._rank
 
 
 def largest_descent_step(n: float, top: float, trace: float) -> float:

@@ -27,9 +27,10 @@ from riskcurve.learners.base import (
     log_grid,
 )
 from riskcurve.learners.sensitivity import MOST_TARGETS, NoiseModel
+from riskcurve.linalg import cholesky
 from riskcurve.linalg.blas import column_squares, matmul
 from riskcurve.linalg.design import Design
-from riskcurve.linalg.solve import by_cholesky, min_norm
+from riskcurve.linalg.solve import min_norm
 from riskcurve.linalg.svd import Svd, thin_svd
 from riskcurve.tables.dataset import Dataset
 
@@ -134,19 +135,16 @@ class Filter(Learner):
 class SolvedPath(LinearPath):
     """One fit of least squares or ridge by a direct solve, a third of the cost of a decomposition.
 
-    `slopes` is None for a penalised design that is not clearly of full rank.
+    `slopes` is None for a penalised design whose rank only a decomposition can tell.
     """
 
     def __init__(
         self, learner: Learner, data: Dataset[Any], options: FitOptions, alpha: float
     ) -> None:
         super().__init__(learner, data, options)
-        self.alpha, self._rank = alpha, min(self.design.shape)
-        self.slopes: Floats | None
-        if alpha:
-            self.slopes = by_cholesky(self.design, self.y_reduced, alpha)
-        else:
-            self.slopes, self._rank = min_norm(self.design, self.y_reduced)
+        design, y, self.alpha = self.design, self.y_reduced, alpha
+        solution = cholesky.ridge(design, y, alpha) if alpha else min_norm(design, y)
+        self.slopes, self._rank = solution or (None, 0)
 
     @property
     def rank(self) -> int:
@@ -284,7 +282,7 @@ class FilterPath(LinearPath):
 
     @cached_property
     def _least_squares_residual(self) -> Floats:
-        if self.rank == len(self.y_reduced):
+        if len(self.svd.s) == len(self.y_reduced):
             return np.zeros_like(self.y_reduced)
         return self.svd.remainder(self.y_reduced, self.y_along_modes)
 

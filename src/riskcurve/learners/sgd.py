@@ -9,7 +9,6 @@ from numbers import Real
 from typing import Any, ClassVar, Literal
 
 import numpy as np
-from scipy.linalg import blas
 
 from riskcurve._checks import checked_count
 from riskcurve._types import Floats, Ints
@@ -23,8 +22,9 @@ from riskcurve.learners.base import (
     log_grid,
 )
 from riskcurve.learners.linear import LinearPath
-from riskcurve.linalg.blas import column_squares, gram, matmul
-from riskcurve.linalg.solve import has_full_rank
+from riskcurve.learners.sgd_steps import descend
+from riskcurve.linalg.blas import column_squares, matmul, sum_of_squares
+from riskcurve.linalg.cholesky import clear_rank, sample_has_full_rank
 from riskcurve.tables.dataset import Dataset
 
 _SCHEDULES: dict[str, Callable[[Floats, int], Floats]] = {
@@ -36,7 +36,6 @@ _SCHEDULES: dict[str, Callable[[Floats, int], Floats]] = {
 }
 _SAMPLINGS = ("epochs", "replacement", "distinct")
 MAX_ROWS_VISITED = 10**8
-_ROWS_AT_ONCE = 64
 _TUNING_PASSES = 100
 
 
@@ -129,9 +128,7 @@ class SGD(Learner, GradientMethod):
             rates = step_size / self.batch(len(X)) * self.step_factors(int(ends.max()))
             tails = np.array([self.tail(int(end)) for end in ends])
             checkpoints, place = np.unique(np.maximum([ends, ends - tails], 0), return_inverse=True)
-            iterates, sums = _descend(
-                X, y, batches[: len(rates)], rates, checkpoints, self.average > 0
-            )
+            iterates, sums = descend(X, y, batches, rates, checkpoints, averages=self.average > 0)
             last, before = place.reshape(2, -1)
             averages = (sums[last] - sums[before]) / tails[:, None, None]
             fits.append(averages if self.average else iterates[last])
@@ -158,9 +155,11 @@ class SgdPath(LinearPath):
         self, learner: SGD, data: Dataset[Any], options: FitOptions, whole: SgdPath | None = None
     ) -> None:
         super().__init__(learner, data, options)
-        centering = self.design.centering
-        self.X = np.ascontiguousarray(centering.expand(self.design.matrix))
-        self.y = np.ascontiguousarray(centering.expand(self.y_reduced))
+        self.X = np.subtract(data.X, self.design.mean, order="C")
+        self.y = np.subtract(data.y, self.y_mean, order="C")
+        if data.weights is not None:
+            self.X *= self.design.centering.roots[:, None]
+            self.y *= self.design.centering.roots[:, None]
         self.share = len(data) / len(whole.data) if whole else 1.0
         self.safe_step: float = whole.safe_step if whole else self._safe_step()
         if learner.step_size is None:
@@ -171,7 +170,9 @@ class SgdPath(LinearPath):
 
     @cached_property
     def rank(self) -> int:
-        return min(self.design.shape) if has_full_rank(self.design) else len(self.svd.s)
+        if sample_has_full_rank(self.design):
+            return min(self.design.shape)
+        return clear_rank(self.design) or len(self.svd.s)
 
     def candidates(self) -> Floats:
         return self.learner.candidates(self.svd.max_eigenvalue, *self.X.shape)
@@ -197,8 +198,8 @@ class SgdPath(LinearPath):
             lengths = np.nan_to_num(values[:, 0] * self.share, nan=one_pass).round().astype(int)
             with np.errstate(over="ignore", invalid="ignore"):
                 fits = learner.run(self.X, self.y, lengths, learner.step_size or 0, rng)
-                size = np.square(_apply(self.X, fits[-1:])).sum()
-            if not size <= 1e8 * np.square(self.y).sum():
+                size = sum_of_squares(matmul(self.X, fits[-1]))
+            if not size <= 1e8 * sum_of_squares(self.y):
                 raise self._diverges(f"steps below {self.safe_step:.6g} are safe on these rows")
             self._last_run = values.tobytes(), fits
         return self._last_run[1]
@@ -253,46 +254,3 @@ def largest_stable_step(eigenvalues: Floats, counts: Floats, batch_size: int) ->
         return np.sum(counts * scaled / (2 * batch_size - scaled * (batch_size + 1))) - 1
 
     return bound * brentq(excess, 0, 1, xtol=1e-15) if excess(1) > 0 else bound
-
-
-def _descend(
-    X: Floats, y: Floats, batches: Ints, rates: Floats, checkpoints: Ints, averages: bool
-) -> tuple[Floats, Floats]:
-    """The iterate after each rising number of steps, and for `averages` the sum of those so far.
-
-    The steps are taken 64 rows at a time, so that BLAS and not Python does most of the work.
-    """
-    iterate, total = np.zeros((2, X.shape[1], y.shape[1]))
-    iterates, sums = np.zeros((2, len(checkpoints), *iterate.shape))
-    size = batches.shape[-1] if len(rates) else 1
-    width = max(_ROWS_AT_ONCE // size, 1)
-    steps = np.arange(width * size) // size
-    is_earlier = np.asfortranarray(steps < steps[:, None], float) if width > 1 else None
-    for done in range(0, len(rates), width):
-        visited = batches[done : done + width].ravel()
-        rows, step = X.take(visited, axis=0), steps[: len(visited)]
-        rate = rates[done : done + width].repeat(size)[:, None]
-        updates = rate * (y.take(visited, axis=0) - matmul(rows, iterate))
-        if is_earlier is not None:
-            # Each residual depends on those of the earlier steps: one triangular solve runs them.
-            coupling = gram(rows.T)
-            coupling *= rate if size == 1 else rate * is_earlier[: len(rows), : len(rows)]
-            updates = blas.dtrsm(1.0, coupling, updates, lower=True, diag=True)
-        for place in range(*checkpoints.searchsorted((done, done + width), "right")):
-            iterates[place], sums[place] = _after(
-                checkpoints[place] - done, iterate, total, rows, step, updates
-            )
-        if averages:
-            iterate, total = _after(width, iterate, total, rows, step, updates)
-        else:
-            iterate += matmul(rows.T, updates)
-    return iterates, sums
-
-
-def _after(
-    count: int, iterate: Floats, total: Floats, rows: Floats, step: Ints, updates: Floats
-) -> tuple[Floats, Floats]:
-    """The iterate and the sum of iterates `count` steps on, given each row's step and update."""
-    ages = np.maximum(count - step, 0)[:, None]
-    moved, summed = np.hsplit(matmul(rows.T, np.hstack([(ages > 0) * updates, ages * updates])), 2)
-    return iterate + moved, total + count * iterate + summed

@@ -4,10 +4,10 @@ In reading order:
 
 - `design`: takes the intercept and the weights out of a problem, leaving its *reduced rows*.
 - `staircase`: the *rank rule*, and the QR factorisation that applies it column by column.
-- `solve`: one minimum-norm fit.
+- `solve`: one minimum-norm fit. `cholesky` is the quick route to it, to one ridge and to the rank.
 - `svd`: the decomposition that serves every penalty. `leave_one_out` validates ridge from it.
 - `paths`: the fits at every number of features or of samples. It reduces both to the one product
-  that `nested` computes, with the help of `orthogonal_updates` and `segments`.
+  that `nested` computes, with the help of `orthogonal_updates`, `segments` and `weak_modes`.
 - `row_factor`: a table of any height as one triangular factor.
 - `blas`: thin wrappers of BLAS and LAPACK.
 

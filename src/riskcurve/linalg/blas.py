@@ -52,6 +52,15 @@ def gram(a: Floats) -> Floats:
     return syrk(1.0, stored, trans=not is_transpose, lower=True)
 
 
+def add_outer(a: Floats, column: Floats, row: Floats) -> None:
+    """Add the outer product of two vectors to a contiguous matrix, in place."""
+    ger = blas.sger if a.dtype == np.float32 else blas.dger
+    if a.size and a.flags.f_contiguous:
+        ger(1.0, column, row, a=a, overwrite_a=True)
+    elif a.size:
+        ger(1.0, row, column, a=a.T, overwrite_a=True)
+
+
 def times_triangle(L: Floats, b: Floats) -> Floats:
     """``L @ b`` for a lower triangular L, at half the cost of `matmul`."""
     stored, is_transpose = _column_major(b)

@@ -21,7 +21,15 @@ from scipy import sparse
 
 from riskcurve._memory import require_memory
 from riskcurve._types import Floats, Ints
-from riskcurve.linalg.blas import EPS, column_squares, gram, matmul, require_order
+from riskcurve.linalg.blas import (
+    EPS,
+    add_outer,
+    column_norms,
+    column_squares,
+    gram,
+    matmul,
+    require_order,
+)
 
 
 @dataclass(frozen=True)
@@ -92,12 +100,11 @@ class Centering:
         # The reflection ignores a constant, so subtract the first row before anything is rounded.
         # That is exact for columns with a large offset, and makes constant columns exactly zero.
         reduced = np.subtract(values[1:], values[0], order=order)
-        if self.weights is None:
-            offset = np.einsum("ij->j", reduced) / self.total
-        else:
-            offset = np.einsum("i,ij->j", self.weights[1:], reduced) / self.total
+        ones = np.ones(len(reduced))
+        weights = ones if self.weights is None else self.weights[1:]
+        offset = matmul(reduced.T, weights[:, None])[:, 0] / self.total
         # With the first row at zero, the reflection subtracts this multiple of the mean.
-        reduced -= offset / (1 + self.direction[0])
+        add_outer(reduced, ones, -offset / (1 + self.direction[0]))
         if self.weights is not None:
             reduced *= self.roots[1:, None]
         return reduced, values[0] + offset
@@ -107,13 +114,12 @@ class Centering:
         if not self.intercept:
             return reduced
         unit = self.direction
-        along = np.einsum("i,ij->j", unit[1:], reduced)
+        along = matmul(reduced.T, unit[1:, None])[:, 0]
         expanded = np.empty(
             (self.count, reduced.shape[1]), order="F" if reduced.flags.f_contiguous else "C"
         )
-        expanded[0] = -along
-        factors = unit[1:2, None] if self.weights is None else unit[1:, None]
-        np.subtract(reduced, factors * (along / (1 + unit[0])), out=expanded[1:])
+        expanded[0], expanded[1:] = 0, reduced
+        add_outer(expanded, np.append(1 + unit[0], unit[1:]), -along / (1 + unit[0]))
         return expanded
 
 
@@ -228,6 +234,21 @@ class Design:
     def transposed_times(self, vectors: Floats) -> Floats:
         """The transpose of the reduced rows times a matrix."""
         return matmul(self.matrix.T, vectors)
+
+    def gram_times(self, vectors: Floats) -> Floats:
+        """`gram` times a matrix, as two products with the rows, which lose fewer digits."""
+        if self.is_wide:
+            return self.times(self.transposed_times(vectors))
+        return self.transposed_times(self.times(vectors))
+
+    def annihilates(self, vectors: Floats) -> bool:
+        """Whether the rank rule counts all these as null vectors, of the shorter side."""
+        lengths = self.lengths[:, None]
+        if self.is_wide:
+            sizes = column_norms(self.transposed_times(vectors) / lengths) / column_norms(vectors)
+        else:
+            sizes = column_norms(self.times(vectors)) / column_norms(vectors * lengths)
+        return bool(np.all(sizes <= self.tolerance))
 
     def predict(self, X: Any, coefficients: Floats) -> Floats:
         """Other rows, centred as these were, times a matrix."""

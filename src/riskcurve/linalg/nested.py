@@ -37,6 +37,7 @@ from riskcurve.linalg.blas import column_squares, matmul, solve_upper, sum_of_sq
 from riskcurve.linalg.orthogonal_updates import Block, add_columns
 from riskcurve.linalg.segments import Increments, LazyMatrix, Segment
 from riskcurve.linalg.staircase import Staircase
+from riskcurve.linalg.weak_modes import WeakModeTracker
 
 # The explicit inverse is used only if trace(K) over K's least eigenvalue is below one of these.
 # Its relative error is below eps times that ratio, which overstates the condition number by a
@@ -54,8 +55,8 @@ def nested_products(
 ) -> Iterator[Segment]:
     """Yield the product at each of the rising `sizes`, a block of columns at a time.
 
-    From a doubtful step on, each size takes an SVD and drops the singular values below `cutoff`,
-    until a size has none to drop. If `rough`, six digits are enough.
+    From a doubtful step on, each size drops the singular values below `cutoff`, until a size has
+    none to drop. If `rough`, six digits are enough.
     """
     B, last, right = stairs.matrix, sizes.max(initial=0), np.ascontiguousarray(right)
     R, W = np.zeros((0, 0)), left(slice(0))
@@ -65,7 +66,7 @@ def nested_products(
     safe_eigenvalue = sum_of_squares(B) / (_MAX_ROUGH_CONDITION if rough else _MAX_CONDITION)
     width, widest = _ORTHOGONAL_WIDTHS
     widest = min(max(len(B) // 5, width), widest)
-    done, in_doubt = 0, False
+    done, in_doubt, tracker = 0, False, WeakModeTracker(cutoff)
     while done < last:
         upcoming = sizes[sizes.searchsorted(done, "right") :]
         has_all_steps = 0 < len(previous.R) == len(B) and not in_doubt
@@ -81,7 +82,7 @@ def nested_products(
             continue
         in_doubt = in_doubt or bool(stairs.doubtful[done:stop].any())
         if in_doubt and len(block.sizes):
-            segment = block.truncated_segment(right, cutoff)
+            segment = block.truncated_segment(right, tracker.weak_vectors(block.R))
             in_doubt = segment.ranks[0] < len(block.R)
         else:
             segment = block.segment(right)
@@ -98,7 +99,7 @@ def _next_stop(stairs: Staircase, upcoming: Ints, done: int, width: int, in_doub
     reach = done + max(run, width)
     doubts = np.flatnonzero(stairs.doubtful[done:reach])
     last_sure = done + doubts[0] if len(doubts) else reach
-    # Where the rank is in doubt, each wanted size needs an SVD, and so a block of its own.
+    # Where the rank is in doubt, each wanted size needs its weak modes, and a block of its own.
     within = 0 if in_doubt else np.searchsorted(upcoming, last_sure, "right")
     return int(upcoming[within - 1] if within else min(upcoming[0], reach))
 

@@ -18,7 +18,7 @@ LAPACK updates a triangle from its top left corner. So the code holds R, which i
 and columns reversed, and both R and W list the newest direction first.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -29,7 +29,6 @@ from riskcurve.linalg.blas import (
     Reflectors,
     absorb_rows,
     column_squares,
-    dense_svd,
     matmul,
     solve_upper,
 )
@@ -92,24 +91,23 @@ class Block:
         product = self._product(right, self.W, self.null)
         return Segment(self.sizes, ranks, product, self.null, nullities, left_norms, right_norms)
 
-    def truncated_segment(self, right: Floats, cutoff: float) -> Segment:
-        """The same at the run's one size, without the singular values below `cutoff`."""
-        vectors_along_V, values, directions = dense_svd(self.R)
-        kept = int(np.sum(values > cutoff))
-        lefts = matmul(self.W, vectors_along_V)
-        rights = matmul(directions[:, ::-1], right[: len(values)])
-        scaled_left = lefts[:, :kept] / values[:kept]
-        scaled_right = rights[:kept] / values[:kept, None]
-        return Segment(
-            self.sizes,
-            np.array([kept]),
-            Increments.single(matmul(scaled_left, rights[:kept])),
-            self.null,
-            np.array([self.null.shape[1]]),
-            lambda rows: np.square(scaled_left[rows]).sum()[None],
-            lambda: np.square(scaled_right).sum()[None],
-            (lefts[:, kept:], rights[kept:]),
-        )
+    def truncated_segment(self, right: Floats, weak: Floats) -> Segment:
+        """The same at the run's one size, without the modes that have these right vectors in R.
+
+        A long virtual column is added along each of them. It takes over that direction at next to
+        no cost in norm, and leaves the real columns to fit all the others.
+        """
+        if not weak.size:
+            return self.segment(right)
+        rank, n_weak = weak.shape
+        R, vectors, factors = absorb_rows(self.R, np.abs(self.R).max() * weak.T)
+        W, left_dropped = lapack.dtpmqrt(
+            0, vectors, factors, self.W, np.zeros((len(self.W), n_weak)), side="R"
+        )[:2]
+        directions = weak[::-1]
+        right_dropped = matmul(directions.T, right[:rank])
+        kept = replace(self, R=R, W=W).segment(right[:rank] - matmul(directions, right_dropped))
+        return replace(kept, ranks=kept.ranks - n_weak, dropped=(left_dropped, right_dropped))
 
     def _times_L_inverse(self, left: Floats) -> Floats:
         return solve_upper(self.R, left, transposed=True, right=True)[:, ::-1]

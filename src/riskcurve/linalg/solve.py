@@ -1,9 +1,7 @@
 """One least-squares fit of minimum norm, ``pinv(X) y``, by the fastest route that is accurate.
 
-1. If the rank is clearly full, a Cholesky factorisation solves the normal equations: ``X' X b =
-   X' y`` for a tall X, or ``X X' a = y`` and ``b = X' a`` for a wide one. The Gram matrix has the
-   square of X's condition number. Iterative refinement wins those digits back, by solving again
-   for the residual, which is computed from X itself.
+1. If the rank is clearly full, a Cholesky factorisation solves the normal equations (see
+   `cholesky`).
 2. If X is far from square and its rank is clear, the SVD comes from the Gram matrix (see `svd`).
 3. Otherwise the staircase QR gives ``X = Q B``, with B of full row rank. A square B is solved by
    back substitution. A wide one takes a second QR, ``B' = Z R``, which makes a complete orthogonal
@@ -11,23 +9,14 @@
 """
 
 import numpy as np
-from scipy.linalg import lapack
 
 from riskcurve._types import Floats
-from riskcurve.linalg.blas import Reflectors, column_norms, leading_bits, matmul, solve_upper
+from riskcurve.linalg import cholesky
+from riskcurve.linalg.blas import Reflectors, leading_bits, matmul, solve_upper
 from riskcurve.linalg.design import Design
 from riskcurve.linalg.staircase import RowSpace
 from riskcurve.linalg.svd import Svd, from_gram
 
-# Each round of refinement multiplies the error by about eps over the Gram matrix's reciprocal
-# condition number. Below this, divided by the matrix's order, the rank is not clearly full.
-_MIN_RCOND = 1e-11
-# Above this reciprocal condition number, the first solve already has about eleven digits.
-_RCOND_WITHOUT_REFINEMENT = 1e-5
-# Refinement has converged when a round changes the coefficients by less than this share.
-_REFINEMENT_TOLERANCE = 1e-8
-# If it has not converged after this many solves, the Cholesky route is given up.
-_MAX_SOLVES = 4
 # Up to this many cells the QR route, which is the most accurate, is quick enough.
 _MAX_CELLS_FOR_QR = 2000
 # A solution from the Gram matrix's SVD is refined once if s_min / s_max is below this.
@@ -40,7 +29,7 @@ def min_norm(design: Design, targets: Floats) -> tuple[Floats, int]:
     """The shortest coefficients that best fit the reduced targets, and the design's rank."""
     short, long = sorted(design.shape)
     if short * long > _MAX_CELLS_FOR_QR:
-        if (solution := by_cholesky(design, targets)) is not None:
+        if (solution := cholesky.least_squares(design, targets)) is not None:
             return solution, short
         if long > 2 * short and (svd := from_gram(design)) is not None:
             return _by_svd(svd, targets), len(svd.s)
@@ -75,59 +64,6 @@ def _by_qr(design: Design, targets: Floats) -> tuple[Floats, int]:
         shortest = solve_upper(reflectors.R, coordinates, transposed=True)
         coefficients[space.order[places]] = reflectors.unrotate(shortest)
     return coefficients, rank
-
-
-def has_full_rank(design: Design) -> bool:
-    """Whether the rank is clearly full, which is quicker to see than a decomposition."""
-    return _full_rank_cholesky(design) is not None
-
-
-def _full_rank_cholesky(design: Design) -> tuple[Floats, Floats, float] | None:
-    """The factor of the rescaled Gram matrix, the scales, and its reciprocal condition number."""
-    if not min(design.shape):
-        return None
-    products, lengths = design.gram, design.lengths
-    scale = np.full(len(products), lengths.max()) if design.is_wide else lengths
-    gram = products / scale
-    gram /= scale[:, None]
-    trace = max(np.trace(gram), 1.0)
-    factor, failed = lapack.dpotrf(gram, lower=True, overwrite_a=True, clean=False)
-    rcond = 0 if failed else lapack.dpocon(factor, trace, uplo="L")[0]
-    return (factor, scale, rcond) if rcond >= _MIN_RCOND / len(gram) else None
-
-
-def by_cholesky(design: Design, targets: Floats, alpha: float = 0) -> Floats | None:
-    """Ridge or least squares on the reduced targets; None unless the rank is clearly full."""
-    if (found := _full_rank_cholesky(design)) is None:
-        return None
-    factor, scale, rcond = found
-    lengths = design.lengths
-    if alpha:
-        penalised = design.gram / scale / scale[:, None]
-        np.einsum("ii->i", penalised)[:] += alpha / scale**2
-        factor = lapack.dpotrf(penalised, lower=True, overwrite_a=True, clean=False)[0]
-
-    # The unknowns are the coefficients or, for a wide design, the weights of its rows.
-    unknowns, coefficients = (
-        np.zeros((size, targets.shape[1])) for size in (len(scale), len(lengths))
-    )
-    residual = targets
-    for _ in range(_MAX_SOLVES):
-        right_side = residual if design.is_wide else design.transposed_times(residual)
-        change = lapack.dpotrs(
-            factor, (right_side - alpha * unknowns) / scale[:, None], lower=True
-        )[0]
-        change /= scale[:, None]
-        unknowns += change
-        change = design.transposed_times(change) if design.is_wide else change
-        coefficients += change
-        change_norms, norms = (column_norms(b * lengths[:, None]) for b in (change, coefficients))
-        if rcond > _RCOND_WITHOUT_REFINEMENT or np.all(
-            change_norms <= _REFINEMENT_TOLERANCE * norms
-        ):
-            return coefficients
-        residual = targets - design.times(coefficients)
-    return None
 
 
 def _accurate_gradient(design: Design, reduced: Floats) -> Floats:

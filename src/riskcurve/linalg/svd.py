@@ -172,22 +172,28 @@ def from_gram(design: Design) -> Svd | None:
     n_dropped = int(np.searchsorted(s, least_kept))
     unchecked = vectors[:, n_null:n_dropped]
     if n_dropped == len(s) or not all(
-        _are_null_vectors(design, unchecked[:, part])
+        design.annihilates(unchecked[:, part])
         for part in chunks(n_dropped - n_null, max(design.shape))
     ):
         return None
-    kept, s = np.asfortranarray(vectors[:, n_dropped:][:, ::-1]), s[n_dropped:][::-1].copy()
-    return Svd(design, s, kept, None) if design.is_wide else Svd(design, s, None, kept)
+    return _from_short_side(design, s[n_dropped:], vectors[:, n_dropped:])
 
 
-def _are_null_vectors(design: Design, vectors: Floats) -> bool:
-    """Whether the rank rule counts the design's product with each of these vectors as zero."""
-    lengths = design.lengths[:, None]
-    if design.is_wide:
-        sizes = column_norms(design.transposed_times(vectors) / lengths) / column_norms(vectors)
-    else:
-        sizes = column_norms(design.times(vectors)) / column_norms(vectors * lengths)
-    return bool(np.all(sizes <= design.tolerance))
+def leading_modes(design: Design, count: int) -> Svd | None:
+    """Only the `count` strongest modes; None if any of them is weak."""
+    order = len(design.gram)
+    values, vectors = linalg.eigh(
+        design.gram, subset_by_index=(order - count, order - 1), driver="evr", check_finite=False
+    )
+    if not values[0] > _WEAK_EIGENVALUE * max(values[-1], design.cancelled):
+        return None
+    return _from_short_side(design, np.sqrt(values), vectors)
+
+
+def _from_short_side(design: Design, s: Floats, vectors: Floats) -> Svd:
+    """From rising singular values, and the eigenvectors of the Gram matrix that go with them."""
+    s, vectors = s[::-1].copy(), np.asfortranarray(vectors[:, ::-1])
+    return Svd(design, s, vectors, None) if design.is_wide else Svd(design, s, None, vectors)
 
 
 def _weak_modes_are_null(
@@ -205,19 +211,17 @@ def _weak_modes_are_null(
     mixtures = np.random.default_rng(0).standard_normal((count, 2))
     probes, strong = matmul(vectors[:, :count], mixtures), vectors[:, count:]
     components = _strong_components(design, probes, strong, values[count:])
-    return _are_null_vectors(design, probes - matmul(strong, components))
+    return design.annihilates(probes - matmul(strong, components))
 
 
 def _strong_components(design: Design, weak: Floats, strong: Floats, values: Floats) -> Floats:
     """The components of the weak vectors along the strong eigenvectors, which should be zero.
 
-    To first order they are ``strong' A weak / values``, for the exact Gram matrix A. It is applied
-    as two products with the design, because the stored one has lost the digits that matter.
+    To first order they are ``strong' A weak / values``, for the exact Gram matrix A.
     """
-    products: list[Callable[[Floats], Floats]] = [design.times, design.transposed_times]
-    first, second = reversed(products) if design.is_wide else products
     parts = chunks(weak.shape[1], max(design.shape))
-    return matmul(strong.T, np.hstack([second(first(weak[:, p])) for p in parts])) / values[:, None]
+    images = np.hstack([design.gram_times(weak[:, part]) for part in parts])
+    return matmul(strong.T, images) / values[:, None]
 
 
 def _refine_weak_modes(design: Design, values: Floats, vectors: Floats, count: int) -> Floats:

@@ -100,7 +100,7 @@ class Columns:
             for label, column in text.items()
             if label not in ids
         }
-        columns = cls(*_parse(X, levels, name), tuple(X.columns), levels, tuple(ids))
+        columns = cls(*_parse(X, levels, name), tuple(X.columns.tolist()), levels, tuple(ids))
         planned = columns.planned([columns], X)
         return planned.like(X, name) if planned.pooled else planned
 
@@ -137,9 +137,11 @@ class Columns:
         X = as_pandas(X)
         if self.labels is not None and isinstance(X, pd.DataFrame):
             _check_frame(X, name)
-            require_same_columns(self.labels, X.columns, name, ignored=self.ids)
+            if tuple(X.columns.tolist()) != self.labels:
+                require_same_columns(self.labels, X.columns, name, ignored=self.ids)
+                X = X[list(self.labels)]
             pooled = {each.position for each in self.pooled}
-            numbers, codes = _parse(X[list(self.labels)], self.levels, name, pooled)
+            numbers, codes = _parse(X, self.levels, name, pooled)
             return replace(self, numbers=numbers, codes=codes)
         if self.levels:
             raise ValueError(f"{name} must be a DataFrame, since X has columns of text")
@@ -266,10 +268,10 @@ class Columns:
 
         Without gaps in these columns, it learns to fill them only if it `expects_gaps` in others.
         """
-        if self.labels is None and not standardize:
+        fills = self.labels is not None and (expects_gaps or self.has_missing)
+        if not (standardize or fills or self.levels or self.derived):
             return Encoder(np.zeros(self.width), np.empty(0, np.intp), None)
         rows = np.sort(np.arange(len(self))[pool])
-        fills = self.labels is not None and (expects_gaps or self.has_missing)
         # A block at a time, so that no copy is held. Small ones stay in the cache, and large ones
         # are faster to fill.
         cells = 2**21 if self.has_missing else 2**16

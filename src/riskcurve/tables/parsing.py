@@ -35,7 +35,8 @@ def as_floats(data: ArrayLike, name: str) -> Floats:
 
 def plain_columns(frame: pd.DataFrame) -> Bools:
     """Mark the columns that NumPy converts in bulk, which matters on wide tables."""
-    return np.array([isinstance(t, np.dtype) and t.kind in "biuf" for t in frame.dtypes], bool)
+    dtypes = frame.dtypes.tolist()
+    return np.array([isinstance(t, np.dtype) and t.kind in "biuf" for t in dtypes], bool)
 
 
 def distinct_cells(column: pd.Series) -> tuple[Ints, list[str]]:

@@ -37,6 +37,8 @@ class Target:
 
         Text and categoricals are class labels. Numbers are too, if the job `needs_classes`.
         """
+        if _is_float_vector(y) and not needs_classes:
+            return cls(("y",))
         frame = _frame(y, name)
         column = frame.iloc[:, 0]
         if frame.shape[1] > 1 or not _holds_labels(column):
@@ -51,6 +53,9 @@ class Target:
 
     def encode(self, y: Any, name: str = "y") -> Floats:
         """A finite matrix, which may be a view of `y`. A class that is new is all zeros."""
+        if _is_float_vector(y) and self.classes is None and len(self.names) == 1:
+            require_finite(y[:, None], name, _ADVICE)
+            return y[:, None]
         frame = _frame(y, name)
         wanted = len(self.names) if self.classes is None else 1
         if frame.shape[1] != wanted:
@@ -61,6 +66,11 @@ class Target:
         if found != self.names and len(set(found)) == wanted and set(found) == set(self.names):
             frame = frame.iloc[:, [found.index(label) for label in self.names]]
         return _numbers(frame, name)
+
+
+def _is_float_vector(y: Any) -> bool:
+    """The commonest target needs no DataFrame, which would cost more than a small fit."""
+    return type(y) is np.ndarray and y.dtype == np.float64 and y.ndim == 1 and y.size > 0
 
 
 def _frame(y: Any, name: str) -> pd.DataFrame:
