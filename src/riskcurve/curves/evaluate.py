@@ -12,10 +12,11 @@ from typing import Any
 import numpy as np
 
 from riskcurve._types import Floats, Ints
+from riskcurve.curves import tuned_rows
 from riskcurve.curves.interpolation import Interpolation
 from riskcurve.curves.scores import Scoreboard, Scores, Task
 from riskcurve.learners.base import FitOptions, FittedPath, Learner
-from riskcurve.learners.filters import MinNorm
+from riskcurve.learners.filters import MinNorm, Ridge
 from riskcurve.learners.linear import LinearPath
 from riskcurve.linalg.design import chunks
 from riskcurve.linalg.paths import Fits, over_columns, over_rows
@@ -64,9 +65,11 @@ def evaluate(learner: Learner, task: Task, n: Ints, d: Ints, seed: int = 0) -> S
     if penalties is not None and route is not Route.SEPARATE:
         for k, penalty in enumerate(penalties):
             _fit_nested(board, route, n, d, k, penalty)
+    elif learner == Ridge("auto") and len(n) > 1:
+        _fit_tuned_over_rows(board, n, d)
     elif not learner.is_linear and len(n) > 1 and not task.norms:
         _fit_over_rows(learner, values.fitted, board, n, d)
-    # A nested path ends early where the rank is in doubt, and leaves the rest to separate fits.
+    # Each of those routes leaves out the sizes that are too awkward for it.
     has_threshold = False
     for i, j in np.argwhere(~board.is_filled.all(axis=2)).tolist():
         cell = i, j, int(n[i]), int(d[j])
@@ -185,6 +188,23 @@ def _fit_nested(board: Scoreboard, route: Route, n: Ints, d: Ints, k: int, penal
         )
         for part, fits in _numbered(path):
             board.record_linear((part, j, k), n[part], _with_scale(fits, scales[j]))
+
+
+def _fit_tuned_over_rows(board: Scoreboard, n: Ints, d: Ints) -> None:
+    """Score tuned ridge at the sizes that `tuned_rows` can take."""
+    task, chosen = board.task, board.scores.chosen
+    assert chosen is not None
+    for j, columns in enumerate(d.tolist()):
+        scale = task.scale_at(columns)
+        train = _corner(task.train, n[-1], columns, scale)
+        if not tuned_rows.is_suited(train, n):
+            continue
+        X_new = _scaled(board.X[:, :columns], scale)
+        for places, alphas, fits in tuned_rows.tuned_over_rows(
+            train, X_new, n, intercept=task.intercept
+        ):
+            chosen[places, j, 0] = alphas
+            board.record_linear((places, j, 0), n[places], fits)
 
 
 def _fit_over_rows(learner: Learner, values: Floats, board: Scoreboard, n: Ints, d: Ints) -> None:

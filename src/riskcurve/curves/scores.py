@@ -11,8 +11,8 @@ from riskcurve.linalg.paths import Fits, compress_rows
 from riskcurve.selection.metrics import ERROR_RATE, MSE, Metric, SquaredErrorMetric
 from riskcurve.tables.dataset import Dataset
 
-Place: TypeAlias = tuple[int | slice, int | slice, int | slice]
-"""Some fits in the grid of n, d and the learner's parameter. One of the three is a slice."""
+Place: TypeAlias = tuple[int | slice | Ints, int | slice, int | slice]
+"""Some fits in the grid of n, d and the learner's parameter. One of the three is not a number."""
 
 
 @dataclass(frozen=True)

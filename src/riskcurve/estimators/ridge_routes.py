@@ -128,7 +128,10 @@ class RidgeSearch:
         tuned = tune(path, self.cv, rule=self.rule, per_target=self.per_target)
         heritability = None
         if self.heritability and not isinstance(path, IterativeRidgePath):
-            heritability = path.noise.heritability()[None]
+            ridge = path.ridge if isinstance(path, ManyTargetsPath) else path
+            heritability = np.zeros((1, data.y.shape[1]))
+            if ridge.rank:
+                heritability[0] = path.noise.heritability(ridge.design.centering.residual_rows)
         slopes, intercepts = path.coefficients(tuned.value)
         return RidgeSolution(
             slopes,

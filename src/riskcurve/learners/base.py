@@ -6,6 +6,7 @@ default, and is overridden by learners that have a faster or more exact route.
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, fields, replace
@@ -29,6 +30,7 @@ Blocks: TypeAlias = Iterator[tuple[Rows, slice, Floats]]
 """Some rows, some fits, and their residuals by row, fit and target."""
 
 MAX_COUNT = 2.0**63  # a curve holds counts as 64-bit integers
+_MAX_PENALTIES = 40
 
 
 @dataclass(frozen=True)
@@ -381,6 +383,16 @@ def as_learner(given: object) -> Learner:
 
 def log_grid(low: float, high: float, *, per_decade: float = 10, whole: bool = False) -> Floats:
     """Zero, then values from `low` to `high` that are evenly spaced in their logarithm."""
-    count = max(round(per_decade * np.log10(high / low)), 1) + 1
-    grid = np.append(0.0, low * (high / low) ** (np.arange(count) / (count - 1)))
+    n_steps = max(round(per_decade * math.log10(high / low)), 1)
+    grid = low * (high / low) ** (np.arange(-1, n_steps + 1) / n_steps)
+    grid[0] = 0
     return np.unique(grid.round()) if whole else grid
+
+
+def penalty_grid(top: float, least: float) -> Floats:
+    """Zero, then ridge penalties from one that changes no mode to one that leaves none.
+
+    `top` and `least` are the largest and the smallest eigenvalue of X'X.
+    """
+    low, high = 1e-3 * least, 1e4 * top
+    return log_grid(low, high, per_decade=min(3, _MAX_PENALTIES / math.log10(high / low)))

@@ -9,8 +9,15 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from riskcurve._types import Bools, Floats, Ints
-from riskcurve.learners.base import MAX_COUNT, FitOptions, GradientMethod, Setting, log_grid
-from riskcurve.learners.linear import Filter, FilterPath, penalty_grid
+from riskcurve.learners.base import (
+    MAX_COUNT,
+    FitOptions,
+    GradientMethod,
+    Setting,
+    log_grid,
+    penalty_grid,
+)
+from riskcurve.learners.linear import Filter, FilterPath
 from riskcurve.linalg.blas import column_squares
 from riskcurve.linalg.cholesky import clear_rank
 from riskcurve.linalg.design import Design
@@ -88,7 +95,7 @@ class RidgePath(FilterPath):
     """Ridge at every penalty, with exact leave-one-out residuals."""
 
     def candidates(self) -> Floats:
-        return penalty_grid(self.svd)
+        return penalty_grid(self.svd.max_eigenvalue, self.svd.min_eigenvalue)
 
     def leave_one_out(self, *, generalized: bool) -> RidgeLeaveOneOut:
         return RidgeLeaveOneOut(self.to_validate().svd, self.data.y, generalized=generalized)

@@ -24,9 +24,8 @@ from riskcurve.learners.base import (
     Predictor,
     Response,
     Sensitivity,
-    log_grid,
 )
-from riskcurve.learners.sensitivity import MOST_TARGETS, NoiseModel
+from riskcurve.learners.sensitivity import NoiseModel
 from riskcurve.linalg import cholesky
 from riskcurve.linalg.blas import column_squares, matmul
 from riskcurve.linalg.design import Design
@@ -36,7 +35,6 @@ from riskcurve.tables.dataset import Dataset
 
 # From this many cells on, a copy of the design is worth some time to avoid under `low_memory`.
 LARGE_DESIGN = 2**21
-_MAX_PENALTIES = 40
 
 
 class LinearPath(FittedPath):
@@ -144,6 +142,7 @@ class SolvedPath(LinearPath):
         super().__init__(learner, data, options)
         design, y, self.alpha = self.design, self.y_reduced, alpha
         solution = cholesky.ridge(design, y, alpha) if alpha else min_norm(design, y)
+        self.slopes: Floats | None
         self.slopes, self._rank = solution or (None, 0)
 
     @property
@@ -296,15 +295,8 @@ class FilterPath(LinearPath):
     @cached_property
     def noise(self) -> NoiseModel:
         """How the targets are spread over the modes."""
-        return NoiseModel(
-            self.svd,
-            self.data,
-            along=np.square(self.y_along_modes),
-            outside=self.least_squares_error,
-            some_targets=self.y_reduced[:, :MOST_TARGETS],
-            some_residuals=self._least_squares_residual[:, :MOST_TARGETS],
-            penalties=penalty_grid(self.svd)[1:],
-        )
+        residuals = self._least_squares_residual
+        return NoiseModel.of(self.svd, self.data, self.y_reduced, self.y_along_modes, residuals)
 
     def mode_weights(self) -> Predictor:
         """The map from values to each mode's weight, with a column for each fit and target."""
@@ -316,12 +308,6 @@ class FilterPath(LinearPath):
             return shrunk.reshape(len(values) * y_along_modes.shape[1], len(s)).T
 
         return weights
-
-
-def penalty_grid(svd: Svd) -> Floats:
-    """Zero, then ridge penalties from one that changes no mode to one that leaves none."""
-    low, high = 1e-3 * svd.min_eigenvalue, 1e4 * svd.max_eigenvalue
-    return log_grid(low, high, per_decade=min(3, _MAX_PENALTIES / np.log10(high / low)))
 
 
 def _gains(learner: Filter, values: Floats, s: Floats, n: float) -> Floats:

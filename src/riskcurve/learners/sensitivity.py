@@ -3,14 +3,13 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse, special
 
 from riskcurve._types import Floats
-from riskcurve.learners.base import Sensitivity
+from riskcurve.learners.base import Sensitivity, penalty_grid
 from riskcurve.linalg.blas import column_squares, matmul, sum_of_squares
 from riskcurve.linalg.design import Design, chunks
 from riskcurve.linalg.svd import Svd
@@ -26,128 +25,138 @@ _LOGITS = np.linspace(-12, 12, 241)
 
 @dataclass(frozen=True, eq=False)
 class NoiseModel:
-    """A design, how its targets are spread over its modes, and a grid of ridge penalties.
+    """The modes of a design of positive rank, and how its targets are spread over them.
 
     A fit is given by its `gains`, the share of each mode that it fits, with a row for each fit.
     Targets are `pooled` if one fit serves them all.
 
     Attributes
     ----------
+    eigenvalues
+        The squared singular values, largest first.
+    mode_inflations
+        What each mode, if fitted whole, adds to the sum of the variance inflation factors. That is
+        the variance of the coefficients with each column in units of its own spread.
     along, outside
         Each target's sum of squares along each mode, and outside them all.
-    some_targets, some_residuals
-        The reduced rows of the first few targets, and what least squares leaves of them.
+    spare_rows, n_targets
+        The rows beyond the rank and the targets, each counted as the independent ones that would
+        say as much.
     """
 
-    svd: Svd
-    data: Dataset[Any]
+    eigenvalues: Floats
+    mode_inflations: Floats
     along: Floats
     outside: Floats
-    some_targets: Floats
-    some_residuals: Floats
-    penalties: Floats
+    spare_rows: float
+    n_targets: float
+
+    @classmethod
+    def of(cls, svd: Svd, data: Dataset[Any], y: Floats, along: Floats, residuals: Floats) -> Self:
+        """From the reduced targets, their coordinates `along` the modes, and what those leave."""
+        spare_rows = _spare_rows(svd, data, residuals[:, :MOST_TARGETS])
+        noise = residuals if spare_rows else y
+        return cls(
+            np.square(svd.s), _mode_inflations(svd), np.square(along), column_squares(residuals),
+            spare_rows, independent_targets(noise[:, :MOST_TARGETS]),
+        )  # fmt: skip
 
     def sensitivity(
         self, gains_at: Callable[[Floats], tuple[Floats, Floats]], values: Floats
     ) -> Sensitivity:
         """The sensitivity of a filter, given its gains and their complements at any values."""
-        distinct, places = np.unique(values, return_inverse=True)
+        is_pooled = values.shape[1] == 1
+        if is_pooled:
+            distinct, places = values[:, 0], np.arange(len(values))[:, None]
+        else:  # many targets share a few values
+            distinct, places = np.unique(values, return_inverse=True)
         gains, unfitted = gains_at(distinct[:, None])
-        is_pooled, places = values.shape[1] == 1, places.reshape(values.shape)
-        least = self.coefficient_variance(self.likeliest_gains(is_pooled))
+        least = self._coefficient_variance(self._likeliest_gains(is_pooled))
         return Sensitivity(
-            np.maximum(self.coefficient_variance(gains)[places] / least, 1),
-            self.degrees_of_freedom(gains, unfitted, is_pooled)[places],
+            np.maximum(self._coefficient_variance(gains)[places] / least, 1),
+            self._degrees_of_freedom(gains, unfitted, is_pooled)[places],
         )
 
-    def likeliest_gains(self, pooled: bool) -> Floats:
-        """The gains of ridge at the penalty of greatest marginal likelihood."""
-        eigenvalues = np.square(self.svd.s)
-        alphas = np.append(eigenvalues[-1] * _TINY_PENALTIES, self.penalties)[:, None]
-        along, outside = self.along, self.outside
-        if pooled:
-            along, outside = along.sum(axis=1, keepdims=True), outside.sum(keepdims=True)
-        n_rows = len(eigenvalues) + self._spare_rows
-        deviance = marginal_deviance(alphas, eigenvalues, along, outside, n_rows)
-        return eigenvalues / (eigenvalues + alphas[deviance.argmin(axis=0)])
-
-    def heritability(self) -> Floats:
+    def heritability(self, n_rows: int) -> Floats:
         """The share of each target's variance that the penalised columns explain, by REML.
 
-        Under ridge's model, the reduced rows have a covariance proportional to ``X X' + alpha I``.
-        This is the first term's share of its trace, at the penalty of greatest likelihood.
+        Under ridge's model, the `n_rows` reduced rows have a covariance proportional to
+        ``X X' + alpha I``. This is the first term's share of its trace, at the likeliest penalty.
         """
-        eigenvalues, n_rows = np.square(self.svd.s), self.svd.design.centering.residual_rows
-        if not len(eigenvalues):
-            return np.zeros(len(self.outside))
-        alphas = eigenvalues.sum() / n_rows * np.exp(-_LOGITS[:, None])
-        deviance = marginal_deviance(alphas, eigenvalues, self.along, self.outside, n_rows)
+        alphas = self.eigenvalues.sum() / n_rows * np.exp(-_LOGITS[:, None])
+        deviance = marginal_deviance(alphas, self.eigenvalues, self.along, self.outside, n_rows)
         # A parabola through the least point and its neighbours places the minimum between them.
         best = deviance.argmin(axis=0).clip(1, len(_LOGITS) - 2)
         before, middle, after = deviance[best + np.c_[[-1, 0, 1]], np.arange(len(best))]
         offset = (before - after) / np.maximum(2 * (before - 2 * middle + after), 1e-9)
         return special.expit(_LOGITS[best] + offset.clip(-1, 1) * (_LOGITS[1] - _LOGITS[0]))
 
-    def coefficient_variance(self, gains: Floats) -> Floats:
-        """The sum of each fit's variance inflation factors, and 1 for its intercept."""
-        return 1 + np.einsum("fr,fr,r->f", gains, gains, self._mode_inflations)
+    def _likeliest_gains(self, pooled: bool) -> Floats:
+        """The gains of ridge at the penalty of greatest marginal likelihood."""
+        eigenvalues, along, outside = self.eigenvalues, self.along, self.outside
+        usual = penalty_grid(eigenvalues[0], eigenvalues[-1])[1:]
+        alphas = np.concatenate([eigenvalues[-1] * _TINY_PENALTIES, usual])[:, None]
+        if pooled and len(outside) > 1:
+            along, outside = along.sum(axis=1, keepdims=True), outside.sum(keepdims=True)
+        n_rows = len(eigenvalues) + self.spare_rows
+        deviance = marginal_deviance(alphas, eigenvalues, along, outside, n_rows)
+        return eigenvalues / (eigenvalues + alphas[deviance.argmin(axis=0)])
 
-    def degrees_of_freedom(self, gains: Floats, unfitted: Floats, pooled: bool) -> Floats:
+    def _coefficient_variance(self, gains: Floats) -> Floats:
+        """The sum of each fit's variance inflation factors, and 1 for its intercept."""
+        return 1 + np.einsum("fr,fr,r->f", gains, gains, self.mode_inflations)
+
+    def _degrees_of_freedom(self, gains: Floats, unfitted: Floats, pooled: bool) -> Floats:
         """The effective number of squares in each fit's held-out error, by Satterthwaite's rule."""
         # A fit that leaves no residual is validated as ridge is with a tiny penalty.
-        tiny_over_eigenvalues = 1e-3 * np.square(self.svd.s[-1] / self.svd.s)
-        shares, spare = np.square(unfitted + gains * tiny_over_eigenvalues), self._spare_rows
-        for_one = (shares.sum(axis=1) + spare) ** 2 / (np.square(shares).sum(axis=1) + spare)
-        return for_one * self._independent_targets if pooled else for_one
+        tiny_over_eigenvalues = 1e-3 * self.eigenvalues[-1] / self.eigenvalues
+        shares, spare = np.square(unfitted + gains * tiny_over_eigenvalues), self.spare_rows
+        for_one = (shares.sum(axis=1) + spare) ** 2 / (np.vecdot(shares, shares) + spare)
+        return for_one * self.n_targets if pooled else for_one
 
-    @cached_property
-    def _spare_rows(self) -> float:
-        """The rows beyond the rank, counted as the independent ones that would say as much.
 
-        Uneven weights, and groups whose residuals move together, make them fewer. The ratio is the
-        design effect: the variance of the residuals' weighted mean over that for plain rows.
-        """
-        centering, data = self.svd.design.centering, self.data
-        spare = centering.residual_rows - len(self.svd.s)
-        is_plain = data.groups is None and data.weights is None
-        if is_plain or centering.n_represented or not self.some_residuals.any():
-            return spare
-        residual = centering.expand(self.some_residuals / np.abs(self.some_residuals).max())
-        terms = residual * (centering.roots[:, None] / np.sqrt(centering.total / centering.count))
-        if data.groups is not None:
-            terms = np.column_stack([np.bincount(data.groups, column) for column in terms.T])
-        # A fit follows the heaviest rows, whose residuals then understate it. Kish's rule does not.
-        kish = centering.count * np.sum(np.square(centering.roots**2 / centering.total))
-        return spare / max(sum_of_squares(terms) / sum_of_squares(residual), float(kish))
+def independent_targets(noise: Floats) -> float:
+    """The effective number of targets, which is fewer if their `noise` is correlated."""
+    if noise.shape[1] == 1 or not noise.any():
+        return 1.0
+    noise = noise / np.abs(noise).max()
+    covariance = matmul(noise.T, noise)
+    return float(np.trace(covariance) ** 2 / sum_of_squares(covariance))
 
-    @cached_property
-    def _independent_targets(self) -> float:
-        """The effective number of targets, which is fewer if their noise is correlated."""
-        noise = self.some_residuals if self._spare_rows else self.some_targets
-        if noise.shape[1] == 1 or not noise.any():
-            return 1.0
-        noise = noise / np.abs(noise).max()
-        covariance = matmul(noise.T, noise)
-        return float(np.trace(covariance) ** 2 / sum_of_squares(covariance))
 
-    @cached_property
-    def _mode_inflations(self) -> Floats:
-        """What each mode, if fitted whole, adds to the sum of the variance inflation factors.
+def _spare_rows(svd: Svd, data: Dataset[Any], residuals: Floats) -> float:
+    """The rows beyond the rank, divided by the design effect.
 
-        That is the variance of the coefficients with each column in units of its own spread.
-        """
-        svd, squares, rank = self.svd, self.svd.design.squares, len(self.svd.s)
-        varying = squares[squares > 0]
-        # A wide design's V is dear, and not needed if its columns are on about one scale.
-        if svd.known_V is None and varying.max() < 100 * varying.min():
-            return varying.mean() / np.square(svd.s)
-        modes = np.eye(rank)
-        blocks = (
-            svd.combine(modes[:, part]) if svd.known_V is None else svd.V[:, part]
-            for part in chunks(rank, len(squares), cells=2**21, least=16)
-        )
-        spread = np.concatenate([np.einsum("jr,jr,j->r", V, V, squares) for V in blocks])
-        return spread / np.square(svd.s)
+    That is the variance of the residuals' weighted mean over that for plain rows. Uneven weights
+    raise it, and so do groups whose residuals move together.
+    """
+    centering = svd.design.centering
+    spare = centering.residual_rows - len(svd.s)
+    is_plain = data.groups is None and data.weights is None
+    if is_plain or centering.n_represented or not residuals.any():
+        return spare
+    residual = centering.expand(residuals / np.abs(residuals).max())
+    terms = residual * (centering.roots[:, None] / np.sqrt(centering.total / centering.count))
+    if data.groups is not None:
+        terms = np.column_stack([np.bincount(data.groups, column) for column in terms.T])
+    # A fit follows the heaviest rows, whose residuals then understate it. Kish's rule does not.
+    kish = centering.count * np.sum(np.square(centering.roots**2 / centering.total))
+    return spare / max(sum_of_squares(terms) / sum_of_squares(residual), float(kish))
+
+
+def _mode_inflations(svd: Svd) -> Floats:
+    squares, rank = svd.design.squares, len(svd.s)
+    varying = squares[squares > 0]
+    # A wide design's V is dear, and not needed if its columns are on about one scale.
+    if svd.known_V is None and varying.max() < 100 * varying.min():
+        return varying.mean() / np.square(svd.s)
+    modes = np.eye(rank)
+    blocks = (
+        svd.combine(modes[:, part]) if svd.known_V is None else svd.V[:, part]
+        for part in chunks(rank, len(squares), cells=2**21, least=16)
+    )
+    spread = np.concatenate([np.einsum("jr,jr,j->r", V, V, squares) for V in blocks])
+    return spread / np.square(svd.s)
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,7 @@ def _single_rows(width: int, n_features: int, largest_rate: float) -> Stepper:
 
 
 def _mini_batches(width: int, size: int) -> Stepper:
-    """Steps on `size` rows each. An update depends on those of earlier steps: a triangular solve."""
+    """Steps on `size` rows each. Updates depend on earlier ones, which is a triangular solve."""
     steps = np.arange(width * size) // size
     is_earlier = np.asfortranarray(steps < steps[:, None], float) if width > 1 else None
 

@@ -8,6 +8,7 @@ In reading order:
 - `svd`: the decomposition that serves every penalty. `leave_one_out` validates ridge from it.
 - `paths`: the fits at every number of features or of samples. It reduces both to the one product
   that `nested` computes, with the help of `orthogonal_updates`, `segments` and `weak_modes`.
+- `growing_rows`: ridge and its leave-one-out error at many numbers of rows of a small table.
 - `row_factor`: a table of any height as one triangular factor.
 - `blas`: thin wrappers of BLAS and LAPACK.
 

@@ -48,7 +48,7 @@ from riskcurve.linalg.staircase import MAX_DROPPED_RESIDUAL
 from riskcurve.linalg.svd import Svd
 
 # Below this, one minus a leverage has lost digits to cancellation, and is found by projection.
-_CANCELLATION_LIMIT = 0.02
+CANCELLATION_LIMIT = 0.02
 _LEAST_TESTABLE = 1e-10
 # A P_ii above this is never taken for rounding error without a check by refinement.
 _MAX_UNCHECKED_COMPLEMENT = 1e-19
@@ -156,7 +156,7 @@ class RidgeLeaveOneOut:
     @property
     def rows_of_high_leverage(self) -> Ints:
         """The rows whose part of ``P y`` loses digits to cancellation, and is not plainly zero."""
-        return np.flatnonzero((self.complement > 0) & (self.complement < _CANCELLATION_LIMIT))
+        return np.flatnonzero((self.complement > 0) & (self.complement < CANCELLATION_LIMIT))
 
     def rows_of_P(self, rows: Ints) -> Floats:
         """Some rows of P, accurate even if they are short."""
@@ -228,7 +228,7 @@ class RidgeLeaveOneOut:
         for rows in chunks(centering.count, len(svd.s), least=256):
             leverage = self._taken_out[rows] + column_squares(svd.left_rows(rows).T)
             self.complement[rows] = 1 - leverage
-        high_leverage = np.flatnonzero(self.complement < _CANCELLATION_LIMIT)
+        high_leverage = np.flatnonzero(self.complement < CANCELLATION_LIMIT)
         if len(high_leverage) > self.residual_dof:
             # A basis of the whole complement takes fewer projections than one for each such row.
             shape = (centering.n_reduced, self.residual_dof)
@@ -255,7 +255,7 @@ class RidgeLeaveOneOut:
             return np.zeros(0, np.intp)
         # The SVD is that of a nearby matrix. P is tilted by their distance over the least s.
         distance = max(MAX_DROPPED_RESIDUAL, design.tolerance) * design.lengths.max()
-        may_be_one = self.complement < min((distance / s[-1]) ** 2, _CANCELLATION_LIMIT)
+        may_be_one = self.complement < min((distance / s[-1]) ** 2, CANCELLATION_LIMIT)
         in_doubt = may_be_one & (self.complement > 0)
 
         # At a penalty of zero, a row of G has the length of U_i / s^2. That is dominated by the

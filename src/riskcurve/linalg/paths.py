@@ -136,7 +136,7 @@ def over_rows(
     """
     centering = Centering(len(X), intercept, weights)
     if intercept:
-        rows, targets = _helmert(X, centering), _helmert(y, centering)
+        rows, targets = helmert(X, centering), helmert(y, centering)
         mean = np.average(X, axis=0, weights=weights)
     else:
         (rows, mean), targets = centering.reduce(X), centering.reduce(y)[0]
@@ -227,7 +227,7 @@ def _with_residual_rows(left: LazyMatrix, alpha: float, n_virtual: int, run: sli
     return linalg.block_diag(np.sqrt(alpha) * np.eye(n_virtual, count, -first), real)
 
 
-def _helmert(values: Floats, centering: Centering) -> Floats:
+def helmert(values: Floats, centering: Centering) -> Floats:
     """Rows of which the first n - 1 are orthonormal contrasts of the first n, for every n.
 
     These are Helmert's contrasts, with weights. Each is a row less the weighted mean of the rows

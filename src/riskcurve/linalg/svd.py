@@ -33,13 +33,13 @@ from riskcurve.linalg.staircase import RowSpace
 
 # Eigenvalues of a Gram matrix have errors of eps times the largest. Those below this share of it
 # are found again from the design itself.
-_WEAK_EIGENVALUE = 1e-6
+WEAK_EIGENVALUE = 1e-6
 # Singular values below this share of the largest cannot be recovered in that way.
 _MIN_SINGULAR_VALUE = 3e-7
 # A singular value is clearly nonzero if it is this many times the rank rule's tolerance.
 _RANK_MARGIN = 1e3
 # Eigenvalues below this share of the largest are no more than the Gram matrix's rounding error.
-_NULL_EIGENVALUE = 1e-13
+NULL_EIGENVALUE = 1e-13
 # Columns whose lengths differ by more than this factor count as being in different units.
 _MAX_LENGTH_RATIO = 1e3
 # The usual SVD has errors of eps times the largest singular value. In columns of different units,
@@ -155,13 +155,12 @@ def thin_svd(design: Design) -> Svd:
 def from_gram(design: Design) -> Svd | None:
     """Decompose the smaller Gram matrix; None if that leaves any mode unclear."""
     values, vectors = eigh(design.gram)
-    largest, lengths = max(values[-1], design.cancelled), design.lengths
-    n_weak = int(np.searchsorted(values, _WEAK_EIGENVALUE * largest, "right"))
+    largest = max(values[-1], design.cancelled)
+    n_weak = int(np.searchsorted(values, WEAK_EIGENVALUE * largest, "right"))
     if n_weak == len(values):
         return None
     s = np.sqrt(np.maximum(values, 0))
-    rank_cutoff = _RANK_MARGIN * design.tolerance * lengths.max()
-    least_kept = max(_MIN_SINGULAR_VALUE * np.sqrt(largest), rank_cutoff)
+    least_kept = max(_MIN_SINGULAR_VALUE * np.sqrt(largest), least_clear_value(design))
     if n_weak and _weak_modes_are_null(design, values, vectors, n_weak, largest):
         n_null, s[:n_weak] = n_weak, 0
     else:
@@ -179,13 +178,18 @@ def from_gram(design: Design) -> Svd | None:
     return _from_short_side(design, s[n_dropped:], vectors[:, n_dropped:])
 
 
+def least_clear_value(design: Design) -> float:
+    """The least singular value that is clearly nonzero by the rank rule."""
+    return _RANK_MARGIN * design.tolerance * float(design.lengths.max())
+
+
 def leading_modes(design: Design, count: int) -> Svd | None:
     """Only the `count` strongest modes; None if any of them is weak."""
     order = len(design.gram)
     values, vectors = linalg.eigh(
         design.gram, subset_by_index=(order - count, order - 1), driver="evr", check_finite=False
     )
-    if not values[0] > _WEAK_EIGENVALUE * max(values[-1], design.cancelled):
+    if not values[0] > WEAK_EIGENVALUE * max(values[-1], design.cancelled):
         return None
     return _from_short_side(design, np.sqrt(values), vectors)
 
@@ -204,8 +208,8 @@ def _weak_modes_are_null(
     If their eigenvalues are rounding error, far below the others, and the columns have like units,
     it is enough to test two random combinations of them. That saves refining each one.
     """
-    are_rounding = values[count - 1] < _NULL_EIGENVALUE * largest
-    has_gap = are_rounding and values[count] > 10 * _WEAK_EIGENVALUE * largest
+    are_rounding = values[count - 1] < NULL_EIGENVALUE * largest
+    has_gap = are_rounding and values[count] > 10 * WEAK_EIGENVALUE * largest
     if not has_gap or design.lengths.max() > _MAX_LENGTH_RATIO * design.lengths.min():
         return False
     mixtures = np.random.default_rng(0).standard_normal((count, 2))

@@ -28,14 +28,17 @@ _PARTS_OF_A_STEP = 16
 
 
 def search_grid(validate: Validate, grid: Floats) -> ValidationCurve:
-    """Validate zero and a logarithmic grid of penalties, then the minimum between its points."""
-    curve = validate(grid[:, None])
-    best = curve.error.argmin(axis=0)
-    centre = np.minimum(np.maximum(best, 4), len(grid) - 4)
-    window = curve.error[centre + _WINDOW[:, None], np.arange(len(best))]
+    """Validate zero and a logarithmic grid of penalties, then the minimum between its points.
+
+    The grid has one column, or one for each column of the errors.
+    """
+    curve = validate(grid)
+    best, grid = curve.error.argmin(axis=0), np.broadcast_to(grid, curve.error.shape)
+    centre, columns = np.minimum(np.maximum(best, 4), len(grid) - 4), np.arange(len(best))
+    window = curve.error[centre + _WINDOW[:, None], columns]
     is_near = np.abs(centre + _OFFSETS[:, None] - np.maximum(best, 1)) < 1
     offset = _OFFSETS[np.where(is_near, _INTERPOLATION @ window, np.inf).argmin(axis=0)]
-    return curve.joined(validate((grid[centre] * (grid[2] / grid[1]) ** offset)[None]))
+    return curve.joined(validate((grid[centre, columns] * (grid[2] / grid[1]) ** offset)[None]))
 
 
 def search_locally(validate: Validate, grid: Floats, limits: SearchLimits) -> ValidationCurve:

@@ -6,10 +6,10 @@ from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
-from riskcurve._types import Bools, Floats
-from riskcurve.learners.base import FittedPath
+from riskcurve._types import Floats
+from riskcurve.learners.base import FittedPath, Sensitivity
 from riskcurve.learners.many_targets import ManyTargetsPath
-from riskcurve.selection.metrics import standard_error_of_mean, tuning_loss
+from riskcurve.selection.metrics import MeanLoss, standard_error_of_mean, tuning_loss
 from riskcurve.selection.search import search_grid, search_locally
 from riskcurve.selection.splits import Fold, default_folds
 from riskcurve.selection.tiles import TiledValidator
@@ -116,7 +116,7 @@ def tune(
     if not (learner.is_tuned and learner.is_penalty):
         curve = validate(values[:, None])
     elif (limits := path.search_limits()) is None:
-        curve = search_grid(validate, values)
+        curve = search_grid(validate, values[:, None])
     else:
         curve, negligible_gain = search_locally(validate, values, limits), limits.negligible_gain
     fit = TunedFit(path, validator, curve, choose(path, curve, rule, negligible_gain))
@@ -133,8 +133,7 @@ def choose(
     if of_least is not None and of_least.inflation.max() > _FREE_INFLATION:
         of_all = path.sensitivity(np.broadcast_to(curve.values, errors.shape))
         assert of_all is not None
-        freedom = of_all.degrees_of_freedom * tuning_loss(path.learner).deviance_per_log(errors)
-        errors = np.where(_has_evidence(errors, of_all.inflation, freedom), errors, np.inf)
+        errors = errors_with_evidence(errors, of_all, tuning_loss(path.learner))
         least = curve.at(errors.argmin(axis=0))
     if rule == "min" and not negligible_gain:
         return least
@@ -143,8 +142,8 @@ def choose(
     return curve.at(np.where(is_close, curve.values, -np.inf).argmax(axis=0))
 
 
-def _has_evidence(errors: Floats, inflation: Floats, freedom: Floats) -> Bools:
-    """Whether each fit beats every much steadier one by more than luck would.
+def errors_with_evidence(errors: Floats, sensitivity: Sensitivity, loss: MeanLoss) -> Floats:
+    """The errors, but infinite for a fit that does not beat all much steadier ones beyond luck.
 
     The least held-out error can be a fluke in two ways. A direction that is only rounding noise
     lowers it in one table out of five, with enormous coefficients. And a fit that nearly
@@ -154,12 +153,13 @@ def _has_evidence(errors: Floats, inflation: Floats, freedom: Floats) -> Bools:
     grows with the log of that ratio. The gain is on the scale of a chi-square: the log of the ratio
     of the errors, times the degrees of freedom of the fit's own.
     """
-    log_error, log_inflation = np.log(errors + 1e-300), np.log(inflation)
+    freedom = sensitivity.degrees_of_freedom * loss.deviance_per_log(errors)
+    log_error, log_inflation = np.log(errors + 1e-300), np.log(sensitivity.inflation)
     # The first axis is the fit that is judged, and the second is its rival.
     excess = log_inflation[:, None] - log_inflation - np.log(_FREE_INFLATION)
     needed = np.minimum(_EVIDENCE_PER_LOG * excess, _CLEAR_EVIDENCE)
     shown = freedom[:, None] * (log_error - log_error[:, None])
-    return ((needed <= 0) | (shown >= needed)).all(axis=1)
+    return np.where(((needed <= 0) | (shown >= needed)).all(axis=1), errors, np.inf)
 
 
 def _steadied(fit: TunedFit[Fitted]) -> TunedFit[Fitted]:

@@ -8,7 +8,8 @@ import numpy as np
 from scipy.special import stdtrit
 
 from riskcurve._types import Floats, Ints
-from riskcurve.learners.linear import FilterPath, penalty_grid
+from riskcurve.learners.base import penalty_grid
+from riskcurve.learners.linear import FilterPath
 from riskcurve.learners.sensitivity import marginal_deviance
 from riskcurve.linalg.blas import column_squares
 from riskcurve.linalg.design import chunks
@@ -111,7 +112,7 @@ def _deviances(svd: Svd, y: Floats) -> Floats:
     count, shuffles, targets = y.shape
     reduced = svd.design.centering.reduce(y.reshape(count, -1))[0]
     along, total = np.square(svd.project(reduced)), column_squares(reduced)
-    alphas = penalty_grid(svd)[1:, None]
+    alphas = penalty_grid(svd.max_eigenvalue, svd.min_eigenvalue)[1:, None]
     outside = np.maximum(total - along.sum(axis=0), 1e-14 * total)
     each = marginal_deviance(alphas, svd.s**2, along, outside, count - 1)
     return each.reshape(len(alphas), shuffles, targets).sum(axis=2).min(axis=0)
