@@ -23,6 +23,7 @@ from riskcurve.analysis.models.verdict import ModelResult, Verdict, metrics_to_r
 from riskcurve.analysis.phrases import Finding, RowNames
 from riskcurve.curves.result import RiskCurve
 from riskcurve.curves.storage import export, json_text
+from riskcurve.linalg.blas import dense
 from riskcurve.runner.jobs import reporting_progress
 from riskcurve.selection.metrics import Metric
 from riskcurve.tables.dataset import Dataset
@@ -240,9 +241,10 @@ def _check_enough(data: Dataset[Any]) -> None:
             f"There are {data.n_groups} groups, and tuning on some while testing on others "
             f"needs {_FEWEST_GROUPS}. Choose a finer grouping, or none."
         )
-    if not np.ptp(data.X, axis=0).any():
+    if not dense(data.X.max(axis=0) - data.X.min(axis=0)).any():
         raise ValueError("Every feature is constant, so nothing can be fitted. Add others.")
-    require_memory({"the rows, or drop columns": 5 * n * d + 6 * min(n, d) ** 2})
+    # The size of a sparse matrix is the number of its entries.
+    require_memory({"the rows, or drop columns": 5 * data.X.size + 6 * min(n, d) ** 2})
 
 
 def _checked_lines(lines: ArrayLike, rows: int) -> Ints:

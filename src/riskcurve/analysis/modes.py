@@ -111,7 +111,7 @@ def split_error(
     moments: Floats | None = None,
 ) -> Decomposition:
     """`decompose` for checked arrays. With no test points, `moments` describe them."""
-    (X, y), (X_test, y_test), n = train, test, len(train[0])
+    (X, y), (X_test, y_test), n = train, test, train[0].shape[0]
     design = Design.of(X, intercept)
     svd = thin_svd(design)
     gains, shortfalls = learner.gains(svd.s**2, n)

@@ -263,7 +263,7 @@ def _fit_separately(
 
 def _linear_fits(path: LinearPath, X: Floats, values: Floats, task: Task) -> Iterator[Fits]:
     predict = path.predictor(X, len(values))
-    cells_each = (len(X) + min(path.data.X.shape)) * path.data.y.shape[1]
+    cells_each = (X.shape[0] + min(path.data.X.shape)) * path.data.y.shape[1]
     # A filter's values go a few at a time, to stay in the cache. Those of SGD share one run.
     for part in chunks(len(values), cells_each, cells=2**19 if path.learner.is_spectral else 2**24):
         some = values[part]

@@ -154,7 +154,8 @@ class SklearnPath(FittedPath):
 
     @property
     def has_threshold(self) -> bool:
-        is_numbers = isinstance(self.data.X, np.ndarray) or _is_plain(as_pandas(self.data.X.native))
+        X = self.data.X
+        is_numbers = not isinstance(X, UnencodedFrame) or _is_plain(as_pandas(X.native))
         model = self.models[0]
         last = model[-1] if isinstance(model, Pipeline) else model
         is_linear = np.shape(getattr(last, "coef_", ()))[-1:] == (self.data.n_features,)
@@ -206,7 +207,7 @@ def _openmp() -> Any:
 
 def _copy_of(X: Any) -> Any:
     """What an estimator is handed. It is a copy, since some overwrite what they are given."""
-    if isinstance(X, np.ndarray):
+    if not isinstance(X, UnencodedFrame):
         return X.copy()
     return X.native.copy() if isinstance(X.native, pd.DataFrame) else X.native
 

@@ -24,7 +24,7 @@ from riskcurve.learners.base import (
 )
 from riskcurve.learners.filters import Ridge, RidgePath
 from riskcurve.learners.linear import by_fit
-from riskcurve.linalg.blas import matmul, require_order, solve_upper
+from riskcurve.linalg.blas import dense, matmul, require_order, solve_upper
 from riskcurve.linalg.design import Centering, Design, chunks
 from riskcurve.linalg.kernels import (
     Kernel,
@@ -111,7 +111,7 @@ class KernelRidge(Learner):
         typical = self._typical_bandwidth(data)
         least = typical / 4
         if self.kernel != "polynomial":  # from well below the distance between neighbours
-            among = data.X[:: max(len(data) // _MOST_NEIGHBOURS, 1)]
+            among = dense(data.X[:: max(len(data) // _MOST_NEIGHBOURS, 1)])
             squares = squared_distances(
                 among[:: max(len(among) // _ROWS_FOR_DISTANCES, 1)], among, typical
             )
@@ -195,7 +195,7 @@ class KernelRidge(Learner):
 
     def _typical_bandwidth(self, data: Dataset[Any]) -> float:
         """The root mean square length of a row: from the mean or, for polynomials, from zero."""
-        X = data.X
+        X = dense(data.X)
         if self.kernel != "polynomial":
             X = X - X[0]
             X -= np.average(X, axis=0, weights=data.weights)
@@ -219,14 +219,14 @@ class KernelPath(RidgePath):
     def __init__(self, learner: KernelRidge, data: Dataset[Any], options: FitOptions) -> None:
         learner.require_memory(len(data))
         self.kernel, count = learner.kernel_for(data), learner.landmark_count(len(data))
-        self._kernel_ridge, self.centres, self._whitening = learner, data.X, None
+        self._kernel_ridge, self._whitening = learner, None
         if count is None:
+            self.centres: Any = dense(data.X)
             centering = Centering(len(data), options.intercept, data.weights)
-            svd, self._noise = kernel_svd(self.kernel(data.X, data.X), centering)
+            svd, self._noise = kernel_svd(self.kernel(self.centres, self.centres), centering)
         else:
-            self.centres = data.X[
-                np.sort(stream(options.seed).choice(len(data), count, replace=False))
-            ]
+            landmarks = np.sort(stream(options.seed).choice(len(data), count, replace=False))
+            self.centres = dense(data.X[landmarks])
             self._whitening, self._noise = whitening(self.kernel(self.centres, self.centres)), 0.0
             features = kernel_times(self.kernel, data.X, self.centres, self._whitening)
             svd = thin_svd(Design.of(features, options.intercept, data.weights))
@@ -255,7 +255,7 @@ class KernelPath(RidgePath):
         codes = copies(
             X if isinstance(self.kernel, Kernel) else self.kernel(X, self.centres[:50]), self.data.y
         )
-        if codes is None or will_recur(codes) or codes.max() + 1 > (1 - MANY_COPIES) * len(X):
+        if codes is None or will_recur(codes) or codes.max() + 1 > (1 - MANY_COPIES) * len(codes):
             return None
         return codes
 

@@ -235,8 +235,12 @@ class FilterPath(LinearPath):
         return slopes, self.y_mean - self.design.mean @ slopes
 
     def fixed_at(self, value: Floats) -> Callable[[Any, Response], Floats]:
-        slopes, mean, y_mean = self.coefficients(value)[0], self.design.mean, self.y_mean
-        return lambda X, response: matmul(X - mean, slopes) + y_mean
+        slopes, design, y_mean = (
+            self.coefficients(value)[0],
+            self.design.without_rows(),
+            self.y_mean,
+        )
+        return lambda X, response: design.predict(X, slopes) + y_mean
 
     def slopes_of_modes(self, weights: Floats) -> Floats:
         """The coefficients that these weights on the modes stand for."""

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from riskcurve._checks import checked_count
 from riskcurve._types import Floats, Ints
@@ -81,21 +82,28 @@ class BoostedTrees(Learner):
         from riskcurve.learners.adapter import SklearnLearner
 
         estimator = self.estimator(len(data), classifier=data.has_classes)
+        columns = np.arange(data.n_features)
         if self.max_columns is None:
             # Each column costs time at every node, though a rare level can never fill a leaf.
             useful = _splittable(data.X, estimator.min_samples_leaf)
-            if 0 < len(useful) < data.n_features:
-                picker = FunctionTransformer(partial(np.take, indices=useful, axis=1))
-                estimator = make_pipeline(picker, estimator)
+            columns = useful if len(useful) else columns[:1]
+        if len(columns) < data.n_features or sparse.issparse(data.X):
+            picker = FunctionTransformer(partial(_picked, columns=columns))
+            estimator = make_pipeline(picker, estimator)
         return SklearnLearner(estimator).fit(data, options)
 
 
-def _splittable(X: Floats, leaf_rows: int) -> Ints:
+def _picked(X: Any, columns: Ints) -> Floats:
+    return X[:, columns].toarray() if sparse.issparse(X) else np.take(X, columns, axis=1)
+
+
+def _splittable(X: Any, leaf_rows: int) -> Ints:
     """The columns that have a threshold with at least so many rows on each side."""
-    if len(X) < 2 * leaf_rows:
+    if X.shape[0] < 2 * leaf_rows:
         return np.arange(0)
-    ends = np.partition(X, [leaf_rows - 1, len(X) - leaf_rows], axis=0)
-    return np.flatnonzero(ends[leaf_rows - 1] < ends[-leaf_rows])
+    candidates = np.flatnonzero((X != 0).sum(axis=0) >= leaf_rows)
+    ends = np.partition(_picked(X, candidates), [leaf_rows - 1, -leaf_rows], axis=0)
+    return candidates[ends[leaf_rows - 1] < ends[-leaf_rows]]
 
 
 def _explained(X: Floats, y: Any, *, classes: bool) -> Floats:

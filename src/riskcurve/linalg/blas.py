@@ -29,6 +29,11 @@ def _column_major(a: Floats) -> tuple[Floats, bool]:
     return (a, False) if abs(a.strides[0]) <= abs(a.strides[1]) else (a.T, True)
 
 
+def dense(a: Any) -> Floats:
+    """A sparse matrix as an array, and any other as it is."""
+    return a.toarray() if sparse.issparse(a) else a
+
+
 def matmul(a: Any, b: Floats) -> Floats:
     """``a @ b`` for matrices, stored by columns. The first may be sparse."""
     if sparse.issparse(a):

@@ -305,7 +305,9 @@ class SparseDesign(Design):
         return self.X.T @ (self.centering.roots[:, None] * self.centering.expand(vectors))
 
     def predict(self, X: Any, coefficients: Floats) -> Floats:
-        return X @ coefficients - self.mean @ coefficients
+        products = X @ coefficients
+        products -= matmul(coefficients.T, self.mean[:, None])[:, 0]
+        return products
 
     def kernel(self, X: Any) -> Floats:
         products = (self.X @ X.T).toarray() - (self.X @ self.mean)[:, None]

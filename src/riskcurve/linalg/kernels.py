@@ -9,9 +9,10 @@ is built on one serves for both: filters, leave-one-out and tuning.
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
+from scipy import sparse
 
 from riskcurve._types import Floats
 from riskcurve.linalg.blas import EPS, column_squares, eigh, matmul
@@ -36,7 +37,7 @@ class Kernel:
     bandwidth: float
     degree: int = 3
 
-    def __call__(self, X: Floats, Z: Floats) -> Floats:
+    def __call__(self, X: Any, Z: Floats) -> Floats:
         """The kernel of each row of X with each row of Z."""
         if self.name == "polynomial":
             base = 1 + matmul(X / self.bandwidth, Z.T / self.bandwidth)
@@ -53,20 +54,24 @@ class Kernel:
 
 
 def kernel_times(
-    kernel: Callable[[Floats, Floats], Floats], X: Floats, centres: Floats, weights: Floats
+    kernel: Callable[[Floats, Floats], Floats], X: Any, centres: Floats, weights: Floats
 ) -> Floats:
-    """``kernel(X, centres) @ weights``, without holding the whole kernel."""
-    products = np.empty((len(X), weights.shape[1]))
-    for rows in chunks(len(X), len(centres), cells=2**20, least=256):
+    """``kernel(X, centres) @ weights``, without holding the whole kernel. X may be sparse."""
+    products = np.empty((X.shape[0], weights.shape[1]))
+    for rows in chunks(len(products), len(centres), cells=2**20, least=256):
         products[rows] = matmul(kernel(X[rows], centres), weights)
     return products
 
 
-def squared_distances(X: Floats, Z: Floats, unit: float = 1.0) -> Floats:
-    """The squared distance from each row of X to each row of Z."""
-    centre = np.median(Z[:: max(len(Z) // 15, 1)], axis=0)  # a wild row would move the mean
-    X, Z = (X - centre) / unit, (Z - centre) / unit
-    of_X, of_Z = column_squares(X.T), column_squares(Z.T)
+def squared_distances(X: Any, Z: Floats, unit: float = 1.0) -> Floats:
+    """The squared distance from each row of X to each row of Z. A sparse X must be near zero."""
+    if sparse.issparse(X):
+        X, Z = X / unit, Z / unit
+        of_X, of_Z = X.power(2).sum(axis=1), column_squares(Z.T)
+    else:
+        centre = np.median(Z[:: max(len(Z) // 15, 1)], axis=0)  # a wild row would move the mean
+        X, Z = (X - centre) / unit, (Z - centre) / unit
+        of_X, of_Z = column_squares(X.T), column_squares(Z.T)
     squares = matmul(X, -2 * Z.T)
     # Less the bound on its rounding error, the distance between equal rows is exactly zero.
     shrink = 1 - 4 * EPS * np.sqrt(X.shape[1] + 2)

@@ -92,11 +92,15 @@ class Svd:
         """The right vectors, with a row for each column of X."""
         return self.combine(np.eye(len(self.s))) if self.known_V is None else self.known_V
 
+    @cached_property
+    def _to_U(self) -> Floats:
+        return np.divide(self.V, self.s, order="C")  # a sparse product reads it by rows
+
     def left_rows(self, rows: slice) -> Floats:
         """Some rows of U. For a tall design that is sparse or `low_memory`, no others are made."""
         design = self.design
         if self.reduced_U is None and (self.low_memory or isinstance(design, SparseDesign)):
-            U = design.predict(design.X[rows], self.V / self.s)
+            U = design.predict(design.X[rows], self._to_U)
             return U if design.centering.weights is None else U * design.centering.roots[rows, None]
         return self.U[rows]
 

@@ -17,6 +17,7 @@ import numpy as np
 from riskcurve._random import stream
 from riskcurve._types import Ints
 from riskcurve.learners.base import FitOptions, Learner
+from riskcurve.linalg.blas import dense
 from riskcurve.linalg.kernels import squared_distances
 from riskcurve.selection.search import parabola_minimum
 from riskcurve.selection.splits import renumbered
@@ -45,7 +46,8 @@ def with_tuned_bandwidth(
     if (bandwidths := learner.bandwidths(data)) is None:
         return learner
     n = len(data)
-    data = replace(data, y=data.y[:, :: math.ceil(data.y.shape[1] / _TARGETS_SEARCHED)])
+    targets = data.y[:, :: math.ceil(data.y.shape[1] / _TARGETS_SEARCHED)]
+    data = replace(data, X=dense(data.X), y=targets)
     n_scanned = min(n, int(np.clip(n / 4, _FEWEST_TO_SCAN, _MOST_TO_SCAN)))
     n_searched = min(n, int(np.clip(n / 2, _FEWEST_TO_SEARCH, _MOST_TO_SEARCH)))
     errors = _Errors(learner, data, options, cv, narrowest=float(bandwidths[0]))

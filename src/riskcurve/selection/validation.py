@@ -189,6 +189,6 @@ def cross_validated_losses(
     """Each row's squared error when its fold is held out, for a learner with one fixed value."""
     losses, value = np.empty(len(data)), learner.values[:, None]
     for train, test in folds:
-        predictions = learner.fit(data.take(train), options).predictor(data.X[test])(value)
+        predictions = learner.solve(data.take(train), options).predictor(data.X[test])(value)
         losses[test] = MSE.losses(data.y[test], predictions[0])
     return losses

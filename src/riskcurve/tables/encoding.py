@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from riskcurve._checks import require_finite
 from riskcurve._types import Bools, Floats, Ints, Rows
@@ -29,6 +30,8 @@ _ROUNDING = 4 * np.finfo(np.float64).eps
 # A text column with more than the first number of levels keeps that many of the commonest, if they
 # occur twice. It keeps up to the second number, if they have the third number of rows.
 _MANY_LEVELS, _MOST_LEVELS, _COMMON_LEVEL = 1000, 3000, 10
+# A design is worth holding sparse from this many columns, if at most this share of it is filled.
+_MANY_COLUMNS, _FILLED_IF_SPARSE = 400, 0.05
 _POOLED = "(other)"
 
 
@@ -194,6 +197,13 @@ class Columns:
         """The number of columns in the design."""
         return len(self.sources)
 
+    @property
+    def is_mostly_levels(self) -> bool:
+        """Whether the design is tall, and nearly all of its many columns stand for levels."""
+        n_filled = self.width - sum(len(names) - 1 for names in self.levels.values())
+        is_large = _MANY_COLUMNS <= self.width <= len(self) / 2
+        return is_large and n_filled <= _FILLED_IF_SPARSE * self.width
+
     @cached_property
     def sources(self) -> Ints:
         """For each column of the design, the position of the table's column that it came from."""
@@ -351,6 +361,19 @@ class Encoder:
             design /= self.scale
         design[:, self.zeroed] = 0.0
         return design
+
+    def sparse_matrix(self, columns: Columns) -> sparse.csr_array:
+        """The same for all the rows, but that each column is shifted by a constant.
+
+        That makes a level's column zero outside its rows, and changes no model with an intercept.
+        """
+        centre = np.zeros_like(self.mean) if self.scale is None else self.mean / self.scale
+        # Numbers are centred, since a sparse Gram matrix loses digits to a large mean.
+        shift = np.where(columns._is_binary, -centre, self.mean * (self.scale is None))
+        shift[self.zeroed] = 0
+        parts = chunks(*columns.shape, cells=2**18)
+        blocks = [sparse.csr_array(self.matrix(columns, rows) - shift) for rows in parts]
+        return sparse.vstack(blocks, format="csr")
 
     def fill(self, design: Floats) -> Floats:
         """Fill the gaps of an expanded design, in place, and return it."""

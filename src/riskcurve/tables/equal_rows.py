@@ -1,9 +1,11 @@
 """Find the rows of a matrix that are copies of each other."""
 
 from hashlib import blake2b
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from riskcurve._types import Floats, Ints
 
@@ -13,8 +15,10 @@ MANY_COPIES = 0.05
 """From this share of copies among the rows, tuning would favour a model that recalls them."""
 
 
-def equal_rows(X: Floats) -> Ints:
-    """Codes from 0, in order of first appearance, that equal rows share."""
+def equal_rows(X: Any) -> Ints:
+    """Codes from 0, in order of first appearance, that equal rows share. X may be sparse."""
+    if sparse.issparse(X):
+        X = _entries_by_row(X)
     # A weighted sum of a few columns tells most rows apart, so only the others are read whole.
     some = X[:, :: max(X.shape[1] // _COLUMNS_SAMPLED, 1)]
     with np.errstate(over="ignore", invalid="ignore"):
@@ -29,18 +33,29 @@ def equal_rows(X: Floats) -> Ints:
     return pd.factorize(keys)[0]
 
 
-def copies(X: Floats, y: Floats) -> Ints | None:
+def _entries_by_row(X: Any) -> Floats:
+    """Each row's nonzero entries and their columns, padded to one length."""
+    X = sparse.csr_array(X, copy=True)
+    X.sum_duplicates()
+    X.eliminate_zeros()
+    counts = np.diff(X.indptr)
+    entries = np.zeros((len(counts), max(counts.max(), 1), 2))
+    entries[np.arange(entries.shape[1]) < counts[:, None]] = np.column_stack([X.data, X.indices])
+    return entries.reshape(len(counts), -1)
+
+
+def copies(X: Any, y: Floats) -> Ints | None:
     """A code for each row, which is shared by its copies; None if no row is a copy of another.
 
     If rows with equal features often differ in their targets, then rows that are equal in both are
     coincidences and not copies.
     """
     same_features = equal_rows(X)
-    if same_features.max() == len(X) - 1:
+    if same_features.max() == len(y) - 1:
         return None
     codes = equal_rows(np.column_stack([same_features, y]))
     are_chance = codes.max() - same_features.max() >= (same_features.max() + 1) / 4
-    return None if are_chance or codes.max() == len(X) - 1 else codes
+    return None if are_chance or codes.max() == len(y) - 1 else codes
 
 
 def will_recur(codes: Ints) -> bool:

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy import sparse
 
-from riskcurve._types import Arrays, Floats, Ints
+from riskcurve._types import Arrays, Bools, Floats, Ints
 from riskcurve.analysis.evidence.comparisons import WORTHWHILE, clearly_below
 from riskcurve.analysis.evidence.refits import most_refit_rows
 from riskcurve.analysis.tuned_ridge import RidgeFit, table_options
@@ -15,6 +16,7 @@ from riskcurve.curves.result import RiskCurve
 from riskcurve.curves.sizes import parse_sizes
 from riskcurve.learners.base import Learner
 from riskcurve.learners.filters import Ridge
+from riskcurve.linalg.blas import matmul
 from riskcurve.runner.cache import Cache
 from riskcurve.runner.jobs import WHOLE, Job, Share, run
 from riskcurve.selection.splits import N_FOLDS, held_out
@@ -40,7 +42,8 @@ def by_rows(data: Dataset[Floats], rank: int, seed: int) -> RiskCurve:
     """A few splits as `measure` makes them, at up to half the rows and round the peak."""
     splits = held_out(data, len(data) // N_FOLDS, whole_groups=True).seeded(seed)
     most = min(splits.n_pool, most_refit_rows(data))
-    wanted = np.rint([*(len(data) * _SHARES), *((rank + 1) * _AROUND_THE_PEAK)])
+    near_peak = [rank + 1] if rank**3 > _COSTLY / 2 else (rank + 1) * _AROUND_THE_PEAK
+    wanted = np.rint([*(len(data) * _SHARES), *near_peak])
     n = np.unique([size for size in wanted if _FEWEST_TO_FIT <= size < most] or [most]).astype(int)
     holdout, d = Holdout(data, data, splits), np.array([data.n_features])
     experiment = _InProcess(holdout, _TunedAndUnpenalised("auto"), n, d)
@@ -135,7 +138,7 @@ class _ColumnSubsets(Job):
         order, errors = self.orders[index], []
         places = np.argsort(order)[self.sources]
         for size in self.sizes:
-            X = np.compress(places < size, self.data.X, axis=1)
+            X = _columns(self.data.X, places < size)
             path = Ridge("auto").fit(self.data.with_features(X), table_options(self.seed))
             # The grid alone is fine enough for a trend, and takes half the time of a full search.
             fit = tune(path.with_filter(Ridge(path.candidates()), path.n))
@@ -148,8 +151,15 @@ class _ColumnSubsets(Job):
         return {"test": tuned, "min_norm": least_squares, "half": half}
 
 
+def _columns(X: Any, are_taken: Bools) -> Any:
+    if not sparse.issparse(X):
+        return np.compress(are_taken, X, axis=1)
+    X = X[:, np.flatnonzero(are_taken)]
+    return X.toarray() if X.nnz > X.shape[0] * X.shape[1] / 4 else X  # if the levels are left out
+
+
 def _order_by_content(X: Floats, sources: Ints) -> Ints:
     """The table's columns in an order that their contents decide, and not their places."""
-    weights = np.random.default_rng(0).standard_normal(len(X))
-    keys = np.square(np.einsum("i,ij->j", weights - weights.mean(), X))
+    weights = np.random.default_rng(0).standard_normal((X.shape[0], 1))
+    keys = np.square(matmul(X.T, weights - weights.mean())[:, 0])
     return np.argsort(np.bincount(sources, keys), kind="stable")

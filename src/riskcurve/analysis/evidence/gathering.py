@@ -132,7 +132,7 @@ def gather(study: Study) -> tuple[Evidence, bool]:
         mean_only=HeldOutError.of(of_mean, baseline, data.groups),
         min_norm=HeldOutError.of(least_squares, baseline, data.groups),
         tuned=HeldOutError.of(tuned, baseline, data.groups),
-        early_stopping=HeldOutError.of(descent[:, stop], baseline, sample.groups),
+        early_stopping=HeldOutError.of(descent[:, stop], baseline, nested.groups),
     )
     is_exact = errors.tuned.r2 > 1 - _EXACT
     learnable = is_exact or is_learnable(fit.path, tuned, of_mean, seed)
@@ -140,7 +140,7 @@ def gather(study: Study) -> tuple[Evidence, bool]:
     hidden: tuple[HiddenGroup, ...] = ()
     if validation.kind == "rows" and learnable and not is_exact:
         sample_text = {name: codes[compared] for name, codes in text.items()}
-        hidden = pitfalls.hidden_groups(sample, sample_text, sample_fit, nested.shared, seed)
+        hidden = pitfalls.hidden_groups(sample, sample_text, sample_fit, nested, seed)
     # Every row of a rare class has a large loss, and would be called wild.
     finds_wild_rows = not (is_exact or data.has_classes or has_two_values(data.y))
     leaks = pitfalls.leaks(fit.path, names[layout.sources], text)

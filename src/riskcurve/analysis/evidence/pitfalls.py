@@ -8,9 +8,10 @@ from scipy.special import betainc, chdtri
 
 from riskcurve._types import Floats, Ints
 from riskcurve.analysis.evidence.comparisons import clearly_below
+from riskcurve.analysis.evidence.refits import NestedValidation
 from riskcurve.analysis.tuned_ridge import RidgeFit, fold_losses
 from riskcurve.learners.linear import LinearPath
-from riskcurve.linalg.blas import column_squares, matmul
+from riskcurve.linalg.blas import column_squares, dense
 from riskcurve.selection.splits import default_folds
 from riskcurve.tables.dataset import Dataset
 
@@ -53,10 +54,10 @@ class WildRows:
 
 
 def hidden_groups(
-    data: Dataset[Floats], text: dict[str, Ints], fit: RidgeFit, usual: Floats, seed: int
+    data: Dataset[Floats], text: dict[str, Ints], fit: RidgeFit, nested: NestedValidation, seed: int
 ) -> tuple[HiddenGroup, ...]:
-    """The columns of `text` on whose unseen levels the losses are far above the `usual` ones."""
-    candidates = []
+    """The columns of `text` on whose unseen levels the losses are far above the `nested` ones."""
+    candidates, usual = [], nested.shared
     for name, levels in text.items():
         sizes = np.bincount(codes := pd.factorize(levels)[0])
         if _FEWEST_LEVELS <= len(sizes) < len(data) and sizes.max() <= _LARGEST_LEVEL * len(data):
@@ -64,7 +65,7 @@ def hidden_groups(
     found = []
     for n_levels, name, codes in sorted(candidates, key=lambda c: c[:2])[-_MOST_TEXT_COLUMNS:]:
         folds = default_folds(replace(data, groups=codes), np.random.default_rng(seed))
-        unseen = fold_losses(data, folds, fit)
+        unseen = fold_losses(data, folds, fit)[nested.rows]
         factor = float(unseen.mean() / (usual.mean() or np.inf))
         if factor >= _MULTIPLIES and clearly_below(usual, unseen, None):
             found.append(HiddenGroup(name, n_levels, factor))
@@ -77,12 +78,13 @@ def leaks(path: LinearPath, columns: np.ndarray, text: dict[str, Ints]) -> tuple
     if (columns == columns[0]).all():
         return ()
     squares = np.outer(design.squares, column_squares(path.y_reduced))
-    r2 = matmul(design.matrix.T, path.y_reduced) ** 2 / np.where(squares > 0, squares, np.inf)
+    r2 = design.transposed_times(path.y_reduced) ** 2 / np.where(squares > 0, squares, np.inf)
     r2[np.isin(columns, list(text))] = 0
     found = [Leak(name, _level_r2(codes, data.y)) for name, codes in text.items()]
     for j in np.argsort(-r2.max(axis=1), kind="stable")[:_SUSPECTS]:
         if r2[j].any():
-            found.append(_numeric_leak(str(columns[j]), data.X[:, j], int(r2[j].argmax()), data))
+            x = dense(data.X[:, [j]])[:, 0]
+            found.append(_numeric_leak(str(columns[j]), x, int(r2[j].argmax()), data))
     return tuple(
         leak
         for leak in sorted(found, key=lambda leak: (-leak.r2, leak.column))

@@ -5,28 +5,33 @@ from typing import Self
 
 import numpy as np
 
-from riskcurve._types import Floats
+from riskcurve._types import Floats, Ints
 from riskcurve.analysis.modes import CUTOFF, split_error
 from riskcurve.analysis.truth import Truth
 from riskcurve.analysis.tuned_ridge import RidgeFit, table_options, tuned_ridge
 from riskcurve.learners.base import FittedPath, log_grid
 from riskcurve.learners.filters import GradientDescent, MinNorm
 from riskcurve.learners.linear import LARGE_DESIGN
+from riskcurve.linalg.blas import dense
 from riskcurve.selection.metrics import MSE
 from riskcurve.selection.splits import N_FOLDS, Fold, default_folds
 from riskcurve.tables.dataset import Dataset
 
 _ROWS_PER_FEATURE = 12
+# One fold is enough if a fit takes more than so many operations, and the fold tests so many rows.
+_COSTLY, _ENOUGH_TESTED = 2e9, 2000
 # If nested tuning multiplies the error by more than this, a few rows are to blame.
 _EXTREME_OPTIMISM = 10
 
 
 @dataclass(frozen=True, eq=False)
 class NestedValidation:
-    """Losses on five outer folds, with a row for each row of the table.
+    """Losses on five outer folds or, where fits are costly and one tests enough rows, on that one.
 
     Attributes
     ----------
+    rows, groups
+        The rows that were tested, for each of which the losses have a row, and their groups.
     shared
         Ridge's at the whole table's penalty, in whose choice the held-out fold had a say.
     nested
@@ -37,6 +42,8 @@ class NestedValidation:
         Gradient descent's, with a column for each of `steps`.
     """
 
+    rows: Ints
+    groups: Ints | None
     shared: Floats
     nested: Floats
     least_error: float
@@ -51,8 +58,10 @@ class NestedValidation:
         steps = log_grid(1, latest, per_decade=6, whole=True)
         alphas = np.append(fit.value, fit.curve.values)
         ridge, descent = (np.empty((len(data), len(values))) for values in (alphas, steps))
-        nested = np.empty(len(data))
-        for train, test in _refit_folds(data, seed):
+        nested, folds = np.empty(len(data)), _refit_folds(data, seed)
+        if len(data) * data.n_features**2 > _COSTLY and len(folds[0][1]) >= _ENOUGH_TESTED:
+            folds = folds[:1]
+        for train, test in folds:
             fold, held_out = tuned_ridge(data.take(train), table_options(seed)), data.take(test)
             nested[test] = _losses(fold.path, held_out, fold.value[0])[:, 0]
             ridge[test] = _losses(fold.path, held_out, alphas)
@@ -62,7 +71,9 @@ class NestedValidation:
             )
             descent[test] = _losses(fold.path.with_filter(learner, len(data)), held_out, steps)
             del fold  # so that two folds are never held at once
-        return cls(ridge[:, 0].copy(), nested, ridge.mean(axis=0).min(), steps, descent)
+        rows = np.sort(np.concatenate([test for _, test in folds]))
+        groups, least_error = data.with_features(None, rows).groups, ridge[rows].mean(axis=0).min()
+        return cls(rows, groups, ridge[rows, 0], nested[rows], least_error, steps, descent[rows])
 
     @property
     def optimism(self) -> float:
@@ -96,7 +107,7 @@ class WeakModes:
         """Find them with a tenth of the rows held out."""
         train, test = _refit_folds(data, seed, count=10)[0]
         unit_noise = Truth(np.zeros(data.n_features), 1.0)
-        rows = (data.X[train], None), (data.X[test], None)
+        rows = (data.X[train], None), (dense(data.X[test]), None)
         parts = split_error(*rows, unit_noise, MinNorm(), intercept=True, cutoff=CUTOFF)
         variance = parts.mode_variance
         share = variance[parts.weak].sum() / (variance.sum() or 1.0)

@@ -32,6 +32,7 @@ from riskcurve.analysis.extrapolation.irregularity import (
 from riskcurve.analysis.extrapolation.posterior import Posterior
 from riskcurve.analysis.extrapolation.spectrum import SpectrumEstimate
 from riskcurve.analysis.tuned_ridge import RidgeFit, tuned_ridge
+from riskcurve.linalg.blas import dense
 from riskcurve.linalg.design import Design
 from riskcurve.linalg.svd import thin_svd
 from riskcurve.selection.tuning import tune
@@ -137,7 +138,7 @@ def _between_groups(fit: RidgeFit, groups: Ints, multiples: Floats) -> Trend:
     """The trend of the groups' means, as far as `fit` is not ahead of a fit to them alone."""
     data, shares = fit.path.data, 1 / np.bincount(groups)[groups]
     means = sparse.csr_array((shares, (groups, np.arange(len(groups)))))
-    of_means = tuned_ridge(Dataset(means @ data.X, means @ data.y))
+    of_means = tuned_ridge(Dataset(dense(means @ data.X), means @ data.y))
     trend = _of_rows(of_means, multiples)
     # What the differences within groups have taught already cannot be gained again.
     error = float(np.square(means @ fit.residuals).mean())

@@ -8,7 +8,7 @@ import pandas as pd
 
 from riskcurve._random import stream
 from riskcurve.analysis.models.comparison import Comparison
-from riskcurve.linalg.blas import column_squares, matmul
+from riskcurve.linalg.blas import column_squares, dense
 from riskcurve.linalg.design import chunks
 from riskcurve.selection.metrics import MSE, standard_error_of_mean
 from riskcurve.tables.frames import UnencodedFrame, as_pandas
@@ -38,7 +38,7 @@ def importances(comparison: Comparison, model: str) -> tuple[Importance, ...]:
     per_fold, losses, tested = _MOST_ROWS // len(curve.plan.folds), [], []
     for fold, (_, test) in enumerate(curve.plan.folds):
         fitted, rows = curve.model(fold), rng.permutation(test)[:per_fold]
-        X, donors, each = data.X[rows], data.X[rng.choice(len(data), len(rows))], []
+        X, donors, each = dense(data.X[rows]), dense(data.X[rng.choice(len(data), len(rows))]), []
         # Several shuffled copies are predicted at once, since a call can cost more than its rows.
         for part in chunks(len(columns) + 1, len(rows) * study.data.n_features, cells=2**20):
             copies = [
@@ -62,7 +62,7 @@ def importances(comparison: Comparison, model: str) -> tuple[Importance, ...]:
 def _likeliest_columns(comparison: Comparison) -> list[int]:
     """All the table's columns or, if they are many, those most correlated with the targets."""
     sources, path = comparison.study.layout.sources, comparison.study.ridge.path
-    explained = column_squares(matmul(path.design.matrix.T, path.y_reduced).T)
+    explained = column_squares(path.design.transposed_times(path.y_reduced).T)
     explained /= np.where(path.design.squares > 0, path.design.squares, np.inf)
     by_column = np.zeros(int(sources.max()) + 1)
     np.maximum.at(by_column, sources, explained)

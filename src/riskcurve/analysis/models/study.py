@@ -32,7 +32,8 @@ class Study:
     Attributes
     ----------
     data
-        The encoded rows in their own order, with any groups that the user gave.
+        The encoded rows in their own order, with any groups that the user gave. They are sparse if
+        text has many levels, and the models are riskcurve's own choice.
     layout, level_codes
         The table's columns without their rows, and the codes of its text.
     learner
@@ -43,7 +44,7 @@ class Study:
         The names of the targets that were left out, since they never vary.
     """
 
-    data: Dataset[Floats]
+    data: Dataset[Any]
     layout: Columns
     level_codes: Ints
     validation: Validation
@@ -92,7 +93,10 @@ class Study:
         if learner is not None:
             check_grades(table, learner, metric)
         validation = Validation.of(table, X, time, shuffle)
-        if unlabeled is None:
+        if unlabeled is None and learner is None and table.X.is_mostly_levels:
+            encoder = table.X.learn(standardize=standardize)
+            data = table.with_features(encoder.sparse_matrix(table.X))
+        elif unlabeled is None:
             data = table.encoded_whole(standardize=standardize)
         else:
             encoded, unlabeled = encode_together(
