@@ -24,6 +24,8 @@ NAMES = [
     "gaps",
     "reading",
     "survey",
+    "survey_sizes",
+    "corners",
     "forecast",
     "model_forecast",
     "extrapolation",

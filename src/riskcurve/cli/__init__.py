@@ -4,6 +4,8 @@ Modules here import the numerical libraries inside their functions, so that ``--
 and each command loads only what it uses.
 """
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -30,6 +32,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command in `arguments`, by default the program's own, and return its exit code."""
     # Pictures only go to files, and matplotlib fails on an inherited backend that is not installed.
     os.environ["MPLBACKEND"] = "agg"
+    if arguments is None:
+        _spare_full_collections()
     try:
         # As an exception, SIGTERM stops the workers and removes temporary files as Ctrl-C does.
         with warnings.catch_warnings(), handling(signal.SIGTERM, lambda _: sys.exit(_TERMINATED)):
@@ -52,6 +56,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         terminal.note(str(error), "error")
         return _BAD_INPUT
     return 0
+
+
+def _spare_full_collections() -> None:
+    """Searching all the libraries' objects for garbage costs half a second, and frees nothing."""
+    young, middle, _ = gc.get_threshold()
+    gc.set_threshold(young, middle, 1000)
+    atexit.register(gc.freeze)
 
 
 def _run(arguments: Sequence[str]) -> None:

@@ -40,14 +40,13 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the levels, the scales, and how the columns predict each other."""
-        require_flags(standardize=self.standardize)
-        X = self._checked(X, reset=True)
-        dropped = self._dropped(X)
-        columns = Columns.of(X.drop(columns=dropped) if dropped else X, is_sample=True)
-        columns = replace(columns, ids=(*columns.ids, *dropped))
-        self.encoder_ = columns.learn(standardize=self.standardize, expects_gaps=True)
-        self.layout_ = columns.layout()
+        self._learnt_from(X)
         return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Floats:
+        """`fit` and `transform`, with the table parsed once."""
+        columns = self._learnt_from(X)
+        return self.encoder_.matrix(columns)
 
     def transform(self, X: Any) -> Floats:
         """The encoded rows."""
@@ -58,6 +57,16 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         """The names of the encoded columns, such as ``"colour=red"``, as `fit` found them."""
         check_is_fitted(self)
         return np.array(self.layout_.names, dtype=object)
+
+    def _learnt_from(self, X: Any) -> Columns:
+        require_flags(standardize=self.standardize)
+        X = self._checked(X, reset=True)
+        dropped = self._dropped(X)
+        columns = Columns.of(X.drop(columns=dropped) if dropped else X, is_sample=True)
+        columns = replace(columns, ids=(*columns.ids, *dropped))
+        self.encoder_ = columns.learn(standardize=self.standardize, expects_gaps=True)
+        self.layout_ = columns.layout()
+        return columns
 
     def _dropped(self, X: Any) -> list[Any]:
         labels = {str(label): label for label in getattr(X, "columns", ())}

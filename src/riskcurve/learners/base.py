@@ -84,6 +84,10 @@ class Learner(ABC):
     """The name of the metric, a mean loss, that tuning minimises."""
     depends_on_scale: ClassVar[bool] = False
     """Whether the columns' units change the fit, so that the commands should standardise them."""
+    can_be_calibrated: ClassVar[bool] = False
+    """Whether a study turns its scores for classes into probabilities, by held-out predictions."""
+    keeps_training_rows: ClassVar[bool] = False
+    """Whether a fitted model holds rows of X, and so may be as large as the table."""
     may_take_frames: ClassVar[bool] = False
     """Whether it may fit a DataFrame unencoded, as `frame_to_fit` then finds out."""
     default_fits: ClassVar[float] = 200

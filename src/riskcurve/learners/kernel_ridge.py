@@ -78,6 +78,8 @@ class KernelRidge(Learner):
     is_penalty: ClassVar[bool] = True
     has_leave_one_out: ClassVar[bool] = True
     depends_on_scale: ClassVar[bool] = True
+    can_be_calibrated: ClassVar[bool] = True
+    keeps_training_rows: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

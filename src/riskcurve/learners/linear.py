@@ -235,11 +235,8 @@ class FilterPath(LinearPath):
         return slopes, self.y_mean - self.design.mean @ slopes
 
     def fixed_at(self, value: Floats) -> Callable[[Any, Response], Floats]:
-        slopes, design, y_mean = (
-            self.coefficients(value)[0],
-            self.design.without_rows(),
-            self.y_mean,
-        )
+        slopes, y_mean = self.coefficients(value)[0], self.y_mean
+        design = self.design.without_rows()
         return lambda X, response: design.predict(X, slopes) + y_mean
 
     def slopes_of_modes(self, weights: Floats) -> Floats:

@@ -306,7 +306,7 @@ class SparseDesign(Design):
 
     def predict(self, X: Any, coefficients: Floats) -> Floats:
         products = X @ coefficients
-        products -= matmul(coefficients.T, self.mean[:, None])[:, 0]
+        add_outer(products, np.ones(len(products)), -matmul(self.mean[None], coefficients)[0])
         return products
 
     def kernel(self, X: Any) -> Floats:

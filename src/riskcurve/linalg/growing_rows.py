@@ -65,13 +65,16 @@ class RegularFit:
     def held_out_errors(self, alphas: Floats) -> Floats:
         """The mean squared leave-one-out residual at each penalty."""
         (rank, n_targets), n_rows = self.along.shape, len(self.scores)
-        unfitted = np.ones((rank + 1, len(alphas)))
+        unfitted = np.ones((rank + 1, len(alphas)), order="F")
         unfitted[:rank] = alphas / (self.eigenvalues[:, None] + alphas)
         complements = matmul(self.squared_scores, unfitted)
         total = np.zeros(len(alphas))
         for target in range(n_targets):
-            weights = np.zeros((rank + n_targets, len(alphas)))
-            weights[:rank], weights[rank + target] = unfitted[:rank] * self.along[:, [target]], 1
+            weights = np.zeros((rank + n_targets, len(alphas)), order="F")
+            weights[:rank], weights[rank + target] = (
+                unfitted[:rank] * self.along[:, target, None],
+                1,
+            )
             held_out = matmul(self.scores, weights)
             held_out /= complements
             total += np.vecdot(held_out.T, held_out.T)
@@ -133,9 +136,9 @@ def _fit(
     """
     (d, rank), to_U, squares = V.shape, V / np.sqrt(eigenvalues), products.diagonal()
     along = matmul(to_U.T, products[:d, d:])
-    transform = np.zeros((shifted.shape[1], rank + along.shape[1]))
+    transform = np.zeros((shifted.shape[1], rank + along.shape[1]), order="F")
     transform[:d, :rank], transform[:d, rank:] = to_U, -matmul(to_U, along)
-    transform[d:-1, rank:] = np.eye(along.shape[1])
+    np.fill_diagonal(transform[d:-1, rank:], 1)
     transform[-1] = -mean @ transform[:-1]
     scores = matmul(shifted, transform)
     squared = np.square(scores[:, : rank + 1])

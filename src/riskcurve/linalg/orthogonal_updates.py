@@ -100,7 +100,7 @@ class Block:
         if not weak.size:
             return self.segment(right)
         rank, n_weak = weak.shape
-        R, vectors, factors = absorb_rows(self.R, np.abs(self.R).max() * weak.T)
+        R, vectors, factors = absorb_rows(self.R, np.abs(self.R.diagonal()).max() * weak.T)
         W, left_dropped = lapack.dtpmqrt(
             0, vectors, factors, self.W, np.zeros((len(self.W), n_weak)), side="R"
         )[:2]

@@ -132,7 +132,7 @@ class Svd:
         if self.known_V is not None:
             return partial(matmul, design.predict(X, self.known_V))
         assert self.reduced_U is not None
-        if not is_sparse and fits <= 8:  # too few to repay forming the kernel
+        if fits <= 8:  # too few to repay forming the kernel
             return lambda weights: design.predict(X, self.combine(weights))
         return partial(matmul, matmul(design.kernel(X), self.reduced_U) / self.s)
 

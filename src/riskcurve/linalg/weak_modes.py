@@ -14,7 +14,7 @@ from riskcurve._types import Floats
 from riskcurve.linalg.blas import Reflectors, dense_svd, matmul, solve_upper
 
 # So many modes above the cutoff are carried along, which speeds the convergence of the others.
-_SPARE = 12
+_SPARE = 7
 # The iteration ends when a round turns the weak subspace by less than this angle. Rounding errors
 # in the factor already move a singular value at the cutoff by about this share.
 _TOLERANCE = 1e-2

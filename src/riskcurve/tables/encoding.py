@@ -286,8 +286,10 @@ class Columns:
         # are faster to fill.
         cells = 2**21 if self.has_missing else 2**16
         parts = [rows[part] for part in chunks(len(rows), self.width, cells=cells, least=16)]
+        is_small = len(rows) * self.width <= 2**21  # and so may be expanded once for all passes
+        held = list(map(self.expand, parts)) if is_small else None
         return self.learn_from(
-            lambda: map(self.expand, parts), standardize=standardize, fills=fills
+            lambda: held or map(self.expand, parts), standardize=standardize, fills=fills
         )
 
     def learn_from(

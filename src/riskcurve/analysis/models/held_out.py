@@ -10,7 +10,6 @@ import numpy as np
 from riskcurve._random import stream
 from riskcurve._types import Floats, Ints
 from riskcurve.learners.base import FitOptions, Learner, Response
-from riskcurve.learners.kernel_ridge import KernelRidge
 from riskcurve.selection.bandwidth import with_tuned_bandwidth
 from riskcurve.selection.calibration import Calibration
 from riskcurve.selection.metrics import MeanLoss, Metric, SquaredErrorMetric
@@ -169,7 +168,7 @@ class HeldOutCurve:
         """Fit every fold at the next size, and call `on_fit` after each."""
         data, level = self.plan.data, len(self._tested)
         # A kernel model holds its training rows, which in a wide table are too large to keep.
-        keeps_models = len(data) > data.n_features or not isinstance(self.learner, KernelRidge)
+        keeps_models = len(data) > data.n_features or not self.learner.keeps_training_rows
         self._models, self._settings, outputs = [], [], []
         for fold, (_, test) in enumerate(self.plan.folds):
             model = self._fitted(fold, level)
@@ -231,7 +230,7 @@ def fitted_model(learner: Learner, train: Dataset[Any], options: FitOptions) -> 
     """Fit a learner, and tune on the training rows whatever it leaves open."""
     learner = with_tuned_bandwidth(learner, train, options)
     path = learner.solve(train, options)
-    needs_calibration = isinstance(learner, KernelRidge) and train.has_classes
+    needs_calibration = learner.can_be_calibrated and train.has_classes
     tuned = tune(path) if learner.is_tuned or needs_calibration else None
     value, calibration = learner.values[:1, None] if tuned is None else tuned.value, None
     if tuned is not None and needs_calibration:

@@ -13,7 +13,6 @@ from riskcurve.analysis.extrapolation.unlabeled import encode_together
 from riskcurve.analysis.tuned_ridge import RidgeFit, table_options, tuned_ridge
 from riskcurve.curves.measure import check_grades, check_pair, needs_classes
 from riskcurve.learners.base import Learner, as_learner
-from riskcurve.learners.kernel_ridge import KernelRidge
 from riskcurve.selection.function_metric import as_metric
 from riskcurve.selection.metrics import Metric
 from riskcurve.selection.schemes import Validation
@@ -129,7 +128,7 @@ class Study:
 
 def gives_probabilities(learner: Learner) -> bool:
     """Whether a model has probabilities in a study, which calibrates the scores of kernel ridge."""
-    return learner.has_probabilities or isinstance(learner, KernelRidge)
+    return learner.has_probabilities or learner.can_be_calibrated
 
 
 def _checked_learner(given: Any) -> Learner | None:
