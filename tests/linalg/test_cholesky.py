@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 import riskcurve as rc
 from riskcurve.linalg import cholesky
 from riskcurve.linalg.design import Design
-from riskcurve.linalg.svd import thin_svd
+from riskcurve.linalg.svd import leading_modes, thin_svd
 
 
 def low_rank(rng, n, d, rank):
@@ -50,3 +50,11 @@ def test_a_few_components_of_many_match_scikit_learn(n, d, rank):
         squares = np.square(peer.fit(X[:n], y[:n]).predict(X) - y)
         assert curve.train.sel(components=k) == pytest.approx(squares[:n].mean(), rel=1e-9)
         assert curve.test.sel(components=k) == pytest.approx(squares[n:].mean(), rel=1e-9)
+
+
+@pytest.mark.parametrize(("n_levels", "copies"), [(210, 1), (216, 2), (216, 3), (249, 3)])
+@pytest.mark.parametrize("count", [1, 5, 10])
+def test_leading_modes_of_balanced_levels_are_all_found_or_none(n_levels, copies, count):
+    design = Design.of(np.tile(np.eye(n_levels), (copies, 1)), intercept=True)
+    svd = leading_modes(design, count)
+    assert svd is None or svd.s**2 == pytest.approx(np.full(count, copies))

@@ -188,12 +188,13 @@ def least_clear_value(design: Design) -> float:
 
 
 def leading_modes(design: Design, count: int) -> Svd | None:
-    """Only the `count` strongest modes; None if any of them is weak."""
+    """Only the `count` strongest modes; None if any of them is weak, or is not found."""
     order = len(design.gram)
     values, vectors = linalg.eigh(
         design.gram, subset_by_index=(order - count, order - 1), driver="evr", check_finite=False
     )
-    if not values[0] > WEAK_EIGENVALUE * max(values[-1], design.cancelled):
+    # Among equal eigenvalues, as of balanced levels, LAPACK may return fewer than were asked for.
+    if len(values) < count or not values[0] > WEAK_EIGENVALUE * max(values[-1], design.cancelled):
         return None
     return _from_short_side(design, np.sqrt(values), vectors)
 
