@@ -45,6 +45,10 @@ _MAX_LENGTH_RATIO = 1e3
 # The usual SVD has errors of eps times the largest singular value. In columns of different units,
 # Jacobi's method takes over if the least is below this share of it.
 _JACOBI_RATIO = 1e-6
+# Singular values below this share of the largest put errors into the modes above it, if V is
+# derived from U. Only the modes above it are refined, since the others would add new errors.
+_REFINED_RATIO = 1e-6
+_REFINEMENT_ROUNDS = 2
 
 
 @dataclass(frozen=True)
@@ -120,8 +124,26 @@ class Svd:
         """``V @ weights``."""
         if self.known_V is not None:
             return matmul(self.known_V, weights)
+        s = self.s[:, None]
+        combined = self._from_left(weights / s)
+        for _ in range(_REFINEMENT_ROUNDS if self._needs_refinement else 0):
+            misfit = weights - self.project(self.design.times(combined)) / s
+            combined += self._from_left(np.where(s > _REFINED_RATIO * s[0], misfit / s, 0))
+        return combined
+
+    def _from_left(self, coordinates: Floats) -> Floats:
         assert self.reduced_U is not None
-        return self.design.transposed_times(matmul(self.reduced_U, weights / self.s[:, None]))
+        return self.design.transposed_times(matmul(self.reduced_U, coordinates))
+
+    @cached_property
+    def _needs_refinement(self) -> bool:
+        """Whether ``X' U / s`` is too rough a V, as for a wide, sparse X with a very long column.
+
+        That column's entry has an error of eps times its length over s, which a prediction
+        multiplies by its length again. Iterative refinement of ``X V = U s`` removes the error.
+        """
+        is_sparse = isinstance(self.design, SparseDesign)
+        return is_sparse and self.min_eigenvalue < _REFINED_RATIO**2 * self.max_eigenvalue
 
     def predictor(self, X: Any, fits: int) -> Callable[[Floats], Floats]:
         """The map from weights on the modes to centred predictions, for about `fits` columns."""
@@ -132,7 +154,8 @@ class Svd:
         if self.known_V is not None:
             return partial(matmul, design.predict(X, self.known_V))
         assert self.reduced_U is not None
-        if fits <= 8:  # too few to repay forming the kernel
+        # A few fits do not repay forming the kernel, and it has lost what refinement restores.
+        if fits <= 8 or self._needs_refinement:
             return lambda weights: design.predict(X, self.combine(weights))
         return partial(matmul, matmul(design.kernel(X), self.reduced_U) / self.s)
 
