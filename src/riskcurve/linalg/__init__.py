@@ -10,7 +10,9 @@ In reading order:
   that `nested` computes, with the help of `orthogonal_updates`, `segments` and `weak_modes`.
 - `growing_rows`: ridge and its leave-one-out error at many numbers of rows of a small table.
 - `row_factor`: a table of any height as one triangular factor.
-- `blas`: thin wrappers of BLAS and LAPACK.
+- `fixed_effects`: columns that are not penalised. `kernels`: a kernel in place of a design.
+- `krylov`: ridge by conjugate gradients. `filter_bank`: ridge's residuals for very many targets.
+- `blas`: thin wrappers of BLAS and LAPACK. `devices`: matrices on a GPU. `costs`: operation counts.
 
 Throughout, a prime is a transpose, `pinv` is the Moore-Penrose inverse, eps is the machine
 precision, and ridge minimises ``|y - X b|^2 + alpha |b|^2``, as in scikit-learn. A *mode* is a

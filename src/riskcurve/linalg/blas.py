@@ -58,7 +58,10 @@ def gram(a: Floats) -> Floats:
 
 
 def add_outer(a: Floats, column: Floats, row: Floats) -> None:
-    """Add the outer product of two vectors to a contiguous matrix, in place."""
+    """Add the outer product of two vectors to `a`, in place.
+
+    `a` must be a contiguous matrix of floats, or BLAS would update a copy of it.
+    """
     ger = blas.sger if a.dtype == np.float32 else blas.dger
     if a.size and a.flags.f_contiguous:
         ger(1.0, column, row, a=a, overwrite_a=True)
@@ -185,6 +188,10 @@ class Reflectors:
         """The triangular factor."""
         top = self.packed[: len(self)].T
         return np.where(np.tri(*top.shape, dtype=np.bool_), top, 0).T
+
+    def basis(self) -> Floats:
+        """The thin Q: orthonormal columns that span those that were factorised."""
+        return self.unrotate(np.eye(len(self)))
 
     def first(self, count: int) -> Self:
         """The factorisation of the first `count` columns."""

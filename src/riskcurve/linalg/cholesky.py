@@ -1,11 +1,17 @@
-"""What Cholesky factors of a design's Gram matrix can give: its rank, ridge and least squares.
+"""A design's rank, ridge and least squares, from the Cholesky factor of its Gram matrix.
 
-They take a tenth of the time of its eigenvectors. Each function gives up, and returns None, where
-the answer is not clear; the caller then decomposes the design.
+The factor takes a tenth of the time of the matrix's eigenvectors. Each function gives up, and
+returns None, where the answer is not clear; the caller then decomposes the design.
 
 The normal equations are ``X' X b = X' y`` for a tall X, or ``X X' a = y`` and ``b = X' a`` for a
 wide one. The Gram matrix has the square of X's condition number. Iterative refinement wins those
 digits back, by solving again for the residual, which is computed from X itself.
+
+If the plain factorisation fails, Cholesky with complete pivoting reveals the rank [1]_.
+
+References
+----------
+.. [1] N. Higham (2002). Accuracy and Stability of Numerical Algorithms, 2nd edition, section 10.3.
 """
 
 from dataclasses import dataclass
@@ -85,11 +91,18 @@ def clear_rank(design: Design) -> int | None:
         return None
     if _Factor.of(design.gram, design).has_full_rank:
         return min(design.shape)
+    return _deficient_rank(design)
+
+
+def _deficient_rank(design: Design) -> int | None:
+    """The number of pivots, if they are well conditioned and the rank rule drops all the rest."""
     scale = _scale(design)
-    R, pivots, rank, _ = lapack.dpstrf(_rescaled(design.gram, scale), _LEAST_PIVOT, True, True)
-    if not 0 < rank < len(R):
+    L, pivots, rank, _ = lapack.dpstrf(
+        _rescaled(design.gram, scale), tol=_LEAST_PIVOT, lower=True, overwrite_a=True
+    )
+    if not 0 < rank < len(L):
         return None
-    R, order = R.T[:rank], pivots - 1  # LAPACK counts from 1
+    R, order = L.T[:rank], pivots - 1  # LAPACK counts from 1
     corner, kept = np.asfortranarray(R[:, :rank]), order[:rank]
     if lapack.dpocon(corner, 1.0)[0] < _MIN_RCOND_IF_DEFICIENT:
         return None
@@ -108,8 +121,8 @@ def sample_has_full_rank(design: Design) -> bool:
     short, long = sorted(design.shape)
     if not 0 < short < long / 6:
         return False
-    sample = (design.matrix.T if design.is_wide else design.matrix)[:: long // (short * 3 // 2 + 1)]
-    return _Factor.of(gram(sample), design).has_full_rank
+    tall, n_sampled = design.matrix.T if design.is_wide else design.matrix, short * 3 // 2 + 1
+    return _Factor.of(gram(tall[:: long // n_sampled]), design).has_full_rank
 
 
 def _scale(design: Design) -> Floats:
@@ -124,6 +137,7 @@ def _rescaled(products: Floats, scale: Floats) -> Floats:
 
 
 def _refined(factor: _Factor, design: Design, targets: Floats, alpha: float) -> Floats | None:
+    """Solve the normal equations with iterative refinement; None if that does not converge."""
     # The unknowns are the coefficients or, for a wide design, the weights of its rows.
     unknowns, coefficients = (
         np.zeros((size, targets.shape[1])) for size in (len(factor.L), design.shape[1])

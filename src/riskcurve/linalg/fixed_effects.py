@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from riskcurve._types import Floats, Ints
-from riskcurve.linalg.blas import Reflectors, matmul
+from riskcurve.linalg.blas import Reflectors, dense, matmul
 from riskcurve.linalg.design import Centering, Design, SparseDesign
 from riskcurve.linalg.svd import thin_svd
 
@@ -30,7 +30,7 @@ class Projection(Centering):
 
     @cached_property
     def basis(self) -> Floats:
-        spanning = Centering.expand(self, self.reflectors.unrotate(np.eye(len(self.reflectors))))
+        spanning = Centering.expand(self, self.reflectors.basis())
         return np.hstack([self.direction[:, None], spanning]) if self.intercept else spanning
 
     def reduce(self, values: Floats, order: Literal["K", "F"] = "K") -> tuple[Floats, Floats]:
@@ -64,7 +64,7 @@ class FixedEffects:
         self._svd = None
         if not len(columns):
             return
-        fixed = X[:, columns].toarray() if sparse.issparse(X) else X[:, columns]
+        fixed = dense(X[:, columns])
         self._svd = svd = thin_svd(Design.of(fixed, intercept, weights, n_represented))
         if not len(svd.s):  # they are constant, and the intercept already fits them
             return

@@ -3,6 +3,12 @@
 On a small table, `svd` and `leave_one_out` spend most of their time in the checks that an awkward
 design needs. Here one test a size rules all those out, and the Gram matrix grows by the new rows
 alone. That is three times as fast. A size that fails the test is left to the general route.
+
+With ``X = U diag(s) V'``, ridge leaves unfitted the share ``f = alpha / (s^2 + alpha)`` of each
+mode. Let e be the residuals of least squares, and h its leverages. The leave-one-out residual of
+row i is ridge's residual over one less its leverage (see `leave_one_out`)::
+
+    (e + U diag(f) U' y)_i / (1 - h_i + sum_k U_ik^2 f_k)
 """
 
 from collections.abc import Iterator
@@ -17,6 +23,7 @@ from riskcurve.linalg.leave_one_out import CANCELLATION_LIMIT
 from riskcurve.linalg.paths import helmert
 from riskcurve.linalg.svd import NULL_EIGENVALUE, WEAK_EIGENVALUE, least_clear_value, thin_svd
 
+# A size needs so many more rows than columns.
 _FEWEST_SPARE_ROWS = 10
 # Residuals below this share of the targets' sum of squares have lost too many digits.
 _LEAST_RESIDUAL = 1e-8
@@ -71,10 +78,8 @@ class RegularFit:
         total = np.zeros(len(alphas))
         for target in range(n_targets):
             weights = np.zeros((rank + n_targets, len(alphas)), order="F")
-            weights[:rank], weights[rank + target] = (
-                unfitted[:rank] * self.along[:, target, None],
-                1,
-            )
+            weights[:rank] = unfitted[:rank] * self.along[:, target, None]
+            weights[rank + target] = 1
             held_out = matmul(self.scores, weights)
             held_out /= complements
             total += np.vecdot(held_out.T, held_out.T)
@@ -103,11 +108,15 @@ def regular_fits(
     sums = np.cumsum(shifted[:, :-1], axis=0) * intercept
     products, done = np.zeros((table.shape[1],) * 2), 0
     for n in sizes.tolist():
+        # The first n - 1 contrasts have the centred Gram matrix of the first n rows.
         new, done = contrasts[done : n - intercept], n - intercept
         products = products + matmul(new.T, new)
-        has_rows = rank and n >= d + _FEWEST_SPARE_ROWS
-        modes = _clear_modes(products[:d, :d], rank, least_eigenvalue) if has_rows else None
-        yield modes and _fit(*modes, products, shifted[:n], origin, sums[n - 1] / n, intercept)
+        is_tall = rank > 0 and n >= d + _FEWEST_SPARE_ROWS
+        modes = _clear_modes(products[:d, :d], rank, least_eigenvalue) if is_tall else None
+        if modes is None:
+            yield None
+        else:
+            yield _fit(*modes, products, shifted[:n], origin, sums[n - 1] / n, intercept)
 
 
 def _clear_modes(gram: Floats, rank: int, least: float) -> tuple[Floats, Floats] | None:
@@ -136,6 +145,7 @@ def _fit(
     """
     (d, rank), to_U, squares = V.shape, V / np.sqrt(eigenvalues), products.diagonal()
     along = matmul(to_U.T, products[:d, d:])
+    # One product with the rows gives U and the residuals. Its last row does the centring.
     transform = np.zeros((shifted.shape[1], rank + along.shape[1]), order="F")
     transform[:d, :rank], transform[:d, rank:] = to_U, -matmul(to_U, along)
     np.fill_diagonal(transform[d:-1, rank:], 1)

@@ -40,6 +40,7 @@ from riskcurve.linalg.blas import (
     Reflectors,
     column_norms,
     column_squares,
+    dense,
     leading_bits,
     matmul,
 )
@@ -49,6 +50,7 @@ from riskcurve.linalg.svd import Svd
 
 # Below this, one minus a leverage has lost digits to cancellation, and is found by projection.
 CANCELLATION_LIMIT = 0.02
+# A row has no held-out residual if its leverage from unpenalised columns is within this of one.
 _LEAST_TESTABLE = 1e-10
 # A P_ii above this is never taken for rounding error without a check by refinement.
 _MAX_UNCHECKED_COMPLEMENT = 1e-19
@@ -233,7 +235,7 @@ class RidgeLeaveOneOut:
             # A basis of the whole complement takes fewer projections than one for each such row.
             shape = (centering.n_reduced, self.residual_dof)
             draws = self._project_out(np.random.default_rng(0).standard_normal(shape))
-            basis = self._project_out(Reflectors.of(draws).unrotate(np.eye(self.residual_dof)))
+            basis = self._project_out(Reflectors.of(draws).basis())
             expanded = centering.expand(basis)
             self.complement = column_squares(expanded.T)
             self.ols_residuals = matmul(expanded, matmul(basis.T, reduced_residuals))
@@ -310,8 +312,8 @@ def _accurate_residuals(design: Design, targets: Floats, coefficients: Floats) -
     a tail as `leading_bits` describes, after scaling X's columns to a common size by powers of two.
     """
     X, is_sparse = design.X, sparse.issparse(design.X)
-    largest = abs(X).max(axis=0)
-    scales = np.ldexp(1.0, np.frexp(largest.toarray().ravel() if is_sparse else largest)[1])
+    largest = dense(abs(X).max(axis=0)).ravel()
+    scales = np.ldexp(1.0, np.frexp(largest)[1])
     bits = (51 - X.shape[1].bit_length()) // 2
     head = leading_bits(coefficients * scales[:, None], bits) / scales[:, None]
     if is_sparse:

@@ -94,8 +94,9 @@ class Block:
     def truncated_segment(self, right: Floats, weak: Floats) -> Segment:
         """The same at the run's one size, without the modes that have these right vectors in R.
 
-        A long virtual column is added along each of them. It takes over that direction at next to
-        no cost in norm, and leaves the real columns to fit all the others.
+        For each such mode, B gains a long extra column along it, on which `left` is zero. The
+        shortest solution then fits that direction by the extra column, whose coefficient is tiny,
+        and fits all other directions by the real columns. That is the truncated solution.
         """
         if not weak.size:
             return self.segment(right)
@@ -189,5 +190,5 @@ def add_columns(
     if singular or not np.abs(inverse).max() < _MAX_SHRINKAGE:
         return None
     W, null = rotate(W, left_columns)
-    null = matmul(null, triangularise.unrotate(np.eye(count))[:, ::-1])
+    null = matmul(null, triangularise.basis()[:, ::-1])
     return Block(run.start, steps, sizes, R, W, null, matmul(-inverse.T[::-1], block_rows))

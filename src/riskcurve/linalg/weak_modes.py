@@ -14,7 +14,7 @@ from riskcurve._types import Floats
 from riskcurve.linalg.blas import Reflectors, dense_svd, matmul, solve_upper
 
 # So many modes above the cutoff are carried along, which speeds the convergence of the others.
-_SPARE = 7
+_EXTRA_MODES = 7
 # The iteration ends when a round turns the weak subspace by less than this angle. Rounding errors
 # in the factor already move a singular value at the cutoff by about this share.
 _TOLERANCE = 1e-2
@@ -23,7 +23,7 @@ _MOST_ROUNDS, _MOST_CARRIED = 20, 0.2
 
 
 class WeakModeTracker:
-    """Follows a factor that grows at its top left corner."""
+    """Finds the weak modes of a factor that gains its new rows and columns at the top left."""
 
     def __init__(self, cutoff: float) -> None:
         self._cutoff = cutoff
@@ -34,37 +34,34 @@ class WeakModeTracker:
         """Orthonormal columns that span the right singular vectors of R below the cutoff."""
         values, vectors = self._by_iteration(R) or _by_svd(R)
         n_weak = np.count_nonzero(values <= self._cutoff)
-        self._carried = vectors[:, : n_weak + _SPARE]
+        self._carried = vectors[:, : n_weak + _EXTRA_MODES]
         return vectors[:, :n_weak]
 
     def _by_iteration(self, R: Floats) -> tuple[Floats, Floats] | None:
         """The least singular values, rising, and their vectors; None if they do not settle."""
         vectors = np.pad(self._carried, ((len(R) - len(self._carried), 0), (0, 0)))
-        weak, n_fresh = None, max(_SPARE - vectors.shape[1], 1)
+        weak, n_fresh = None, max(_EXTRA_MODES - vectors.shape[1], 1)
         for _ in range(_MOST_ROUNDS):
             if vectors.shape[1] + n_fresh > _MOST_CARRIED * len(R):
                 return None
             fresh = self._rng.standard_normal((len(R), n_fresh))
-            left = _orthonormal(solve_upper(R, np.hstack([vectors, fresh]), transposed=True))
-            images = solve_upper(R, left)
+            left = solve_upper(R, np.hstack([vectors, fresh]), transposed=True)
+            images = solve_upper(R, Reflectors.of(left, overwrite=True).basis())
             if not np.isfinite(images).all():
                 return None
-            vectors, inverses, _ = dense_svd(images)
-            n_weak = np.count_nonzero(inverses * self._cutoff >= 1)
-            n_fresh = max(n_weak + _SPARE - len(inverses), 0)
+            # The images' singular values estimate the reciprocals of R's least ones.
+            vectors, reciprocals, _ = dense_svd(images)
+            n_weak = np.count_nonzero(reciprocals * self._cutoff >= 1)
+            n_fresh = max(n_weak + _EXTRA_MODES - len(reciprocals), 0)
             before, weak = weak, vectors[:, :n_weak]
-            if before is not None and n_fresh < _SPARE / 2 and _are_close(before, weak):
-                return 1 / np.maximum(inverses, 1e-300), vectors
+            if before is not None and n_fresh < _EXTRA_MODES / 2 and _are_close(before, weak):
+                return 1 / np.maximum(reciprocals, 1e-300), vectors
         return None
 
 
 def _by_svd(R: Floats) -> tuple[Floats, Floats]:
     _, values, vectors = dense_svd(R)
     return values[::-1], vectors[::-1].T
-
-
-def _orthonormal(columns: Floats) -> Floats:
-    return Reflectors.of(columns, overwrite=True).unrotate(np.eye(columns.shape[1]))
 
 
 def _are_close(before: Floats, after: Floats) -> bool:
