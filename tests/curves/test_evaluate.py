@@ -8,7 +8,7 @@ from scipy.linalg import expm
 import riskcurve as rc
 from riskcurve._random import stream
 from riskcurve.curves import evaluate as module
-from riskcurve.curves.evaluate import Route, cheapest_route
+from riskcurve.curves.routes import Route, cheapest_route
 from riskcurve.curves.scores import Task
 from riskcurve.learners.sgd import largest_stable_step
 from riskcurve.tables.dataset import Dataset

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 from sklearn.ensemble import ExtraTreesRegressor
 
 import riskcurve as rc
-from riskcurve.curves.evaluate import divisions
+from riskcurve.curves.routes import divisions
 from riskcurve.runner import jobs, workers
 
 RNG = np.random.default_rng(0)

@@ -1,12 +1,12 @@
 """Score a learner at every size of a task, by the cheapest exact route.
 
 Least squares and ridge at a fixed penalty are nested: one factorisation gives every number of
-features, or every number of rows. Any other learner is fitted at each size separately.
+features, or every number of rows. `routes` says when that pays. Whatever sizes such a path leaves
+out are fitted separately.
 """
 
 from collections.abc import Iterator
 from dataclasses import replace
-from enum import Enum, auto
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ import numpy as np
 from riskcurve._types import Floats, Ints
 from riskcurve.curves import tuned_rows
 from riskcurve.curves.interpolation import Interpolation
+from riskcurve.curves.routes import Route, cheapest_route, is_worth_compressing
 from riskcurve.curves.scores import Scoreboard, Scores, Task
 from riskcurve.learners.base import FitOptions, FittedPath, Learner
 from riskcurve.learners.filters import MinNorm, Ridge
@@ -23,20 +24,6 @@ from riskcurve.linalg.paths import Fits, over_columns, over_rows
 from riskcurve.selection.bandwidth import with_tuned_bandwidth
 from riskcurve.selection.tuning import tune
 from riskcurve.tables.dataset import Dataset
-
-# Costs are counted in operations of a large matrix product. These are the rough equivalents of
-# a pass over one number in memory, and of the interpreter's share of one factorisation.
-_PASS, _CALL = 60.0, 1.5e7
-# With more penalties than this, one decomposition at each size is the usual route.
-_MOST_NESTED_PATHS = 8
-
-
-class Route(Enum):
-    """How a grid of sizes is covered: by separate fits, or by paths along d or along n."""
-
-    SEPARATE = auto()
-    COLUMNS = auto()
-    ROWS = auto()
 
 
 def evaluate(learner: Learner, task: Task, n: Ints, d: Ints, seed: int = 0) -> Scores:
@@ -58,7 +45,7 @@ def evaluate(learner: Learner, task: Task, n: Ints, d: Ints, seed: int = 0) -> S
     penalties = learner.penalties(values.fitted)
     route = cheapest_route(penalties, task, n, d)
     grid = len(n), len(d), len(values.fitted)
-    compress = learner.is_linear and _is_worth_compressing(task, grid, route)
+    compress = learner.is_linear and is_worth_compressing(task, grid, route)
     board = Scoreboard(
         task, grid, linear=learner.is_linear, tuned=learner.is_tuned, compress=compress
     )
@@ -78,73 +65,6 @@ def evaluate(learner: Learner, task: Task, n: Ints, d: Ints, seed: int = 0) -> S
     if has_threshold and scores.rank is None:
         return replace(scores, rank=_ranks(task, n, d))
     return scores
-
-
-def divisions(learner: Learner, grid: tuple[int, int], is_scaled: bool) -> tuple[int, int]:
-    """Into how many parts the axes n and d can be cut without cutting a nested path.
-
-    If the features shrink as they widen (`is_scaled`), one penalty is not nested in d.
-    """
-    penalties = learner.penalties(learner.values)
-    if penalties is None or len(penalties) > _MOST_NESTED_PATHS:
-        return grid
-    return (1, grid[1]) if (penalties.any() and is_scaled) or grid[0] > grid[1] else (grid[0], 1)
-
-
-def repeat_cost(learner: Learner, n_rows: int, shape: tuple[int, int], n_paths: int) -> float:
-    """About how many operations a repeat on `n_rows` rows takes, if its sizes tell."""
-    if not learner.is_spectral:
-        return np.inf
-    return n_rows * shape[1] * (min(shape) + len(learner.values)) * n_paths
-
-
-def cheapest_route(penalties: Floats | None, task: Task, n: Ints, d: Ints) -> Route:
-    """The best route for ridge with these penalties; None stands for a learner that cannot nest."""
-    if penalties is None or len(n) * len(d) == 1:
-        return Route.SEPARATE
-    penalised = bool(penalties.any())
-    if min(len(n), len(d)) == 1 and len(n) * len(d) >= 100 and not penalised:
-        return Route.COLUMNS if len(n) == 1 else Route.ROWS
-    rows, columns, n_paths = n.astype(float), d.astype(float), len(penalties)
-    n_predicted = float(len(task.test) + (0 if task.is_squared else len(task.train)))
-    decomposes = n_paths > 1 or task.noise_gains
-    separate = _separate_cost(rows[:, None], columns, n_predicted, decomposes).sum()
-    # Dependent columns or rows send each fit of least squares down a slower path.
-    costs = {Route.SEPARATE: separate * (1.0 if penalised else 1.5)}
-    rescales = task.scale_at(d[0]) != task.scale_at(d[-1])
-    if len(d) > 1 and not (penalised and (rescales or task.norms)):
-        each = _nested_cost(rows, columns[-1], n_predicted, len(d), penalised)
-        costs[Route.COLUMNS] = n_paths * each.sum()
-    if len(n) > 1 and not (penalised and task.noise_gains):
-        each = _nested_cost(columns, rows[-1], n_predicted, len(n), penalised)
-        costs[Route.ROWS] = n_paths * each.sum()
-    return min(costs, key=costs.__getitem__)
-
-
-def _separate_cost(n: Floats, d: Floats, n_predicted: float, decomposes: bool) -> Floats:
-    short = np.minimum(n, d)
-    solving = short**3 * (9 if decomposes else 1)
-    return n * d * short + solving + _PASS * d * (6 * n + 2 * n_predicted) + _CALL
-
-
-def _nested_cost(
-    fixed: Floats, growing: float, n_predicted: float, n_sizes: int, penalised: bool
-) -> Floats:
-    short = np.minimum(fixed, growing)
-    absorbed = growing if penalised else growing - short
-    factoring = 3 * fixed * growing * short + n_predicted * short**2
-    updating = absorbed * (short * (4 * short + 5 * (n_predicted + penalised * short)) + _CALL / 30)
-    passes = _PASS * (6 * fixed * growing + 3 * n_predicted * n_sizes)
-    return factoring + updating + passes + 4 * _CALL
-
-
-def _is_worth_compressing(task: Task, grid: tuple[int, int, int], route: Route) -> bool:
-    """Whether to replace a tall test set by a few rows with the same squared errors."""
-    if not task.is_squared or task.has_error_rate or task.noise_gains:
-        return False
-    n_compressed = task.test.n_features + task.test.y.shape[1] + len(task.tracked)
-    is_reused = route is not Route.COLUMNS or grid[0] > 2
-    return min(len(task.test), grid[0] * grid[1] * grid[2]) > 2 * n_compressed and is_reused
 
 
 def _corner(data: Dataset[Any], n: int, d: int, scale: float = 1.0) -> Dataset[Any]:
@@ -218,12 +138,14 @@ def _fit_over_rows(learner: Learner, values: Floats, board: Scoreboard, n: Ints,
             for fitted, predicted in learner.predictions_over_rows(
                 train, test.X, n, value, task.intercept
             ):
-                part = slice(done, done := done + len(fitted))
+                part = slice(done, done + len(fitted))
+                done = part.stop
                 board.record_train((part, j, k), n[part], fitted)
                 board.record_test((part, j, k), predicted)
 
 
 def _numbered(batches: Iterator[Fits]) -> Iterator[tuple[slice, Fits]]:
+    """Each batch of fits, with its positions among them all."""
     done = 0
     for fits in batches:
         yield slice(done, done + len(fits.rank)), fits
@@ -242,7 +164,8 @@ def _fit_separately(
     `cell` holds the size's place in the grid, and then its n and d.
     """
     task, (i, j, n, d) = board.task, cell
-    scale, step_size = task.scale_at(d), task.step_size(n, d) if task.step_size else None
+    scale = task.scale_at(d)
+    step_size = task.step_size(n, d) if task.step_size else None
     train = _corner(task.train, n, d, scale)
     options = FitOptions(task.intercept, seed, (n, d + task.n_merged), step_size)
     learner = with_tuned_bandwidth(learner, train, options)
@@ -265,10 +188,12 @@ def _linear_fits(path: LinearPath, X: Floats, values: Floats, task: Task) -> Ite
     predict = path.predictor(X, len(values))
     cells_each = (X.shape[0] + min(path.data.X.shape)) * path.data.y.shape[1]
     # A filter's values go a few at a time, to stay in the cache. Those of SGD share one run.
-    for part in chunks(len(values), cells_each, cells=2**19 if path.learner.is_spectral else 2**24):
+    cells_at_once = 2**19 if path.learner.is_spectral else 2**24
+    for part in chunks(len(values), cells_each, cells=cells_at_once):
         some = values[part]
         on_test, on_train = path.noise_gains(X, some) if task.noise_gains else (None, None)
-        rank, norm = np.full(len(some), path.rank), path.squared_norm(some) if task.norms else None
+        rank = np.full(len(some), path.rank)
+        norm = path.squared_norm(some) if task.norms else None
         yield Fits(predict(some), path.residual_squares(some), rank, on_test, on_train, norm)
 
 

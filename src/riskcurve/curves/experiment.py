@@ -10,8 +10,9 @@ import numpy as np
 from riskcurve._memory import TooLarge, require_memory
 from riskcurve._random import COMMON, stream
 from riskcurve._types import Arrays, Ints, Rows
-from riskcurve.curves.evaluate import divisions, evaluate, repeat_cost
+from riskcurve.curves.evaluate import evaluate
 from riskcurve.curves.oracle import oracle_choice, oracle_sweep
+from riskcurve.curves.routes import divisions, repeat_cost
 from riskcurve.curves.scores import Scores, Task
 from riskcurve.curves.sizes import SizeLike, Sizes, parse_sizes
 from riskcurve.curves.uncertainty import TrackingSummary, rows_to_track

@@ -13,10 +13,11 @@ from riskcurve._checks import checked_count
 from riskcurve._memory import require_memory
 from riskcurve._random import stream
 from riskcurve._types import Arrays, Ints, Seed
-from riskcurve.curves.evaluate import divisions, evaluate, repeat_cost
+from riskcurve.curves.evaluate import evaluate
 from riskcurve.curves.labels import label_curve
 from riskcurve.curves.oracle import oracle_choice, oracle_sweep
 from riskcurve.curves.result import RiskCurve
+from riskcurve.curves.routes import divisions, repeat_cost
 from riskcurve.curves.scores import Scores, Task
 from riskcurve.curves.sizes import SizeLike, parse_sizes, problem_sizes
 from riskcurve.learners.base import Learner, as_learner
