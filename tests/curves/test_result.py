@@ -16,6 +16,7 @@ from riskcurve.curves.labels import label_curve
 from riskcurve.curves.result import RiskCurve
 from riskcurve.curves.sizes import parse_sizes
 from riskcurve.learners.filters import GradientDescent, MinNorm, Ridge
+from riskcurve.selection.metrics import METRICS
 
 
 def labelled(fields, n, d, learner=None, **inputs):
@@ -107,6 +108,16 @@ def test_a_bump_within_the_noise_is_no_peak():
     median = np.array([1, 1.3, 1])
     assert along_d(median, 10, median=median, low=median / 2).peak is None
     assert along_d(median, 1000, median=median, low=median / 2).peak.d == 2
+
+
+@pytest.mark.parametrize(
+    ("repeats", "best_at_dip", "is_found"), [(5, -1.1, True), (5, -0.2, False), (3, -1.1, False)]
+)
+def test_a_dip_that_all_of_five_repeats_show_is_found(repeats, best_at_dip, is_found):
+    median, high = np.array([[-0.2, -9.9, -0.2]]), np.array([[0.1, best_at_dip, 0.1]])
+    fields = {"test": median, "median": median, "low": median - 1, "high": high}
+    curve = labelled(fields, 11, [6, 10, 20], metric=METRICS["r2"], repeats=repeats)
+    assert ("Dip: d = 10" in curve.summary()) == is_found
 
 
 @given(st.integers(2, 30), st.integers(1, 7), st.booleans())

@@ -13,7 +13,12 @@ _RISE_IN_ONE_PASS = np.log(1.5)
 # peak, and must not hide it, so a rise of this much always counts.
 _SURE_RISE = np.log(10)
 
-# From the 5% to 95% range of normal draws to three standard errors of a difference of medians.
+# From this many repeats on, it is also enough that nearly every repeat rises above both sides. By
+# chance, five repeats all lie above a median once in 32 times.
+_FEWEST_REPEATS_TO_AGREE = 5
+
+# From the 5% to 95% range of normal draws, which is 3.29 standard deviations, to three standard
+# errors of a difference of medians. A median's standard error is 1.2533 times a mean's.
 _RANGE_TO_NOISE = 3 * np.sqrt(2) * 1.2533 / 3.29
 
 # Errors below this share of the target's variance are rounding.
@@ -36,8 +41,8 @@ def peak(dataset: xr.Dataset) -> tuple[int, ...] | None:
     if not dims:
         return None
     axis = dims.index("d") if "d" in dims else 0
-    known = "median" in dataset and not np.isnan(dataset["median"].values).any()
-    height = _log_error(dataset, "median" if known else "test")
+    has_median = "median" in dataset and not np.isnan(dataset["median"].values).any()
+    height = _log_error(dataset, "median" if has_median else "test")
     left = np.fmin.accumulate(height, axis)
     right = np.flip(np.fmin.accumulate(np.flip(height, axis), axis), axis)
     rise = np.nan_to_num(height - np.maximum(left, right))
@@ -75,12 +80,14 @@ def threshold(dataset: xr.Dataset) -> int | None:
     first = int(interpolates.argmax())
     if first == 0:
         return None
-    # Between listed sizes, go on at the pace at which the rank has grown only if that is full pace.
+    # The threshold may lie between two listed sizes. If every column so far was independent, it is
+    # taken to be where d equals the final rank. Otherwise only the listed size is known.
     independent_so_far = rank[first - 1] == sizes[first - 1]
     return int(rank[first] if independent_so_far else sizes[first])
 
 
 def _log_error(dataset: xr.Dataset, name: str) -> Floats:
+    """The log of a field's distance from a perfect score, kept above the level of rounding."""
     attrs = dataset.attrs
     error = np.abs(dataset[name].values - attrs.get("perfect_score", 0.0))
     floor = _ROUNDING * (attrs.get("target_variance") or 1.0)
@@ -92,6 +99,7 @@ def _log_error(dataset: xr.Dataset, name: str) -> Floats:
 
 
 def _least_rise(dataset: xr.Dataset) -> Floats | float:
+    """The rise in the log of the error that each point needs to count as a peak."""
     repeats = dataset.attrs.get("repeats")
     if not repeats:
         return _RISE_IN_THEORY
@@ -99,8 +107,11 @@ def _least_rise(dataset: xr.Dataset) -> Floats | float:
         return _RISE_IN_ONE_PASS
     # The better half of the range, since the other is heavy-tailed at a true peak.
     better = "high" if dataset.attrs.get("higher_is_better") else "low"
-    spread = 2 * (_log_error(dataset, "median") - _log_error(dataset, better))
-    noise = _RANGE_TO_NOISE * spread / np.sqrt(repeats)
+    half_range = _log_error(dataset, "median") - _log_error(dataset, better)
+    noise = _RANGE_TO_NOISE * 2 * half_range / np.sqrt(repeats)
+    if repeats >= _FEWEST_REPEATS_TO_AGREE:
+        # The better quantile itself rises: the repeats differ only on how tall the peak is.
+        noise = np.minimum(noise, half_range + _RISE_OVER_REPEATS)
     return np.minimum(np.fmax(_RISE_OVER_REPEATS, noise), _SURE_RISE)
 
 
