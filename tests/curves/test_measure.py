@@ -261,6 +261,23 @@ with pytest.raises(ValueError, match="GB of memory"):
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
+def test_a_refusal_for_memory_names_its_cause(monkeypatch):
+    monkeypatch.setattr("riskcurve._memory.available_bytes", lambda: 4 * 10**7)
+    X, y = linear(8000, 2)
+    shops = pd.Series(np.arange(8000) % 800).map("shop {}".format)
+    frame = pd.DataFrame({"size": X[:, 0], "shop": shops})
+    job = {"repeats": 1, "shuffle": True}
+    for d in (None, 2):
+        with pytest.raises(ValueError, match=r"Reduce the levels of 'shop' \(800\)"):
+            rc.measure(frame, y, d=d, **job)
+    assert rc.measure(frame, y, n=20, test=20, **job).test > 0  # only those rows are encoded
+    with pytest.raises(ValueError, match="Reduce the 800 classes of y"):
+        rc.measure(X, shops, **job)
+    monkeypatch.setattr(experiment, "evaluate", None)  # refused before the smaller n is fitted
+    with pytest.raises(ValueError, match="n_landmarks"):
+        rc.measure(X, y, rc.KernelRidge(), n=[10, 3000], **job)
+
+
 def test_a_constant_target_is_noted():
     X, y = linear(20, 3)
     assert "nothing to predict" in rc.measure(X, np.full(20, 0.1), repeats=2).summary()

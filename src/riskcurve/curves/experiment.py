@@ -10,10 +10,11 @@ import numpy as np
 from riskcurve._memory import TooLarge, require_memory
 from riskcurve._random import COMMON, stream
 from riskcurve._types import Arrays, Ints, Rows
+from riskcurve.curves.advice import fit_advice, width_advice
 from riskcurve.curves.evaluate import evaluate
 from riskcurve.curves.oracle import oracle_choice, oracle_sweep
 from riskcurve.curves.routes import divisions, repeat_cost
-from riskcurve.curves.scores import Scores, Task
+from riskcurve.curves.scores import Scores, Task, rank_and_choice
 from riskcurve.curves.sizes import SizeLike, Sizes, parse_sizes
 from riskcurve.curves.uncertainty import TrackingSummary, rows_to_track
 from riskcurve.curves.wide import block_width, evaluate_in_blocks
@@ -32,6 +33,8 @@ from riskcurve.tables.encoding import Encoder
 _TRACKING_ROOM = 2**20
 # With this many rows for each column, triangular factors take far less room than the rows.
 _TALL = 50
+# A fit holds about this many arrays of the size of its training and test rows.
+_COPIES_IN_A_FIT = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +66,8 @@ class Holdout:
             n_test = rows_to_hold(test, len(data), listed.largest if listed else None)
             splits = held_out(data, n_test)
             limit += f", and testing takes {len(data) - splits.n_pool}"
-            limit += " (a group is tested whole)" if splits.n_pool + n_test < len(data) else ""
+            if splits.n_pool + n_test < len(data):
+                limit += " (a group is tested whole)"
         sizes = listed or parse_sizes(n, "n", splits.n_pool)
         if sizes.largest > splits.n_pool:
             raise ValueError(
@@ -92,7 +96,7 @@ class Holdout:
         return self.splits.draw(0, stream(0)) if self.data.ordered else None
 
     def encoder(self, pool: Rows, standardize: bool) -> Encoder:
-        """The encoding that these training rows teach, for them and for the test rows."""
+        """The encoding learnt from these training rows, to apply to them and to the test rows."""
         expects_gaps = self.test_data.X.has_missing
         return self.data.X.learn(pool, standardize=standardize, expects_gaps=expects_gaps)
 
@@ -193,16 +197,22 @@ class Experiment(Job):
         return total * self.features.scale(self.shape[1]) ** 2 or 1.0
 
     def content(self) -> tuple[object, ...]:
-        """All that the results depend on, but for the seed."""
+        """All that the results depend on, except the seed. A cache is keyed by it."""
         return (self,)
+
+    def table_size(self) -> int:
+        """The numbers in the encoded table, and in one block of a random map."""
+        map_width = 0 if self.features.selects else self.block_width
+        return (self.holdout.n_rows + map_width) * self.holdout.data.n_features
 
     def numbers_held(self) -> tuple[int, int]:
         """The numbers that a repeat holds to encode its rows and draw its map, and then to fit."""
-        (n, d), data, block = self.shape, self.holdout.data, self.block_width
-        is_scaled = not self.features.selects
-        encoded = (self.holdout.n_rows + block * is_scaled) * data.n_features
-        columns = min(d, block + n) + data.y.shape[1]
-        return encoded, (4 + is_scaled) * (n + self.holdout.splits.n_test) * columns
+        (n, d), data = self.shape, self.holdout.data
+        n_used = n + self.holdout.splits.n_test
+        columns = min(d, self.block_width + n) + data.y.shape[1]
+        if self.features.selects:  # only the rows that are fitted or tested are encoded
+            return n_used * data.n_features, _COPIES_IN_A_FIT * n_used * columns
+        return self.table_size(), (_COPIES_IN_A_FIT + 1) * n_used * columns  # and a scaled copy
 
     def _task(self, train: Dataset[Any], test: Dataset[Any]) -> Task:
         scale = None if self.features.selects else self.features.scale
@@ -217,10 +227,8 @@ class EncodingExperiment(Experiment):
         encoder, first = self.holdout.encoder(pool, self.standardize), _first(pool, n)
         # A map that makes new features may learn from the whole pool.
         X = encoder.matrix(data.X, first if self.features.selects else pool)
-        train, tested = (
-            data.with_features(X[:n], first),
-            self.holdout.test_data.encoded(encoder, test),
-        )
+        train = data.with_features(X[:n], first)
+        tested = self.holdout.test_data.encoded(encoder, test)
         # The map has its own stream, so that neither d nor the learner changes the other's draws.
         (map_rng,) = rng.spawn(1)
         for start in range(0, d, block):
@@ -234,7 +242,7 @@ def run_experiment(
     """The fields of the curve, with axes (n, d, parameter), and the repeats that had a score."""
     experiment = replace(experiment, holdout=experiment.holdout.seeded(cache.seed))
     if repeats > 1:
-        room = max(_TRACKING_ROOM, experiment.numbers_held()[0] // 4)
+        room = max(_TRACKING_ROOM, experiment.table_size() // 4)
         n_tracked = room // math.prod(experiment.prediction_shape)
         groups, rng = experiment.holdout.splits.test_groups, stream(cache.seed, COMMON)
         experiment = replace(experiment, tracked=rows_to_track(groups, n_tracked, rng))
@@ -257,11 +265,7 @@ def _fields(
 ) -> tuple[dict[str, Any], int]:
     summary, holdout = run(experiment, repeats, cache, n_jobs), experiment.holdout
     assert isinstance(summary, TrackingSummary)
-    fields: dict[str, Any] = summary.means()
-    if "rank" in fields:
-        fields["rank"] = summary.lower_median("rank").astype(np.int64)
-    if "chosen" in fields:
-        fields["chosen"] = summary.lower_median("chosen")
+    fields: dict[str, Any] = summary.means() | rank_and_choice(summary)
     if "norm" in fields:
         fields["norm"] = np.sqrt(fields["norm"])
     draws = summary.draws["test"]
@@ -284,19 +288,25 @@ def _fields(
 
 
 def _require_room(experiment: Experiment, repeats: int, workers: int) -> None:
+    """Refuse an experiment that will not fit in memory, before any of it is run."""
     (n, d), holdout, n_tracked = experiment.shape, experiment.holdout, len(experiment.tracked)
+    data, n_test = holdout.data, holdout.splits.n_test
     *axes, n_targets = experiment.prediction_shape
-    width, n_test, points = holdout.data.n_features, holdout.splits.n_test, math.prod(axes)
+    n_points = math.prod(axes)
     encoded, fitting = experiment.numbers_held()
-    scores = workers * n_targets * (2 + n_tracked)
-    results = points * (3 * repeats + 20 + scores + 3 * n_targets * n_tracked)
+    # Each point has three kept draws a repeat and some twenty fields, each worker's scores and
+    # tracked predictions, and the running moments of those predictions.
+    of_workers = workers * n_targets * (2 + n_tracked)
+    results = n_points * (3 * repeats + 20 + of_workers + 3 * n_targets * n_tracked)
+
     jobs = ", or n_jobs" if workers > 1 else ""
-    table = f"the rows, or the {width:,} encoded columns (text has one for each level){jobs}"
-    sizes = f"the largest n ({n:,}), the largest d ({d:,}) or the {n_test:,} test rows{jobs}"
-    grid = f"the number of points on the curve ({points:,}) or the repeats ({repeats:,})"
+    table = f"{width_advice(data)}, or the rows{jobs}"
+    sizes = f"{fit_advice(data, n, d, n_test)}{jobs}"
+    grid = f"the number of points on the curve ({n_points:,}) or the repeats ({repeats:,})"
     try:
         require_memory({table: workers * encoded, sizes: workers * fitting, grid: results})
     except TooLarge as error:
-        is_tall = holdout.n_rows > _TALL * max(width, d) and fitting > results
+        is_tall = holdout.n_rows > _TALL * max(data.n_features, d, n_targets) and fitting > results
         error.in_chunks = is_tall and workers == 1 and experiment.learner.is_spectral
         raise
+    experiment.learner.check_size(n)

@@ -8,6 +8,7 @@ import numpy as np
 
 from riskcurve._types import Arrays, Floats, Ints
 from riskcurve.linalg.paths import Fits, compress_rows
+from riskcurve.runner.summary import Summary
 from riskcurve.selection.metrics import ERROR_RATE, MSE, Metric, SquaredErrorMetric
 from riskcurve.tables.dataset import Dataset
 
@@ -109,9 +110,19 @@ class Scores:
         return replace(self, test=test, train=np.array(train))
 
     def fields(self) -> Arrays:
-        """Those that are known, with `test` and `train` averaged over the targets."""
+        """The fields that are not None, with `test` and `train` averaged over the targets."""
         known = {name: values for name, values in vars(self).items() if values is not None}
         return known | {"test": self.test.mean(axis=-1), "train": self.train.mean(axis=-1)}
+
+
+def rank_and_choice(summary: Summary) -> Arrays:
+    """The median `rank` and `chosen` over the repeats, of those two that they have."""
+    medians: Arrays = {}
+    if "rank" in summary.draws:
+        medians["rank"] = summary.lower_median("rank").astype(np.int64)
+    if "chosen" in summary.draws:
+        medians["chosen"] = summary.lower_median("chosen")
+    return medians
 
 
 class Scoreboard:

@@ -18,7 +18,7 @@ from riskcurve.curves.labels import label_curve
 from riskcurve.curves.oracle import oracle_choice, oracle_sweep
 from riskcurve.curves.result import RiskCurve
 from riskcurve.curves.routes import divisions, repeat_cost
-from riskcurve.curves.scores import Scores, Task
+from riskcurve.curves.scores import Scores, Task, rank_and_choice
 from riskcurve.curves.sizes import SizeLike, parse_sizes, problem_sizes
 from riskcurve.learners.base import Learner, as_learner
 from riskcurve.learners.filters import MinNorm
@@ -33,7 +33,12 @@ from riskcurve.runner.summary import Summary, quantiles
 from riskcurve.selection.metrics import standard_error_of_mean
 from riskcurve.tables.dataset import Dataset
 
+# Test rows are tracked, for the bias over whole training sets, if that takes no more numbers.
 _MOST_PREDICTIONS = 2**22
+# Least squares has an infinite mean error where its rank is within this many of n.
+_INFINITE_MEAN = 1
+# Within this many, the variance of its error is infinite.
+_INFINITE_VARIANCE = 3
 
 
 def simulate(
@@ -73,14 +78,13 @@ def simulate(
         Without a penalty, the mean is infinite where the rank is within 1 of n, and ``stderr`` is
         NaN within 3, where the variance is infinite: read the quantiles there.
     """
-    latent, learner = (
-        checked_problem(problem),
-        as_learner(MinNorm() if learner is None else learner),
-    )
+    latent = checked_problem(problem)
+    learner = as_learner(MinNorm() if learner is None else learner)
     rows, widths = parse_sizes(n, "n"), problem_sizes(latent, d)
     repeats = checked_count(repeats, "repeats")
     population = Population(latent, rows.largest, widths.values[-1].item(), learner.is_linear)
     _check_learner(learner, population)
+    learner.check_size(rows.largest)
     _require_room(population, len(rows) * len(widths) * len(learner.values), repeats, workers=1)
     kept = Cache.of(cache, rng, latent, learner, rows.values, widths.values, repeats > 1)
     sweep = learner
@@ -205,6 +209,7 @@ class Simulation(Job):
         return self.step_size(n, math.inf if self.population.d == math.inf else d)
 
     def _split(self, draw: Draw, scores: Scores) -> Arrays:
+        """The parts of the error. The last axis of the scores is for the targets of `_task`."""
         bias, train = scores.test[..., 0] + draw.test_hidden, scores.train[..., 0]
         if not self.is_linear_in_y:
             return {"excess": bias, "drawn": bias, "train": train}
@@ -237,10 +242,7 @@ def _fields(summary: Summary, repeats: int, noise: float) -> dict[str, Any]:
         name: means[name] for name in ("excess", "train", "bias", "variance") if name in means
     }
     fields |= {"test": noise + means["excess"], "noise": noise}
-    if "rank" in means:
-        fields["rank"] = summary.lower_median("rank").astype(np.int64)
-    if "chosen" in means:
-        fields["chosen"] = summary.lower_median("chosen")
+    fields |= rank_and_choice(summary)
     if repeats > 1:
         fields |= quantiles(noise + summary.draws["drawn"])
         fields["stderr"] = standard_error_of_mean(summary.draws["excess"])
@@ -268,11 +270,16 @@ def _mark_heavy_tails(
         np.where(unpenalised, distance[..., None], np.inf) for distance in distances
     )
     nearest = np.minimum(of_bias, of_noise)
-    marks = {"stderr": (nearest <= 3, np.nan), "sampling_bias": (of_bias <= 1, np.nan)}
+    marks = {
+        "stderr": (nearest <= _INFINITE_VARIANCE, np.nan),
+        "sampling_bias": (of_bias <= _INFINITE_MEAN, np.nan),
+    }
     # Rows of signs make finitely many designs, so their means are finite, however large.
     if problem.rows != "rademacher" or not problem.features.selects:
-        marks |= {"bias": (of_bias <= 1, np.inf), "variance": (of_noise <= 1, np.inf)}
-        marks |= dict.fromkeys(("test", "excess", "sampling_variance"), (nearest <= 1, np.inf))
+        marks["bias"] = of_bias <= _INFINITE_MEAN, np.inf
+        marks["variance"] = of_noise <= _INFINITE_MEAN, np.inf
+        for name in ("test", "excess", "sampling_variance"):
+            marks[name] = nearest <= _INFINITE_MEAN, np.inf
     for name in marks.keys() & fields.keys():
         where, value = marks[name]
         fields[name] = np.where(where, value, fields[name])
@@ -286,14 +293,14 @@ def _notes(population: Population, fields: dict[str, Any]) -> Iterator[str]:
         )
     if population.has_tail:
         yield (
-            f"The first {population.drawn:,} latent features were drawn, and the rest stood in by "
-            "their summed variance."
+            f"The first {population.drawn:,} latent features were drawn one by one. The rest are "
+            "approximated by their summed variance."
         )
 
 
 def _require_room(population: Population, points: int, repeats: int, workers: int) -> None:
     n, width, rows = population.n, population.width, population.test_rows
-    latent = population.drawn + n * population.has_tail
+    latent = population.drawn + (n if population.has_tail else 0)
     each = 2 * latent * (n + width) + 4 * (n + rows) * width
     sizes = f"the largest n ({n:,}), the largest d or the latent features ({latent:,})"
     grid = f"the number of points on the curve ({points:,}) or the repeats ({repeats:,})"

@@ -1,5 +1,6 @@
 """One repeat on a table that comes in chunks, from triangular factors of its rows."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import accumulate
@@ -21,9 +22,11 @@ from riskcurve.selection.tuning import tune
 from riskcurve.tables.dataset import Dataset
 from riskcurve.tables.encoding import Encoder
 
+# Each value of n keeps a triangular factor of its own.
 MAX_SIZES = 1000
 # The rank rule allows for more rounding in more rows, so a few equivalent rows are repeated.
 _FEWEST_ROWS = 512
+# The part of a row that is neither trained on nor tested.
 _UNUSED = -1
 
 
@@ -45,6 +48,11 @@ class StreamedExperiment(Experiment):
             raise ValueError(
                 "A table read in chunks takes the metrics 'mse', 'rmse' and 'r2'. For "
                 f"{self.metric.name!r}, measure a sample of the rows."
+            )
+        if self.features.needs_rows:
+            raise ValueError(
+                f"{self.features!r} learns from the training rows, which are not held when a table "
+                "is read in chunks. Measure a sample of its rows."
             )
         if len(self.n) > MAX_SIZES:
             raise ValueError(
@@ -74,14 +82,21 @@ class StreamedExperiment(Experiment):
         factors = self._factors(*self.holdout.splits.draw(0, rng), np.empty(0, np.intp), rng)[0]
         (n, d), factor = self.shape, factors[-1]
         top = sum_of_squares(factor.R[:, :d])
-        top += 0 if self.intercept else n * sum_of_squares(factor.mean[:d])
+        if not self.intercept:
+            top += n * sum_of_squares(factor.mean[:d])
         return top * self.features.scale(d) ** 2 or 1.0
 
+    def table_size(self) -> int:
+        # A few numbers for each row, a few copies of a chunk, and any random map.
+        data = self.holdout.data
+        map_width = 0 if self.features.selects else self.shape[1] + data.y.shape[1]
+        return 6 * self.holdout.n_rows + (4 * self._chunk_rows() + map_width) * data.n_features
+
     def numbers_held(self) -> tuple[int, int]:
-        data, n_rows = self.holdout.data, self.holdout.n_rows
-        d, chunk = self.shape[1] + data.y.shape[1], len(next(iter(data.X.chunks)))
-        encoded = 6 * n_rows + (4 * chunk + d * (not self.features.selects)) * data.n_features
-        return encoded, (4 * chunk + (2 * len(self.n) + 12) * min(d, n_rows)) * d
+        # A few copies of a chunk's features, two factors for each n, and a dozen to work in.
+        width = self.shape[1] + self.holdout.data.y.shape[1]
+        factor_rows = (2 * len(self.n) + 12) * min(width, self.holdout.n_rows)
+        return self.table_size(), (4 * self._chunk_rows() + factor_rows) * width
 
     def content(self) -> tuple[object, ...]:
         holdout = self.holdout
@@ -90,6 +105,9 @@ class StreamedExperiment(Experiment):
             for data in dict.fromkeys([holdout.data, holdout.test_data])
         ]
         return tables, vars(self) | {"holdout": holdout.splits}
+
+    def _chunk_rows(self) -> int:
+        return len(next(iter(self.holdout.data.X.chunks)))
 
     def _factors(
         self, pool: Rows, test: Rows, tracked: Ints, rng: np.random.Generator
@@ -109,7 +127,8 @@ class StreamedExperiment(Experiment):
             for rows, columns in table.X:
                 X, y = features(encoder.matrix(columns)), table.y[rows]
                 for k in np.setdiff1d(part[rows], _UNUSED).tolist():
-                    factor = RowFactor.of(X[(inside := part[rows] == k)], y[inside])
+                    inside = part[rows] == k
+                    factor = RowFactor.of(X[inside], y[inside])
                     factors[k] = factors[k] + factor if k in factors else factor
                 if table is test_data:
                     here = tracked_rows[(tracked_rows >= rows.start) & (tracked_rows < rows.stop)]
@@ -118,7 +137,9 @@ class StreamedExperiment(Experiment):
         return list(accumulate(factors[k] for k in sorted(factors))), tested, np.vstack(X_tracked)
 
     def _encoding(self, pool: Ints, rng: np.random.Generator) -> tuple[Encoder, DrawnMap]:
-        data, in_pool = self.holdout.data, np.zeros(len(self.holdout.data), bool)
+        """The encoder and the feature map, both learnt from the rows of the training pool."""
+        data = self.holdout.data
+        in_pool = np.zeros(len(data), bool)
         in_pool[pool] = True
 
         def designs() -> Iterator[Floats]:
@@ -127,16 +148,16 @@ class StreamedExperiment(Experiment):
 
         fills = data.X.has_missing or self.holdout.test_data.X.has_missing
         encoder = data.X.layout.learn_from(designs, standardize=self.standardize, fills=fills)
-        if self.features.needs_rows:
-            raise ValueError(
-                f"{self.features!r} learns from the training rows, which are not held when a table "
-                "is read in chunks. Measure a sample of its rows."
-            )
+
+        def filled_designs() -> Iterator[Floats]:
+            for design in designs():
+                yield encoder.fill(design.copy()) if data.X.has_missing else design
+
         centre, spread = np.zeros(data.n_features), np.ones(data.n_features)
         if not self.features.selects and not self.standardize:
-            encoder_with_scale = data.X.layout.learn_from(designs, standardize=True, fills=fills)
-            centre, spread = encoder_with_scale.mean, cast(Floats, encoder_with_scale.scale)
-            spread[encoder_with_scale.zeroed] = 0
+            scaler = data.X.layout.learn_from(filled_designs, standardize=True, fills=False)
+            centre, spread = scaler.mean, cast(Floats, scaler.scale)
+            spread[scaler.zeroed] = 0
         spread[encoder.zeroed] = 0
         # A map learns the pool's means and variances, and these two rows have the same.
         two_rows, map_rng = centre + np.array([spread, -spread]), rng.spawn(1)[0]
@@ -155,7 +176,8 @@ class StreamedExperiment(Experiment):
         """The scores at one n, on a few rows that have the same mean squared errors as all."""
         n, width = factor.count, self.shape[1]
         train, test = factor.equivalent_rows(), tested.equivalent_rows()
-        train = np.tile(train, (min(-(-_FEWEST_ROWS // len(train)), n // len(train)), 1))
+        n_copies = min(math.ceil(_FEWEST_ROWS / len(train)), n // len(train))
+        train = np.tile(train, (n_copies, 1))
         # A penalty is weighed against a sum over rows; the other learners see only means.
         stretch = np.sqrt(n / len(train)) if learner.is_penalty else 1.0
         task = Task(

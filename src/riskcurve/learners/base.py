@@ -198,6 +198,10 @@ class Learner(ABC):
         """The same learner with one of its `bandwidths`."""
         raise NotImplementedError
 
+    def check_size(self, n_rows: int) -> None:
+        """Refuse a curve up to so many rows, if the learner's own arrays would be too large."""
+        return
+
     def notes(self, n_rows: int) -> list[str]:
         """What a reader must know of its fits to up to so many rows."""
         return []

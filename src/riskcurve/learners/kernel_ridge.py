@@ -138,6 +138,10 @@ class KernelRidge(Learner):
             {f"the rows, or give n_landmarks below {rank:,}": (4 * n_rows + 2 * rank) * rank}
         )
 
+    def check_size(self, n_rows: int) -> None:
+        if not self._can_nest_rows(n_rows):  # the nested route needs less, and checks for itself
+            self.require_memory(n_rows)
+
     def notes(self, n_rows: int) -> list[str]:
         if (count := self.landmark_count(n_rows)) is None:
             return []
@@ -158,10 +162,10 @@ class KernelRidge(Learner):
     ) -> Iterator[tuple[Floats, Floats]]:
         """With ``L L' = K + alpha I``, the factor for the first n rows is the corner of L."""
         cost_apart = _FACTORS_PER_DECOMPOSITION * np.sum((n / n[-1]) ** 3)
-        is_fixed = not (self._tunes_bandwidth or self.is_tuned or self.landmark_count(len(train)))
-        if not is_fixed or len(self.values) > cost_apart:
+        if not self._can_nest_rows(len(train)) or len(self.values) > cost_apart:
             return
-        require_memory({"the largest n": 4 * len(train) * (len(train) + len(X))})
+        sizes = f"the largest n ({len(train):,}) or the {len(X):,} test rows"
+        require_memory({sizes: 4 * len(train) * (len(train) + len(X))})
         kernel = self.kernel_for(train)
         matrix = np.array(kernel(train.X, train.X), float, order="F")
         penalties = np.full(len(train), value) if train.weights is None else value / train.weights
@@ -194,6 +198,10 @@ class KernelRidge(Learner):
     @property
     def _tunes_bandwidth(self) -> bool:
         return self.bandwidth == "auto" and not callable(self.kernel)
+
+    def _can_nest_rows(self, n_rows: int) -> bool:
+        """Whether the fits to all smaller numbers of rows share one kernel matrix and penalty."""
+        return not (self._tunes_bandwidth or self.is_tuned or self.landmark_count(n_rows))
 
     def _typical_bandwidth(self, data: Dataset[Any]) -> float:
         """The root mean square length of a row: from the mean or, for polynomials, from zero."""
