@@ -17,21 +17,26 @@ import numpy as np
 from riskcurve._random import stream
 from riskcurve._types import Ints
 from riskcurve.learners.base import FitOptions, Learner
+from riskcurve.learners.parabola import parabola_minimum
 from riskcurve.linalg.blas import dense
 from riskcurve.linalg.kernels import squared_distances
-from riskcurve.selection.search import parabola_minimum
+from riskcurve.selection.search import PARTS_OF_A_STEP
 from riskcurve.selection.splits import renumbered
 from riskcurve.selection.tuning import Scheme, tune
 from riskcurve.tables.dataset import Dataset
 
 Kind = TypeVar("Kind", bound=Learner)
 
-_FEWEST_TO_SCAN, _MOST_TO_SCAN = 150, 1000
-_FEWEST_TO_SEARCH, _MOST_TO_SEARCH = 250, 2500
+# The scan takes a quarter of the rows, within these bounds.
+_ROWS_SCANNED = 150, 1000
+# The search takes half of them, within these.
+_ROWS_SEARCHED = 250, 2500
+# More targets than this are represented by so many of them.
 _TARGETS_SEARCHED = 50
-# The widest kernels are nearly polynomials, which extrapolate badly. So the scan leaves out this
-# many of the widest, and a step towards them must lower the error by this share.
-_WIDE_BANDWIDTHS, _LEAST_GAIN = 3, 0.005
+# The widest kernels are nearly polynomials, which extrapolate badly, so the scan skips this many.
+_WIDE_BANDWIDTHS = 3
+# For the same reason, a step to a wider kernel must lower the error by this share.
+_LEAST_GAIN = 0.005
 # The range starts below the distance between neighbours, so a long one means that rows are dense.
 _BANDWIDTHS_IF_DENSE = 10
 
@@ -48,8 +53,8 @@ def with_tuned_bandwidth(
     n = len(data)
     targets = data.y[:, :: math.ceil(data.y.shape[1] / _TARGETS_SEARCHED)]
     data = replace(data, X=dense(data.X), y=targets)
-    n_scanned = min(n, int(np.clip(n / 4, _FEWEST_TO_SCAN, _MOST_TO_SCAN)))
-    n_searched = min(n, int(np.clip(n / 2, _FEWEST_TO_SEARCH, _MOST_TO_SEARCH)))
+    n_scanned = min(n, int(np.clip(n / 4, *_ROWS_SCANNED)))
+    n_searched = min(n, int(np.clip(n / 2, *_ROWS_SEARCHED)))
     errors = _Errors(learner, data, options, cv, narrowest=float(bandwidths[0]))
     scanned = range(len(bandwidths) - 1 - _WIDE_BANDWIDTHS, -1, -2)
 
@@ -62,7 +67,8 @@ def with_tuned_bandwidth(
         start = min(scanned, key=lambda place: errors.at(place, patch[:n_scanned]))
         if start < best - 1:
             narrow = errors.walk(start, patch[:n_searched], len(bandwidths))
-            best = min(best, narrow, key=lambda place: errors.at(place, patch[:_MOST_TO_SEARCH]))
+            largest_patch = patch[: max(_ROWS_SEARCHED)]
+            best = min(best, narrow, key=lambda place: errors.at(place, largest_patch))
     return learner.with_bandwidth(errors.narrowest * 2.0**best)
 
 
@@ -93,10 +99,13 @@ class _Errors:
     def walk(self, place: int, rows: Ints, n_places: int) -> float:
         """Go downhill from a place, and then to the least point between its neighbours."""
         for step, share in ((-1, 1.0), (1, 1 - _LEAST_GAIN)):
-            while 0 <= place + step < n_places and self.at(place + step, rows) < share * self.at(
-                place, rows
-            ):
+            while 0 <= place + step < n_places:
+                is_better = self.at(place + step, rows) < share * self.at(place, rows)
+                if not is_better:
+                    break
                 place += step
         if not 0 < place < n_places - 1:
             return place
-        return place + parabola_minimum(np.array([self.at(place + k, rows) for k in (-1, 0, 1)]))
+        errors = np.array([self.at(place + step, rows) for step in (-1, 0, 1)])
+        offset = float(np.clip(parabola_minimum(errors), -0.5, 0.5))
+        return place + round(offset * PARTS_OF_A_STEP) / PARTS_OF_A_STEP

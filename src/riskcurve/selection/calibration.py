@@ -10,6 +10,9 @@ from riskcurve._types import Floats
 
 # Separable classes would want an infinite slope. One of this size costs half a row's deviance.
 _USUAL_SLOPE = 20.0
+# The offsets are held loosely to the classes' shares, by a normal prior of this variance. That
+# bounds the offset of a class with a single row.
+_OFFSET_VARIANCE = 4.0
 
 
 @dataclass(frozen=True)
@@ -30,14 +33,14 @@ class Calibration:
         shares = y.mean(axis=0)
         scores, y = held_out[rows] - shares, y[rows]
         prior = np.log(np.maximum(shares, 1e-12))
+        prior_variances = np.append(_USUAL_SLOPE**2, np.full(len(prior), _OFFSET_VARIANCE))
 
         def loss(point: Floats) -> tuple[float, Floats]:
+            """The penalised log loss and its gradient, at the slope followed by the offsets."""
             logs = special.log_softmax(point[0] * scores + prior + point[1:], axis=1)
-            slopes = np.exp(logs) - y
-            # The offsets are held loosely to the classes' shares, which bounds that of a lone row.
-            pulls = point / np.append(_USUAL_SLOPE**2, np.full(len(prior), 4.0))
-            gradient = np.append(np.sum(slopes * scores), slopes.sum(axis=0)) + pulls
-            return float(point @ pulls / 2 - np.sum(y * logs)), gradient
+            residuals, shrinkage = np.exp(logs) - y, point / prior_variances
+            gradient = np.append(np.sum(residuals * scores), residuals.sum(axis=0)) + shrinkage
+            return float(point @ shrinkage / 2 - np.sum(y * logs)), gradient
 
         bounds = [(0, None)] + [(None, None)] * len(prior)
         start = np.append(4.0, np.zeros(len(prior)))

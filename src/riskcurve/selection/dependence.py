@@ -17,32 +17,58 @@ from riskcurve.linalg.design import chunks
 from riskcurve.linalg.kernels import squared_distances
 from riskcurve.tables.equal_rows import copies, will_recur
 
-_FEWEST_ROWS, _FEWEST_ROWS_WITH_A_CLOCK = 30, 100
+# Smaller tables are not examined, except for exact copies.
+_FEWEST_ROWS = 30
+# A column that counts the rows is evidence of a series only from this many rows.
+_FEWEST_ROWS_WITH_A_CLOCK = 100
+# A column of dates needs this many distinct ones.
+_FEWEST_DATES = 6
+# A wider table is judged on so many of its columns.
+_COLUMNS_EXAMINED = 60
+_WEEK = 7
+
 # Chance gives a serial correlation of this many standard errors once in 30,000 tables.
 _STDERRS = 4.0
-# The serial correlation that counts: in the order of a date, and where only the file's order hints.
-_WITH_A_DATE, _WITHOUT_A_DATE = 0.15, 0.3
-# A series that wanders moves at nearly every row. One sorted into batches stays, then jumps.
-_MOST_STAYS, _LEAST_TYPICAL_STEP = 0.25, 0.04
-_COLUMNS_EXAMINED, _WEEK = 60, 7
+# The least serial correlation of the target that counts, in the order of a date.
+_WITH_A_DATE = 0.15
+# The same in the order of the file, or within the units of a panel.
+_WITHOUT_A_DATE = 0.3
+# A column wanders if its serial correlation is above this.
 _WANDERING = 0.6
+# A series that wanders moves at nearly every row, while one sorted into batches stays and then
+# jumps. So it may stay at no more than this share of its steps,
+_MOST_STAYS = 0.25
+# and its median squared step must be at least this share of the mean one.
+_LEAST_TYPICAL_STEP = 0.04
 # A text column with a few long runs may mark phases of a series, such as before and after. With
 # more runs than this, the table was sorted by it.
 _MOST_PHASES = 4
-_FEWEST_DATES = 6
 
 # A row's near-copies end where the next nearest row is this many times further away.
 _GAP = 3.0
 # The most near-copies that one row may have. A large table allows more, as long as it would still
 # hold `_FEWEST_DISTINCT` distinct rows; otherwise a whole class could pass for copies.
-_MOST_COPIES, _MOST_COPIES_IF_LARGE, _FEWEST_DISTINCT = 12, 60, 20
-# Near-copies matter if this share of the rows have one, and their targets differ by less than this
-# share of what those of other close rows do, in mean square.
-_SHARE_WITH_COPIES, _AGREEMENT = 0.1, 0.15
+_MOST_COPIES = 12
+_MOST_COPIES_IF_LARGE = 60
+_FEWEST_DISTINCT = 20
+# Near-copies matter if this share of the rows have one,
+_SHARE_WITH_COPIES = 0.1
+# and their targets differ by less than this share of what those of other close rows do, in mean
+# square.
+_AGREEMENT = 0.15
 # If nearly all rows have one, they are repeated measurements, whose targets may differ by more.
-_NEARLY_ALL, _LOOSE_AGREEMENT = 0.8, 0.5
+_NEARLY_ALL = 0.8
+_LOOSE_AGREEMENT = 0.5
+# There must be this many times as many copies as in the table with each column shuffled.
 _BEYOND_CHANCE = 4
-_ROWS_PROBED, _ROWS_COMPARED, _MOST_DIMENSIONS = 400, 4000, 64
+# The rows whose neighbours are found first, to see whether the whole search is needed.
+_ROWS_PROBED = 400
+# The most rows that are all compared with each other.
+_ROWS_COMPARED = 4000
+# More numeric columns than this are projected onto so many random directions.
+_MOST_DIMENSIONS = 64
+# Each level of a text column is a random point in this many dimensions.
+_LEVEL_DIMENSIONS = 8
 
 
 def serial_correlation(values: Floats) -> Floats:
@@ -54,32 +80,33 @@ def serial_correlation(values: Floats) -> Floats:
     ranks = pd.DataFrame(values).rank().to_numpy()
     far = max(len(ranks) // 30, 6)
     lags = np.unique(np.linspace(far, 2 * far, 7).astype(int))
-    next_door, next_week, *apart = (
+    # Mean squared differences between rows, at each lag.
+    adjacent, weekly, *at_far_lags = (
         np.square(ranks[lag:] - ranks[:-lag]).mean(axis=0) for lag in (1, _WEEK, *lags)
     )
     if far >= 2 * _WEEK:  # in a daily series, a row's closest neighbour may be a week away
-        next_door = np.minimum(next_door, next_week)
-    apart = np.mean(apart, axis=0)
-    return np.where(apart > 0, 1 - next_door / np.where(apart > 0, apart, 1), 0)
+        adjacent = np.minimum(adjacent, weekly)
+    distant = np.mean(at_far_lags, axis=0)
+    return np.where(distant > 0, 1 - adjacent / np.where(distant > 0, distant, 1), 0)
 
 
 def depends_on_date(y: Floats, dates: Floats) -> bool:
     """Whether rows that are close in these dates are alike in their targets."""
     rows = np.flatnonzero(~np.isnan(dates))
-    if (
-        len(rows) < max(_FEWEST_ROWS, 0.9 * len(dates))
-        or len(np.unique(dates[rows])) < _FEWEST_DATES
-    ):
+    has_enough_rows = len(rows) >= max(_FEWEST_ROWS, 0.9 * len(dates))
+    if not has_enough_rows or len(np.unique(dates[rows])) < _FEWEST_DATES:
         return False
     # Rows of one date go in a random order, since the file may be sorted by something else.
     order = rows[np.lexsort((np.random.default_rng(0).random(len(rows)), dates[rows]))]
-    ordered, bar = _some_columns(y)[order], _bar(len(rows), _WITH_A_DATE)
-    if serial_correlation(ordered).mean() > bar:
+    ordered, threshold = _some_columns(y)[order], _threshold(len(rows), _WITH_A_DATE)
+    if serial_correlation(ordered).mean() > threshold:
         return True
     # A file that is kept in the order of its dates is a log of events, in which a drift counts too.
     steps, ranks = np.diff(dates[rows]), pd.DataFrame(ordered).rank()
     is_log = (steps >= 0).all() or (steps <= 0).all()
-    return bool(is_log and np.mean(np.square(ranks.diff())) < 2 * (1 - bar) * ranks.var().mean())
+    # At a correlation of r, the mean squared step is 2 (1 - r) times the variance.
+    step_at_threshold = 2 * (1 - threshold) * ranks.var().mean()
+    return bool(is_log and np.mean(np.square(ranks.diff())) < step_at_threshold)
 
 
 def is_panel_in_time(y: Floats, dates: Floats, numbers: Floats, codes: Ints) -> bool:
@@ -99,7 +126,7 @@ def is_panel_in_time(y: Floats, dates: Floats, numbers: Floats, codes: Ints) -> 
         order = np.lexsort((moments, units))
         centred = (ranks - ranks.groupby(units).transform("mean")).to_numpy()[order]
         products = (centred[1:] * centred[:-1])[np.diff(units[order]) == 0]
-        if products.mean() > _bar(len(products), _WITHOUT_A_DATE) * np.mean(centred**2):
+        if products.mean() > _threshold(len(products), _WITHOUT_A_DATE) * np.mean(centred**2):
             return True
     return False
 
@@ -110,25 +137,23 @@ def follows_file_order(numbers: Floats, codes: Ints, y: Floats) -> bool:
     The target and the features must both wander. If the features do not, no model can tell where
     in time a row lies, and so none can recall its neighbours.
     """
-    y, bar = _some_columns(y), _bar(len(y), _WITHOUT_A_DATE)
-    if len(y) < _FEWEST_ROWS or serial_correlation(y).mean() <= bar or _is_sorted(y).all():
+    y, threshold = _some_columns(y), _threshold(len(y), _WITHOUT_A_DATE)
+    if len(y) < _FEWEST_ROWS or serial_correlation(y).mean() <= threshold or _is_sorted(y).all():
         return False
     classes = np.unique(y, axis=0, return_inverse=True)[1].ravel()
     if _comes_in_runs(classes, 1) or any(_comes_in_runs(each, _MOST_PHASES) for each in codes.T):
         return False
     numbers = _some_columns(numbers)
     frame = pd.DataFrame(numbers).ffill().bfill()
-    numbers = frame.loc[:, frame.nunique() > min(20, len(y) // 3)].to_numpy()
+    is_continuous = frame.nunique() > min(20, len(y) // 3)
+    numbers = frame.loc[:, is_continuous].to_numpy()
     is_sorted = _is_sorted(numbers)
     if is_sorted.any():
         # A column that counts the rows is a clock. Any other is what the table was sorted by.
         steps = np.diff(numbers[:, is_sorted], axis=0)
         is_clock = np.ptp(steps, axis=0) <= 0.01 * np.abs(steps).max(axis=0)
-        if (
-            is_clock.any()
-            and len(y) >= _FEWEST_ROWS_WITH_A_CLOCK
-            and np.all(_wanders(y) & _is_rough(y))
-        ):
+        has_clock = is_clock.any() and len(y) >= _FEWEST_ROWS_WITH_A_CLOCK
+        if has_clock and np.all(_wanders(y) & _is_rough(y)):
             return True
     unsorted = numbers[:, ~is_sorted]
     wanders = _wanders(unsorted)
@@ -143,14 +168,15 @@ def near_copies(numbers: Floats, codes: Ints, y: Floats) -> Ints | None:
     # A number that names each row, such as a customer's, differs even between exact copies.
     whole = np.flatnonzero(_seem_whole(numbers))
     names_rows = [j for j in whole if pd.Series(numbers[:, j]).is_unique]
-    if len(names_rows) < numbers.shape[1] + codes.shape[1] and names_rows:
+    if 0 < len(names_rows) < numbers.shape[1] + codes.shape[1]:
         numbers = np.delete(numbers, names_rows, axis=1)
     found = _by_distance(numbers, codes, y) if len(y) >= _FEWEST_ROWS else None
     if found is None:
         found = _exact_copies(numbers, codes, y)
     if found is None:
         return None
-    # New rows will repeat those of a coarse table too, but never a measurement to all its digits.
+    # If every column takes few values, new rows will repeat the old ones too, so recalling them is
+    # fair. A precise measurement never recurs by chance.
     is_coarse = 2 * max(pd.DataFrame(_some_columns(numbers)).nunique(), default=0) <= found.max()
     return None if is_coarse and will_recur(found) else found
 
@@ -165,6 +191,7 @@ def _exact_copies(numbers: Floats, codes: Ints, y: Floats) -> Ints | None:
 
 
 def _cells(numbers: Floats, codes: Ints) -> Floats:
+    """All the columns in one array. A gap becomes an unlikely number, so that gaps are equal."""
     cells = np.nan_to_num(numbers, nan=np.pi) if np.isnan(numbers.sum()) else numbers
     return np.column_stack([cells, codes]) if codes.size else cells
 
@@ -176,6 +203,7 @@ def _scrambled(numbers: Floats, codes: Ints) -> tuple[Floats, Ints]:
 
 
 def _by_distance(numbers: Floats, codes: Ints, y: Floats) -> Ints | None:
+    """Codes for near-copies, if a sample shows them to be common, alike in y and beyond chance."""
     points, rng = _coordinates(numbers, codes), np.random.default_rng(0)
     cell = next(_nearby_sets(points, np.arange(len(y)), rng))
     probed = np.arange(0, len(cell), math.ceil(len(cell) / _ROWS_PROBED))
@@ -237,7 +265,8 @@ def _close_neighbours(points: Floats, rows: Ints) -> tuple[Ints, Ints]:
             np.take_along_axis(a, order, axis=1) for a in (nearest, np.sqrt(squares))
         )
     is_gap = distances[:, 1:] > _GAP * distances[:, :-1]
-    return neighbours, np.where(is_gap.any(axis=1), count - 1 - is_gap[:, ::-1].argmax(axis=1), 0)
+    before_last_gap = count - 1 - is_gap[:, ::-1].argmax(axis=1)
+    return neighbours, np.where(is_gap.any(axis=1), before_last_gap, 0)
 
 
 def _coordinates(numbers: Floats, codes: Ints) -> Floats:
@@ -245,18 +274,19 @@ def _coordinates(numbers: Floats, codes: Ints) -> Floats:
     rng, is_wide = np.random.default_rng(0), numbers.shape[1] > _MOST_DIMENSIONS
     points = np.zeros((len(numbers), _MOST_DIMENSIONS if is_wide else numbers.shape[1]))
     for part in chunks(numbers.shape[1], len(numbers), least=_MOST_DIMENSIONS):
-        block = pd.DataFrame(
-            numbers[:, part] / np.maximum(np.fmax.reduce(np.abs(numbers[:, part])), 1e-300)
-        )
-        block = np.nan_to_num(((block - block.mean()) / block.std()).to_numpy(), posinf=0, neginf=0)
-        # A random projection keeps distances well enough to tell a copy.
-        points += (
-            matmul(block, rng.normal(size=(block.shape[1], _MOST_DIMENSIONS)) / 8)
-            if is_wide
-            else block
-        )
-    of_levels = sum(rng.normal(size=(column.max() + 2, 8))[column] for column in codes.T)
-    return np.column_stack([points, of_levels / np.sqrt(8)]) if codes.size else points
+        sizes = np.maximum(np.fmax.reduce(np.abs(numbers[:, part])), 1e-300)
+        frame = pd.DataFrame(numbers[:, part] / sizes)  # so that squares cannot overflow
+        block = np.nan_to_num(((frame - frame.mean()) / frame.std()).to_numpy(), posinf=0, neginf=0)
+        if is_wide:  # a random projection keeps distances well enough to tell a copy
+            directions = rng.normal(size=(block.shape[1], _MOST_DIMENSIONS))
+            block = matmul(block, directions / math.sqrt(_MOST_DIMENSIONS))
+        points += block
+    if not codes.size:
+        return points
+    of_levels = sum(
+        rng.normal(size=(column.max() + 2, _LEVEL_DIMENSIONS))[column] for column in codes.T
+    )
+    return np.column_stack([points, of_levels / np.sqrt(_LEVEL_DIMENSIONS)])
 
 
 def _seem_whole(numbers: Floats) -> Bools:
@@ -264,7 +294,7 @@ def _seem_whole(numbers: Floats) -> Bools:
     return (numbers[:50] % 1 == 0).all(axis=0)
 
 
-def _bar(n_rows: int, least: float) -> float:
+def _threshold(n_rows: int, least: float) -> float:
     """The serial correlation to beat: `least`, or more if the rows are so few that chance could."""
     return max(least, _STDERRS / math.sqrt(n_rows))
 
@@ -292,6 +322,7 @@ def _comes_in_runs(codes: Ints, more_than: int) -> bool:
 
 
 def _wanders(values: Floats) -> Bools:
+    """Whether each column drifts from row to row, as a series does, in steps of like size."""
     steps = np.square(np.diff(pd.DataFrame(values).rank().to_numpy(), axis=0))
     stays = np.mean(steps == 0, axis=0) > _MOST_STAYS
     jumps = np.median(steps, axis=0) < _LEAST_TYPICAL_STEP * steps.mean(axis=0)

@@ -136,14 +136,15 @@ class FunctionMetric(Metric):
     def _named_response(self) -> Response | None:
         if self._own_name == "log_loss":  # whose argument is y_pred in some releases
             return "probabilities"
-        second = "".join(list(inspect.signature(self.function).parameters)[1:2])
+        arguments = list(inspect.signature(self.function).parameters)
+        second = arguments[1] if len(arguments) > 1 else ""
         return next((response for word, response in _NAMED.items() if word in second), None)
 
     def _usable(self, y: Floats, trials: Floats) -> Response:
         """Scores, if the function reads them as it would the labels that they stand for."""
         on_scores = replace(self, given="scores")
         of_labels = replace(self, given="labels")._tried(y, trials)
-        reads_labels = of_labels[0] < of_labels[1] or of_labels[0] > of_labels[1]
+        reads_labels = _differ(*of_labels)
         agrees = not reads_labels or np.allclose(of_labels, on_scores._tried(y, trials))
         return "scores" if agrees and on_scores._takes_fractions(y, trials) else "labels"
 
@@ -153,7 +154,7 @@ class FunctionMetric(Metric):
         A function that counts exact matches finds none in either.
         """
         right, wrong = self._tried(y, trials + 1e-3 * (1 / max(y.shape[1], 2) - trials))
-        return bool(right < wrong or right > wrong)
+        return _differ(right, wrong)
 
     def _tried(self, y: Floats, trials: Floats) -> Floats:
         """The scores of these predictions, or NaN if the function cannot take them."""
@@ -171,3 +172,8 @@ class FunctionMetric(Metric):
             return self.classes[columns.argmax(axis=1)]
         in_sorted_order = columns[:, np.argsort(self.classes)]
         return in_sorted_order[:, 1] if len(self.classes) == 2 else in_sorted_order
+
+
+def _differ(one: float, other: float) -> bool:
+    """Whether two scores are unequal, and neither is NaN."""
+    return bool(one < other or one > other)

@@ -80,7 +80,7 @@ class Metric(ABC):
         """
         units = np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
         n_blocks = min(int(units.max()) + 1, _JACKKNIFE_BLOCKS)
-        # Dealt out in the order of the target, every block has its share of each class.
+        # Units go to the blocks in turn, sorted by class, so every block has its share of each.
         first_rows = np.unique(units, return_index=True)[1]
         by_class = np.argsort(y[first_rows].argmax(axis=1), kind="stable")
         blocks = (np.argsort(by_class) % n_blocks)[units]
@@ -90,6 +90,7 @@ class Metric(ABC):
                 for kept in (np.flatnonzero(blocks != block) for block in range(n_blocks))
             ]
         )
+        # The jackknife's pseudo-values are spread n_blocks - 1 times as widely as these scores.
         return standard_error_of_mean(scores) * (n_blocks - 1)
 
 
@@ -278,9 +279,8 @@ class AreaUnderRoc(RankingMetric):
     label = "AUC"
 
     def of_ranking(self, positives: Floats, negatives: Floats) -> float:
-        return float(
-            negatives @ (positives.cumsum() - positives / 2) / (positives.sum() * negatives.sum())
-        )
+        positives_above = positives.cumsum() - positives / 2
+        return float(negatives @ positives_above / (positives.sum() * negatives.sum()))
 
 
 @dataclass(frozen=True)
@@ -313,17 +313,24 @@ class AveragePrecision(RankingMetric):
         return [self.positive] if n_classes == 2 else list(range(n_classes))
 
     def of_ranking(self, positives: Floats, negatives: Floats) -> float:
-        return float(
-            positives @ (positives.cumsum() / (positives + negatives).cumsum()) / positives.sum()
-        )
+        precisions = positives.cumsum() / (positives + negatives).cumsum()
+        return float(positives @ precisions / positives.sum())
 
 
-MSE, ERROR_RATE = MeanSquaredError(), ErrorRate()
+MSE = MeanSquaredError()
+ERROR_RATE = ErrorRate()
 METRICS: dict[str, Metric] = {
     metric.name: metric
     for metric in (
-        *(MSE, RootMeanSquaredError(), MeanAbsoluteError(), RSquared(), Correlation()),
-        *(LogLoss(), ERROR_RATE, AreaUnderRoc(), AveragePrecision()),
+        MSE,
+        RootMeanSquaredError(),
+        MeanAbsoluteError(),
+        RSquared(),
+        Correlation(),
+        LogLoss(),
+        ERROR_RATE,
+        AreaUnderRoc(),
+        AveragePrecision(),
     )
 }
 

@@ -25,9 +25,14 @@ from riskcurve.tables.equal_rows import MANY_COPIES
 from riskcurve.tables.frames import UnencodedFrame, as_pandas, is_frame
 from riskcurve.tables.targets import has_two_values
 
-_FEWEST_TIMES, _STRETCHES = 3, 10
-# A large table needs fewer folds: only enough to test this many rows, and rows of its rarest class.
-_TESTED_ROWS, _TESTED_OF_A_CLASS = 2000, 200
+# Testing forward needs this many distinct times.
+_FEWEST_TIMES = 3
+# Where every row must be held out once, time is cut into this many stretches.
+_STRETCHES = 10
+# A large table needs fewer folds: only enough to test this many rows,
+_TESTED_ROWS = 2000
+# and this many of its rarest class.
+_TESTED_OF_A_CLASS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,9 +71,8 @@ class Validation:
             )
         if time is not None:
             column = time if isinstance(time, str) else None
-            note = (
-                f"Rows are tested forward in the order {f'of {column!r}' if column else 'given'}."
-            )
+            source = f"of {column!r}" if column else "given"
+            note = f"Rows are tested forward in the order {source}."
             return replace(cls._in_time(table, _times(X, time, len(table)), note), column=column)
         if shuffle is False:
             return cls("time", "Rows are tested forward, in their order.", table.groups)
@@ -111,18 +115,18 @@ class Validation:
 
     @classmethod
     def _found(cls, table: Dataset[Columns], X: Any) -> Self | None:
-        columns, y, frame = table.X, table.y, as_pandas(X) if is_frame(X) else pd.DataFrame()
+        """The scheme that the rows call for: by a date, by copies, or by the order of the file."""
+        numbers, levels, y = table.X.numbers, table.X.codes, table.y
+        frame = as_pandas(X) if is_frame(X) else pd.DataFrame()
         others = (frame.iloc[:, j] for j in np.flatnonzero(~parsing.plain_columns(frame)))
         dates = {c.name: parsing.numbers_of(c, "X") for c in others if parsing.holds_dates(c)}
         for name, days in dates.items():
-            if depends_on_date(y, days) or is_panel_in_time(
-                y, days, columns.numbers, columns.codes
-            ):
+            if depends_on_date(y, days) or is_panel_in_time(y, days, numbers, levels):
                 note = f"Rows that are close in {name!r} are alike, so they are tested forward."
-                # A row with no date can be trained on, but is nobody's future.
+                # A row with no date goes first, so that it is trained on and never tested.
                 found = cls._in_time(table, np.nan_to_num(days, nan=-np.inf), note)
                 return replace(found, column=str(name), is_found=True)
-        if (codes := near_copies(columns.numbers, columns.codes, y)) is not None:
+        if (codes := near_copies(numbers, levels, y)) is not None:
             n_distinct = int(codes.max()) + 1
             note = (
                 f"Only {n_distinct:,} of the {len(y):,} rows are distinct, so copies and "
@@ -130,14 +134,12 @@ class Validation:
             )
             if n_distinct < (1 - MANY_COPIES) * len(y):
                 return cls("groups", note, codes, is_found=True)
-        if follows_file_order(columns.numbers, columns.codes, y):
+        if follows_file_order(numbers, levels, y):
             note = "Each row resembles the last, as in a time series, so rows are tested forward."
             return cls("time", note, is_found=True)
-        return (
-            None
-            if codes is None
-            else cls("rows", "Rows are held out at random, each with any copies.", codes)
-        )
+        if codes is None:
+            return None
+        return cls("rows", "Rows are held out at random, each with any copies.", codes)
 
     @classmethod
     def _in_time(cls, table: Dataset[Columns], times: Any, note: str) -> Self:
@@ -146,11 +148,10 @@ class Validation:
             raise ValueError(
                 f"Testing forward needs {_FEWEST_TIMES} different times, not {len(distinct)}."
             )
-        # The rows of one moment are not each other's past.
+        # Rows with the same time form a group, so that none of them is trained on to test another.
         has_ties = table.groups is None and len(distinct) < len(times)
-        return cls(
-            "time", note, moments if has_ties else table.groups, np.argsort(moments, kind="stable")
-        )
+        groups = moments if has_ties else table.groups
+        return cls("time", note, groups, np.argsort(moments, kind="stable"))
 
 
 def validation_folds(
@@ -208,11 +209,10 @@ def _times(X: Any, time: Any, n_rows: int) -> Floats:
     is_ordered = isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered
     if parsing.holds_levels(column) and not is_ordered:
         raise ValueError("time holds text, whose order is unclear. Give dates or numbers.")
-    times = (
-        column.cat.codes.where(column.notna()).to_numpy(float)
-        if is_ordered
-        else parsing.numbers_of(column, "time")
-    )
+    if is_ordered:
+        times = column.cat.codes.where(column.notna()).to_numpy(float)
+    else:
+        times = parsing.numbers_of(column, "time")
     if np.isnan(times).any():
         raise ValueError(
             f"time is missing at row {np.isnan(times).argmax()} (counting from 0): leave it out."

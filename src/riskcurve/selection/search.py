@@ -24,7 +24,7 @@ _ROUNDING = 1e-6
 # Between penalties that are closer than this ratio, there is nothing to gain.
 _FINE_RATIO = 2.0
 # A minimum between two points is placed on a lattice, so that rounding errors seldom move it.
-_PARTS_OF_A_STEP = 16
+PARTS_OF_A_STEP = 16
 
 
 def search_grid(validate: Validate, grid: Floats) -> ValidationCurve:
@@ -33,12 +33,16 @@ def search_grid(validate: Validate, grid: Floats) -> ValidationCurve:
     The grid has one column, or one for each column of the errors.
     """
     curve = validate(grid)
-    best, grid = curve.error.argmin(axis=0), np.broadcast_to(grid, curve.error.shape)
-    centre, columns = np.minimum(np.maximum(best, 4), len(grid) - 4), np.arange(len(best))
+    grid = np.broadcast_to(grid, curve.error.shape)
+    best = curve.error.argmin(axis=0)
+    columns = np.arange(len(best))
+    # The window stays inside the grid, and off its first point, which is zero.
+    centre = np.minimum(np.maximum(best, 4), len(grid) - 4)
     window = curve.error[centre + _WINDOW[:, None], columns]
     is_near = np.abs(centre + _OFFSETS[:, None] - np.maximum(best, 1)) < 1
     offset = _OFFSETS[np.where(is_near, _INTERPOLATION @ window, np.inf).argmin(axis=0)]
-    return curve.joined(validate((grid[centre, columns] * (grid[2] / grid[1]) ** offset)[None]))
+    refined = grid[centre, columns] * (grid[2] / grid[1]) ** offset
+    return curve.joined(validate(refined[None]))
 
 
 def search_locally(validate: Validate, grid: Floats, limits: SearchLimits) -> ValidationCurve:
@@ -50,9 +54,8 @@ def search_locally(validate: Validate, grid: Floats, limits: SearchLimits) -> Va
     curve = validate(grid[[start], None])
     for value in grid[:start][::-1]:
         curve = curve.joined(validate(np.array([[value]])))
-        if value <= limits.floor * (1 + _ROUNDING) and not _still_falls(
-            curve.values, curve.error, limits
-        ):
+        has_reached_floor = value <= limits.floor * (1 + _ROUNDING)
+        if has_reached_floor and not _still_falls(curve.values, curve.error, limits):
             break
     for value in grid[start + 1 :]:
         if (curve.error[-1] > curve.error.min(axis=0) + limits.negligible_gain).all():
@@ -70,24 +73,17 @@ def _interpolated_choice(errors: Floats, negligible_gain: float) -> float:
     """The last place, between even points, at which the error is as good as its least."""
     close = np.flatnonzero(errors <= errors.min() + negligible_gain)
     near = np.arange(max(int(errors.argmin()) - 1, 0), min(int(close[-1]) + 2, len(errors)))
-    places = (
-        np.arange(near[0] * _PARTS_OF_A_STEP, near[-1] * _PARTS_OF_A_STEP + 1) / _PARTS_OF_A_STEP
-    )
+    places = np.arange(near[0] * PARTS_OF_A_STEP, near[-1] * PARTS_OF_A_STEP + 1) / PARTS_OF_A_STEP
     between = interpolate.CubicSpline(near, errors[near])(places)
     # It aims short of the allowance, so that the error of interpolation does not take it past.
     return float(places[between <= between.min() + 0.7 * negligible_gain][-1])
 
 
-def parabola_minimum(errors: Floats) -> float:
-    """Where a parabola through three even points is least, within half a step of the middle."""
-    before, middle, after = errors
-    curvature = before - 2 * middle + after
-    offset = (before - after) / (2 * curvature) if curvature > 0 else 0.0
-    return round(min(max(offset, -0.5), 0.5) * _PARTS_OF_A_STEP) / _PARTS_OF_A_STEP
-
-
 def _still_falls(values: Floats, errors: Floats, limits: SearchLimits) -> bool:
-    """Whether any error fell much at the last step, or more than at the one before."""
+    """Whether any error is still falling at the weakest penalty so far.
+
+    Over the last factor of four, it must have fallen by much, or by more than over the one before.
+    """
     stride = int(values[:, 0].searchsorted(4 * values[0, 0]))
     is_falling = errors[0] < errors[1]
     if stride == len(values):

@@ -32,11 +32,12 @@ def default_folds(
     """
     groups = np.arange(len(data)) if data.groups is None else data.groups
     _, first_rows, codes = np.unique(groups, return_index=True, return_inverse=True)
+    n_groups = len(first_rows)
     # In time order the first block has no past to train on, so one more block is needed.
-    n_blocks = min(count + data.ordered, len(first_rows))
+    first_tested = 1 if data.ordered else 0
+    n_blocks = min(first_tested + count, n_groups)
     if n_blocks < 2:
         return []
-    n_groups = len(first_rows)
     places = np.argsort(np.argsort(first_rows)) if data.ordered else rng.permutation(n_groups)
     block = (places * n_blocks // n_groups)[codes]
     if stratify and not data.ordered:
@@ -44,7 +45,7 @@ def default_folds(
         block = (np.argsort(by_class) % n_blocks)[codes]
     return [
         (np.flatnonzero(block < k if data.ordered else block != k), np.flatnonzero(block == k))
-        for k in range(data.ordered, n_blocks)
+        for k in range(first_tested, n_blocks)
     ]
 
 
@@ -133,9 +134,9 @@ class RandomSplits(Splits):
         sizes = np.bincount(self.groups)
         order = np.roll(self._group_order(cycle), -(turn * len(sizes) // self.cycle))
         n_tested = max(1, np.searchsorted(sizes[order].cumsum(), self.n_test, side="right"))
-        is_tested = np.zeros(len(sizes), bool)
-        is_tested[order[:n_tested]] = True
-        is_tested = is_tested[self.groups]
+        is_tested_group = np.zeros(len(sizes), bool)
+        is_tested_group[order[:n_tested]] = True
+        is_tested = is_tested_group[self.groups]
         pool = _shuffled(np.flatnonzero(~is_tested), self.classes, rng)
         if self.whole_groups:
             pool = _group_by_group(pool, self.groups, rng)
@@ -162,7 +163,9 @@ class RandomSplits(Splits):
             return order
         strata = _strata(self.groups, self.classes)[order]
         rank, size = _rank_within_class(strata)
-        return order[np.argsort((rank + rng.random(int(self.classes.max()) + 1)[strata]) / size)]
+        # Systematic sampling: each class is spaced evenly from 0 to 1, from a random start.
+        starts = rng.random(int(self.classes.max()) + 1)
+        return order[np.argsort((rank + starts[strata]) / size)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,12 +177,9 @@ class FixedTest(Splits):
     shuffle: bool
 
     def draw(self, index: int, rng: np.random.Generator) -> tuple[Rows, Rows]:
-        pool = (
-            _shuffled(np.arange(self.n_pool), self.classes, rng)
-            if self.shuffle
-            else slice(self.n_pool)
-        )
-        return pool, self.test
+        if not self.shuffle:
+            return slice(self.n_pool), self.test
+        return _shuffled(np.arange(self.n_pool), self.classes, rng), self.test
 
     @property
     def test_groups(self) -> Ints:
@@ -192,7 +192,7 @@ class FixedTest(Splits):
 
     def overlap(self, n: Ints) -> tuple[Floats, Floats]:
         between = _odds(np.minimum(n, self.n_pool - n), self.n_pool)
-        return self.shuffle * between, np.ones(len(n))
+        return between if self.shuffle else np.zeros(len(n)), np.ones(len(n))
 
 
 def given_test(data: Dataset[Any], n_test: int, *, shuffle: bool) -> Splits:
@@ -254,7 +254,10 @@ def _group_by_group(rows: Ints, groups: Ints, rng: np.random.Generator) -> Ints:
 
 
 def _strata(groups: Ints, classes: Ints) -> Ints:
-    """Each group's rarest class, which a split could lack, as its rank by rarity."""
+    """Each group's stratum: its rarest class, which a split is the likeliest to lack.
+
+    The strata are numbered from the rarest class to the commonest.
+    """
     rarity = np.argsort(np.argsort(np.bincount(classes), kind="stable"))
     strata = np.full(int(groups.max()) + 1, len(rarity) - 1)
     np.minimum.at(strata, groups, rarity[classes])

@@ -26,36 +26,25 @@ class TiledValidator(Validator):
             self._parts = [path.held_out(train, test) for train, test in cv]
 
     def validate(self, values: Floats, *, per_target: bool = False) -> ValidationCurve:
-        xp, y = self._xp, self._path.y
         squared_units = np.square(self._path.units)
         unit = squared_units if per_target else squared_units.max(keepdims=True)
-        shares = placed_like(without_tiny(squared_units / unit / len(squared_units)), y)
         sums = LossSums((len(values), len(unit)))
         for part in self._parts:
             weights = self.weights[part.rows]
-            row_shares = placed_like(weights / weights.sum(), y)
-            # Means over the rows, of the losses and their squares; or each row's mean over targets.
-            shape = (2, len(values), len(unit)) if per_target else (len(weights), len(values))
-            found = xp.zeros(shape, dtype=y.dtype, device=y.device)
-            with np.errstate(over="ignore", invalid="ignore"):
-                for rows, targets, tile in self._tiles(part, values):
-                    tile *= tile
-                    if not per_target:
-                        found[rows, :] += tile @ shares[targets]
-                        continue
-                    flat = xp.reshape(tile, (tile.shape[0], -1))
-                    found[0, :, targets] += xp.reshape(row_shares[rows] @ flat, tile.shape[1:])
-                    if not self._has_folds:
-                        flat *= flat
-                        found[1, :, targets] += xp.reshape(row_shares[rows] @ flat, tile.shape[1:])
-            found = np.nan_to_num(to_host(found), nan=np.inf).astype(np.float64)
-            if per_target and not self._has_folds:
-                sums.add_means(found[0], found[1], weights)
-            elif self._has_folds:
-                mean = found[0] if per_target else (weights @ found / weights.sum())[:, None]
-                sums.add(slice(None), mean[None], weights.sum(keepdims=True))
+            # The independent units are the folds if there are any, and otherwise the rows.
+            if per_target:
+                mean, mean_square = self._moments_by_target(part, values, weights)
+                if self._has_folds:
+                    sums.add(slice(None), mean[None], weights.sum(keepdims=True))
+                else:
+                    sums.add_means(mean, mean_square, weights)
             else:
-                sums.add(slice(None), found[..., None], weights)
+                losses = self._losses_by_row(part, values, squared_units / unit)
+                if self._has_folds:
+                    mean = weights @ losses / weights.sum()
+                    sums.add(slice(None), mean[None, :, None], weights.sum(keepdims=True))
+                else:
+                    sums.add(slice(None), losses[..., None], weights)
         return sums.curve(values, unit)
 
     def predictions(self, values: Floats) -> Any:
@@ -78,6 +67,35 @@ class TiledValidator(Validator):
         total += y
         return total
 
+    def _losses_by_row(self, part: HeldOutResiduals, values: Floats, scales: Floats) -> Floats:
+        """By row and fit, the mean over the targets of the squared residuals times `scales`."""
+        y = self._path.y
+        shares = placed_like(without_tiny(scales / len(scales)), y)
+        losses = self._xp.zeros((len(part.rows), len(values)), dtype=y.dtype, device=y.device)
+        with np.errstate(over="ignore", invalid="ignore"):
+            for rows, targets, tile in self._tiles(part, values):
+                tile *= tile
+                losses[rows, :] += tile @ shares[targets]
+        return _collected(losses)
+
+    def _moments_by_target(self, part: HeldOutResiduals, values: Floats, weights: Floats) -> Floats:
+        """By fit and target, the mean loss over the rows, and the mean of its square.
+
+        Folds do not need the second, which is then left at zero.
+        """
+        xp, y = self._xp, self._path.y
+        shares = placed_like(weights / weights.sum(), y)
+        moments = xp.zeros((2, len(values), y.shape[1]), dtype=y.dtype, device=y.device)
+        with np.errstate(over="ignore", invalid="ignore"):
+            for rows, targets, tile in self._tiles(part, values):
+                tile *= tile
+                flat = xp.reshape(tile, (tile.shape[0], -1))
+                moments[0, :, targets] += xp.reshape(shares[rows] @ flat, tile.shape[1:])
+                if not self._has_folds:
+                    flat *= flat
+                    moments[1, :, targets] += xp.reshape(shares[rows] @ flat, tile.shape[1:])
+        return _collected(moments)
+
     def _tiles(self, part: HeldOutResiduals, values: Floats) -> Iterator[tuple[slice, slice, Any]]:
         """Residuals by row, fit and target, each tile with its rows and its targets."""
         y = self._path.y
@@ -99,3 +117,8 @@ class TiledValidator(Validator):
             tile *= scales
             tile += base_scales * part.base[:, targets]
             yield slice(None), targets, tile[:, None, :]
+
+
+def _collected(losses: Any) -> Floats:
+    """Losses on the host in double precision. Any that overflowed are infinite."""
+    return np.nan_to_num(to_host(losses), nan=np.inf).astype(np.float64)

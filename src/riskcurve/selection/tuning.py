@@ -25,15 +25,17 @@ Scheme: TypeAlias = Literal["loo", "gcv"] | list[Fold]
 Rule: TypeAlias = Literal["min", "one_se"]
 Fitted = TypeVar("Fitted", bound=FittedPath)
 
-# Twice the variance needs no evidence, and a chi-square of 16, which luck gives once in 15,000
-# times, is enough for any. The slope between was chosen on synthetic tables and five public ones;
-# benchmarks/estimators.py scores it on six others.
+# A fit whose coefficients have up to this many times the variance of a rival's needs no evidence.
 _FREE_INFLATION = 2.0
+# Beyond that it needs this much chi-square for each unit of the log of the ratio. The slope was
+# chosen on synthetic tables and five public ones; benchmarks/estimators.py scores it on six others.
 _EVIDENCE_PER_LOG = 3.0
+# This chi-square, which luck gives once in 15,000 times, is enough for any ratio.
 _CLEAR_EVIDENCE = 16.0
-# A weak penalty must beat those that are `_FAR_STRONGER` times its size. A rival whose error is
-# `_HOPELESS` times its own is not looked at.
-_FAR_STRONGER, _HOPELESS = 100, 2.0
+# A model that can follow single rows must beat the penalties that are this many times stronger,
+_FAR_STRONGER = 100
+# unless their error is this many times its own.
+_HOPELESS = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,14 +122,18 @@ def tune(
     else:
         curve, negligible_gain = search_locally(validate, values, limits), limits.negligible_gain
     fit = TunedFit(path, validator, curve, choose(path, curve, rule, negligible_gain))
-    is_guarded = learner.is_tuned and path.bends_to_single_rows and not per_target
-    return _steadied(fit) if is_guarded else fit
+    if learner.is_tuned and path.bends_to_single_rows and not per_target:
+        return _guarded_against_outliers(fit)
+    return fit
 
 
 def choose(
     path: FittedPath, curve: ValidationCurve, rule: Rule = "min", negligible_gain: float = 0.0
 ) -> ValidationCurve:
-    """The point of a path's validation curve that the rule takes, among those with evidence."""
+    """The point of a path's validation curve that the rule takes.
+
+    A search by ``"auto"`` first rules out the fits that `errors_with_evidence` does.
+    """
     errors, least = curve.error, curve.at(curve.error.argmin(axis=0))
     of_least = path.sensitivity(least.values) if path.learner.is_tuned else None
     if of_least is not None and of_least.inflation.max() > _FREE_INFLATION:
@@ -143,7 +149,7 @@ def choose(
 
 
 def errors_with_evidence(errors: Floats, sensitivity: Sensitivity, loss: MeanLoss) -> Floats:
-    """The errors, but infinite for a fit that does not beat all much steadier ones beyond luck.
+    """The errors, set to infinity for a fit whose gain over a much less variable one may be luck.
 
     The least held-out error can be a fluke in two ways. A direction that is only rounding noise
     lowers it in one table out of five, with enormous coefficients. And a fit that nearly
@@ -162,7 +168,7 @@ def errors_with_evidence(errors: Floats, sensitivity: Sensitivity, loss: MeanLos
     return np.where(((needed <= 0) | (shown >= needed)).all(axis=1), errors, np.inf)
 
 
-def _steadied(fit: TunedFit[Fitted]) -> TunedFit[Fitted]:
+def _guarded_against_outliers(fit: TunedFit[Fitted]) -> TunedFit[Fitted]:
     """The fit at a far stronger penalty, if the weak one's gain over it rests on a few rows.
 
     That is so if the gain is below its own standard error. Two outlying rows that happen to predict
@@ -173,13 +179,14 @@ def _steadied(fit: TunedFit[Fitted]) -> TunedFit[Fitted]:
     if not errors.min() < _HOPELESS * fit.chosen.error.item():
         return fit
     rival = replace(fit, chosen=fit.curve.at(errors.argmin(axis=0, keepdims=True)))
-    gains, data = rival.losses - fit.losses, fit.path.data
-    tested = data.with_features(None, np.flatnonzero(is_tested := ~np.isnan(gains)))
+    gains = rival.losses - fit.losses
+    is_tested = ~np.isnan(gains)
+    tested = fit.path.data.with_features(None, np.flatnonzero(is_tested))
     if (tested.n_groups or len(tested)) < 2:
         return fit
     gain = np.average(gains[is_tested], weights=tested.weights)
-    doubt = standard_error_of_mean(gains[is_tested], tested.groups, tested.weights)
-    return _steadied(rival) if gain < doubt else fit
+    stderr = standard_error_of_mean(gains[is_tested], tested.groups, tested.weights)
+    return _guarded_against_outliers(rival) if gain < stderr else fit
 
 
 def _validator(path: FittedPath, cv: Any) -> Validator | None:

@@ -1,7 +1,6 @@
 """Held-out errors of a learner at many values of its parameter."""
 
 from abc import ABC, abstractmethod
-from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -75,7 +74,7 @@ class LossSums:
         """The mean losses and their standard errors, given the unit that the losses were in."""
         error = self._sums / self._weight
         variance = np.maximum(self._squares / self._weight - np.square(error), 0)
-        freedom = self._weight**2 / self._square_weight - 1
+        freedom = self._weight**2 / self._square_weight - 1  # Kish's effective count, less one
         stderr = np.sqrt(variance / np.where(freedom > 1e-9, freedom, np.nan))
         return ValidationCurve(values, error * unit, stderr * unit)
 
@@ -139,7 +138,8 @@ class ResidualValidator(Validator):
 
     def predictions(self, values: Floats) -> Floats:
         if self._last_predictions is None or self._last_predictions[0] != values.tobytes():
-            deque(self._remembered(values), maxlen=0)
+            for _ in self._remembered(values):  # going through the blocks keeps the predictions
+                pass
         assert self._last_predictions is not None
         return self._last_predictions[1]
 
