@@ -35,8 +35,10 @@ _METHODS: dict[Response, tuple[str, ...]] = {
     "margins": ("decision_function", "predict_proba", "predict"),
     "probabilities": ("predict_proba",),
 }
-# The trial fit takes up to this many rows at random, and this many to show a column's levels.
-_TRIAL_ROWS, _TRIAL_LEVELS = 200, 300
+# The trial fit takes up to this many rows at random,
+_TRIAL_ROWS = 200
+# and up to this many more for each text column, to show its levels.
+_TRIAL_LEVELS = 300
 # The cells of X from which boosting is faster on two threads than on one.
 _CELLS_FOR_THREADS = 300_000
 
@@ -102,6 +104,8 @@ class SklearnLearner(Learner):
         rows = _trial_rows(frame, data, min(n, _TRIAL_ROWS))
         sample = frame.iloc[rows]
         as_words = _with_levels_as_words(sample)
+        # Each attempt is a form of the table, and a sample in that form. A frame that is not of
+        # pandas is first tried as it is.
         attempts = [(UnencodedFrame(frame), as_words)]
         if frame is not data.X.native and as_words is sample:
             attempts.insert(0, (data.X, data.X[rows].native))
@@ -114,7 +118,8 @@ class SklearnLearner(Learner):
                     path.predictor(UnencodedFrame(tested))
                 return whole
             except Exception as error:  # estimators refuse a frame with errors of any type
-                reason = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+                first_line = str(error).strip().partition("\n")[0]
+                reason = f"{type(error).__name__}: {first_line}"
         picks_columns = any(isinstance(part, ColumnTransformer) for part in _parts(self.estimator))
         if picks_columns and any(parsing.holds_levels(column) for _, column in frame.items()):
             raise ValueError(

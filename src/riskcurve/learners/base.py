@@ -7,6 +7,7 @@ default, and is overridden by learners that have a faster or more exact route.
 from __future__ import annotations
 
 import math
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, fields, replace
@@ -30,6 +31,7 @@ Blocks: TypeAlias = Iterator[tuple[Rows, slice, Floats]]
 """Some rows, some fits, and their residuals by row, fit and target."""
 
 MAX_COUNT = 2.0**63  # a curve holds counts as 64-bit integers
+# A search by "auto" validates about this many ridge penalties at most.
 _MAX_PENALTIES = 40
 
 
@@ -85,7 +87,7 @@ class Learner(ABC):
     depends_on_scale: ClassVar[bool] = False
     """Whether the columns' units change the fit, so that the commands should standardise them."""
     can_be_calibrated: ClassVar[bool] = False
-    """Whether a study turns its scores for classes into probabilities, by held-out predictions."""
+    """Whether a comparison of models calibrates its scores for classes into probabilities."""
     keeps_training_rows: ClassVar[bool] = False
     """Whether a fitted model holds rows of X, and so may be as large as the table."""
     may_take_frames: ClassVar[bool] = False
@@ -387,6 +389,13 @@ def as_learner(given: object) -> Learner:
     from riskcurve.learners.adapter import SklearnLearner  # scikit-learn is slow to import
 
     return SklearnLearner.of(given)
+
+
+def warn_of_no_convergence(message: str) -> None:
+    """Give scikit-learn's ``ConvergenceWarning``."""
+    from sklearn.exceptions import ConvergenceWarning  # slow to import
+
+    warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
 
 def log_grid(low: float, high: float, *, per_decade: float = 10, whole: bool = False) -> Floats:

@@ -29,5 +29,9 @@ def edge_notes(edges: ArrayLike | None, parameter: str | None) -> Iterator[str]:
     found = np.asarray([] if edges is None else edges)
     for side, words in sides.items():
         if count := np.count_nonzero(found == side):
-            where = f" This is so at {count} of {found.size} sizes, marked in the field 'at_edge'."
-            yield f"The best {parameter} is at the {words}.{where if found.size > 1 else ''}"
+            note = f"The best {parameter} is at the {words}."
+            if found.size > 1:
+                note += (
+                    f" This is so at {count} of {found.size} sizes, marked in the field 'at_edge'."
+                )
+            yield note

@@ -25,12 +25,17 @@ from riskcurve.linalg.leave_one_out import RidgeLeaveOneOut
 from riskcurve.linalg.svd import Svd, leading_modes, thin_svd
 from riskcurve.tables.dataset import Dataset
 
-# Candidate values reach the modes whose eigenvalue is this many times below the largest. The
-# second ratio is for columns in very different units.
-_USUAL_RATIO, _LARGEST_RATIO = 1e10, 1e26
-_FEW_SPARE_ROWS, _CENTRED = 10, 1e-3
+# Candidate values reach the modes whose eigenvalue is this many times below the largest.
+_USUAL_RATIO = 1e10
+# A coarser grid goes on to this ratio, for columns in very different units.
+_LARGEST_RATIO = 1e26
+# Centring beforehand misleads leave-one-out if fewer rows than this are left beyond the rank.
+_FEW_SPARE_ROWS = 10
+# A column counts as centred if its squared mean is below this share of what chance would leave.
+_CENTRED = 1e-3
 # PCR finds only the modes that it keeps, if there are this many and it keeps at most this share.
-_MANY_MODES, _SHARE_OF_MODES = 200, 0.05
+_MANY_MODES = 200
+_SHARE_OF_MODES = 0.05
 # A Gaussian matrix has a singular value this far past its bulk less than once in 1e13 draws.
 EDGE_MARGIN = 8.0
 
@@ -76,9 +81,8 @@ class Ridge(Filter):
         return eigenvalues / total, values / total
 
     def candidates(self, top: float, n: float, d: int, least: float | None = None) -> Floats:
-        return np.union1d(
-            log_grid(top / _USUAL_RATIO, 1e4 * top), top / _further_ratios(top, least)
-        )
+        usual = log_grid(top / _USUAL_RATIO, 1e4 * top)
+        return np.union1d(usual, top / _further_ratios(top, least))
 
     @property
     def is_smooth(self) -> bool:
@@ -189,7 +193,8 @@ class GradientDescent(Filter, GradientMethod):
         return gain, rest
 
     def candidates(self, top: float, n: float, d: int, least: float | None = None) -> Floats:
-        slowdown = n / top / (self.step_size or n / top)
+        default_step = n / top
+        slowdown = default_step / (self.step_size or default_step)
         usual = log_grid(1, max(_USUAL_RATIO * slowdown, 2), whole=True)
         steps = np.union1d(usual, np.round(_further_ratios(top, least) * slowdown))
         return steps[steps < MAX_COUNT]

@@ -1,6 +1,5 @@
 """Ridge on a sparse X that is too large to decompose, in memory that is linear in its entries."""
 
-import warnings
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -9,19 +8,32 @@ import numpy as np
 
 from riskcurve._memory import require_memory
 from riskcurve._types import Floats, Ints
-from riskcurve.learners.base import FitOptions, FittedPath, Predictor, Response, SearchLimits
+from riskcurve.learners.base import (
+    FitOptions,
+    FittedPath,
+    Predictor,
+    Response,
+    SearchLimits,
+    warn_of_no_convergence,
+)
 from riskcurve.learners.filters import Ridge
-from riskcurve.learners.sensitivity import Spectrum, typical_square
+from riskcurve.learners.screening import MarginalFits, typical_square
 from riskcurve.linalg.design import Design
 from riskcurve.linalg.fixed_effects import FixedEffects
 from riskcurve.linalg.krylov import MAX_STEPS, ShiftedSolver
 from riskcurve.tables.dataset import Dataset
 
-# The shares of the objective that a fit may leave: to be validated, and to be the answer.
-_ROUGH, _CLOSE = 1e-5, 1e-13
-_PER_DECADE, _MOST_DECADES = 4, 30
-# Up to so many columns may dwarf the others, and every penalty, by this factor in squared length.
-_MOST_HUGE_COLUMNS, _HUGE = 100, 1e7
+# The share of the objective that a fit may leave unminimised, if it is only to be validated.
+_ROUGH = 1e-5
+# The same for the fit that is the answer.
+_CLOSE = 1e-13
+# The grid of penalties has this many in each factor of ten, over at most so many such factors.
+_PER_DECADE = 4
+_MOST_DECADES = 30
+# A column is huge if its squared length is this many times that of all shorter ones together, and
+# of every penalty.
+_HUGE = 1e7
+_MOST_HUGE_COLUMNS = 100
 
 
 class IterativeRidgePath(FittedPath):
@@ -38,10 +50,10 @@ class IterativeRidgePath(FittedPath):
             "the entries of X": 12 * data.X.nnz,
             f"the number of targets ({n_targets:,})": (30 * d + 200 * n) * n_targets,
         })  # fmt: skip
-        self._unpenalized = unpenalized = np.union1d(
-            unpenalized, _huge_columns(learner, data, options)
+        self._unpenalized = np.union1d(unpenalized, _huge_columns(learner, data, options))
+        self._effects = FixedEffects(
+            data.X, self._unpenalized, options.intercept, data.weights, None
         )
-        self._effects = FixedEffects(data.X, unpenalized, options.intercept, data.weights, None)
         self.design = self._effects.design
         self._y_reduced, self._y_mean = self.design.centering.reduce(data.y)
         # The square of a residual must not overflow.
@@ -52,13 +64,13 @@ class IterativeRidgePath(FittedPath):
         return False
 
     def candidates(self) -> Floats:
-        squares = self._spectrum.squares
+        squares = self._marginal_fits.squares
         strongest = 10 * (squares.sum() or 1.0)
         decades = min(np.log10(strongest / squares.min(initial=strongest)) + 4, _MOST_DECADES)
         return strongest * 10.0 ** (np.arange(-round(decades * _PER_DECADE), 1) / _PER_DECADE)
 
     def search_limits(self) -> SearchLimits:
-        start, floor = self._spectrum.likely_penalties(self.candidates())
+        start, floor = self._marginal_fits.likely_penalties(self.candidates())
         mean_weight = self.design.centering.total / len(self.data)
         return SearchLimits(start, min(floor, typical_square(self.data.X) * mean_weight))
 
@@ -71,9 +83,8 @@ class IterativeRidgePath(FittedPath):
 
     def fold_predictor(self, data: Dataset[Any], train: Ints, test: Ints) -> Predictor:
         fold = IterativeRidgePath(self.learner, data.take(train), self.options, self._unpenalized)
-        return fold._rough_predictor(
-            data.X[test], self.candidates() if self.learner.is_tuned else self.learner.values
-        )
+        alphas = self.candidates() if self.learner.is_tuned else self.learner.values
+        return fold._rough_predictor(data.X[test], alphas)
 
     def coefficients(self, values: Floats) -> tuple[Floats, Floats]:
         """The coefficients of one fit, with a column for each target, and its intercepts."""
@@ -112,8 +123,8 @@ class IterativeRidgePath(FittedPath):
         )
 
     @cached_property
-    def _spectrum(self) -> Spectrum:
-        return Spectrum.of_columns(self.design, self._y_reduced / self._y_unit)
+    def _marginal_fits(self) -> MarginalFits:
+        return MarginalFits.of_columns(self.design, self._y_reduced / self._y_unit)
 
 
 def _huge_columns(learner: Ridge, data: Dataset[Any], options: FitOptions) -> Ints:
@@ -124,9 +135,8 @@ def _huge_columns(learner: Ridge, data: Dataset[Any], options: FitOptions) -> In
     """
     squares = Design.of(data.X, options.intercept, data.weights).squares
     order = np.argsort(squares, kind="stable")
-    below = np.maximum(
-        np.cumsum(np.append(0, squares[order[:-1]])), np.nan_to_num(learner.values.max())
-    )
+    of_shorter_columns = np.cumsum(np.append(0, squares[order[:-1]]))
+    below = np.maximum(of_shorter_columns, np.nan_to_num(learner.values.max()))
     places = np.flatnonzero((squares[order] > _HUGE * below) & (below > 0))
     places = places[places >= max(len(order) - _MOST_HUGE_COLUMNS, len(order) / 2)]
     return order[places[0] :] if len(places) else places
@@ -135,12 +145,8 @@ def _huge_columns(learner: Ridge, data: Dataset[Any], options: FitOptions) -> In
 def _solution(solver: ShiftedSolver, place: int) -> Floats:
     solution = solver.solution(place)
     if solver.n_steps == MAX_STEPS:
-        from sklearn.exceptions import ConvergenceWarning  # slow to import
-
-        warnings.warn(
+        warn_of_no_convergence(
             f"Ridge did not converge in {MAX_STEPS:,} steps. Put the columns on one scale, for "
-            "example with MaxAbsScaler, or leave out the weakest alphas.",
-            ConvergenceWarning,
-            stacklevel=2,
+            "example with MaxAbsScaler, or leave out the weakest alphas."
         )
     return solution

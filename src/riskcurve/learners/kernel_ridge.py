@@ -38,13 +38,20 @@ from riskcurve.linalg.svd import thin_svd
 from riskcurve.tables.dataset import Dataset
 from riskcurve.tables.equal_rows import MANY_COPIES, copies, will_recur
 
-# An exact fit to this many rows takes about a gigabyte. Beyond it, so many landmarks stand in.
-MAX_EXACT_ROWS, DEFAULT_LANDMARKS = 6000, 2000
+# An exact fit to this many rows takes about a gigabyte.
+MAX_EXACT_ROWS = 6000
+# A fit to more rows is approximated through this many landmarks.
+DEFAULT_LANDMARKS = 2000
 # The weakest penalty of a search, in units of the errors in the kernel's eigenvalues.
 _LEAST_PENALTY = 30
 # One decomposition costs about as much as this many Cholesky factorisations with their solves.
 _FACTORS_PER_DECOMPOSITION = 6
-_ROWS_FOR_DISTANCES, _MOST_NEIGHBOURS = 50, 20_000
+# The usual distance between neighbours is judged on about this many rows,
+_ROWS_FOR_DISTANCES = 50
+# whose neighbours are sought among about this many.
+_MOST_NEIGHBOURS = 20_000
+# Copies are recognised by their kernel with this many rows, if the kernel is the user's own.
+_ROWS_FOR_COPIES = 50
 
 
 @dataclass(frozen=True)
@@ -84,9 +91,8 @@ class KernelRidge(Learner):
     def __post_init__(self) -> None:
         super().__post_init__()
         kernel, bandwidth = self.kernel, self.bandwidth
-        if not callable(kernel) and not (
-            isinstance(kernel, str) and kernel in get_args(KernelName)
-        ):
+        is_named = isinstance(kernel, str) and kernel in get_args(KernelName)
+        if not (is_named or callable(kernel)):
             raise ValueError(
                 f"kernel must be 'gaussian', 'laplace' or 'polynomial' (or for TunedKernelRidge, "
                 f"'precomputed'), not {kernel!r}."
@@ -114,12 +120,13 @@ class KernelRidge(Learner):
         least = typical / 4
         if self.kernel != "polynomial":  # from well below the distance between neighbours
             among = dense(data.X[:: max(len(data) // _MOST_NEIGHBOURS, 1)])
-            squares = squared_distances(
-                among[:: max(len(among) // _ROWS_FOR_DISTANCES, 1)], among, typical
-            )
+            probes = among[:: max(len(among) // _ROWS_FOR_DISTANCES, 1)]
+            squares = squared_distances(probes, among, typical)  # in units of `typical`
             nearest = np.where(squares > 0, squares, 1.0).min(axis=1)
             least = typical * max(np.sqrt(np.median(nearest)), 1e-6) / 4
-        return typical * 2.0 ** np.arange(min(np.floor(np.log2(least / typical)), -2), 5)
+        # The range reaches from a quarter of the typical bandwidth, or less, to 16 times it.
+        first_power = min(np.floor(np.log2(least / typical)), -2)
+        return typical * 2.0 ** np.arange(first_power, 5)
 
     def with_bandwidth(self, bandwidth: float) -> Self:
         return replace(self, bandwidth=bandwidth)
@@ -175,25 +182,22 @@ class KernelRidge(Learner):
         if failed or (np.square(R.diagonal()) < 1e-9 * diagonal).any():
             return
         between = kernel(X, train.X)
-        offset = train.y[0] * intercept  # taken out first, so that a large mean costs no digits
-        ones, whitened = np.hsplit(
-            solve_upper(
-                R, np.hstack([np.ones((len(train), 1)), train.y - offset]), transposed=True
-            ),
-            [1],
-        )
-        intercepts = (
-            intercept * (np.cumsum(ones * whitened, axis=0) / np.cumsum(ones**2, axis=0))[n - 1]
-        )
+        # A row's target is taken out first, so that a large mean costs no digits.
+        offset = train.y[0] if intercept else np.zeros(train.y.shape[1])
+        ones_and_targets = np.hstack([np.ones((len(train), 1)), train.y - offset])
+        ones, whitened = np.hsplit(solve_upper(R, ones_and_targets, transposed=True), [1])
+        intercepts = np.zeros((len(n), train.y.shape[1]))
+        if intercept:  # by generalised least squares on the first n rows
+            intercepts = (np.cumsum(ones * whitened, axis=0) / np.cumsum(ones**2, axis=0))[n - 1]
         for part in chunks(len(n), (len(train) + len(X)) * train.y.shape[1], cells=2**21):
             is_used = np.arange(len(train)) < n[part, None]
             right_sides = (whitened - ones * intercepts[part, None]) * is_used[..., None]
             duals = solve_upper(R, right_sides.swapaxes(0, 1).reshape(len(train), -1))
-            on_train, on_test = (
+            residuals, on_test = (
                 values.reshape(len(values), len(is_used), -1).swapaxes(0, 1)
                 for values in (duals * penalties[:, None], matmul(between, duals))
             )
-            yield train.y - on_train, on_test + (intercepts[part, None] + offset)
+            yield train.y - residuals, on_test + (intercepts[part, None] + offset)
 
     @property
     def _tunes_bandwidth(self) -> bool:
@@ -254,17 +258,16 @@ class KernelPath(RidgePath):
         least, top = self.svd.min_eigenvalue, self.svd.max_eigenvalue
         weakest = max(1e-3 * least, min(_LEAST_PENALTY * self._noise, 1e-2 * top))
         grid = log_grid(weakest, 1e4 * top, per_decade=2)
-        grid[0] = (
-            grid[1] ** 2 / grid[2]
-        )  # in place of zero, which would only invert rounding errors
+        # The grid goes one step further down in place of zero, which would invert rounding errors.
+        grid[0] = grid[1] ** 2 / grid[2]
         return grid
 
     def rows_to_keep_together(self) -> Ints | None:
         # A precomputed kernel's rows are equal where the rows that it stands for are.
         X = self.data.X
-        codes = copies(
-            X if isinstance(self.kernel, Kernel) else self.kernel(X, self.centres[:50]), self.data.y
-        )
+        if not isinstance(self.kernel, Kernel):
+            X = self.kernel(X, self.centres[:_ROWS_FOR_COPIES])
+        codes = copies(X, self.data.y)
         if codes is None or will_recur(codes) or codes.max() + 1 > (1 - MANY_COPIES) * len(codes):
             return None
         return codes
@@ -272,19 +275,16 @@ class KernelPath(RidgePath):
     def slopes_of_modes(self, weights: Floats) -> Floats:
         if self._whitening is not None:
             return self.svd.combine(weights)
-        return (
-            matmul(self.svd.U, weights / self.svd.s[:, None]) * self.design.centering.roots[:, None]
-        )
+        duals = matmul(self.svd.U, weights / self.svd.s[:, None])
+        return duals * self.design.centering.roots[:, None]
 
     def duals(self, slopes: Floats) -> Floats:
         """The weight of each centre's kernel that these coefficients stand for."""
         return slopes if self._whitening is None else matmul(self._whitening, slopes)
 
     def centred_predictions(self, X: Any, slopes: Floats) -> Floats:
-        return (
-            kernel_times(self.kernel, X, self.centres, self.duals(slopes))
-            - self.design.mean @ slopes
-        )
+        predictions = kernel_times(self.kernel, X, self.centres, self.duals(slopes))
+        return predictions - self.design.mean @ slopes
 
     def predictor(self, X: Any, n_fits: int = 1, response: Response = "values") -> Predictor:
         return self._predictor_by_slopes(X)

@@ -80,7 +80,7 @@ class ManyTargetsPath(FittedPath):
         super().__init__(self.ridge.learner, self.ridge.data, self.ridge.options)
         xp, centering = namespace(y), self.ridge.design.centering
         # Taking out a row first is exact, so a large mean costs no digits.
-        self._offset = y[:1, :] * float(centering.intercept)
+        self._offset = y[:1, :] * (1.0 if centering.intercept else 0.0)
         rest = y - self._offset
         sizes = to_host(xp.maximum(xp.max(y, axis=0), -xp.min(y, axis=0))).astype(np.float64)
         self.units = np.ldexp(1.0, np.frexp(np.where(sizes > 1e-30, sizes, 1))[1] - 1)
@@ -127,17 +127,16 @@ class ManyTargetsPath(FittedPath):
             return take(filters, places[targets], axis=1) * self._along_modes[:, targets]
 
         of_basis = placed_like(_basis_coefficients(ridge), y)
-        both = of_basis @ self._along_basis
+        stacked = of_basis @ self._along_basis  # the slopes, and below them the intercepts
         if y.shape[1] < ridge.rank:  # fewer products than there are for the modes one by one
-            both += placed_like(
-                _mode_coefficients(ridge, to_host(weights(slice(None))).astype(float) / top), y
-            )
+            all_weights = to_host(weights(slice(None))).astype(float) / top
+            stacked += placed_like(_mode_coefficients(ridge, all_weights), y)
         else:
             of_modes = placed_like(_mode_coefficients(ridge, np.eye(ridge.rank) / top), y)
             for targets in self._tiles():
-                both[:, targets] += of_modes @ weights(targets)
-        both *= placed_like(self.units, y)
-        return both[:-1, :], both[-1, :] + self._offset[0, :]
+                stacked[:, targets] += of_modes @ weights(targets)
+        stacked *= placed_like(self.units, y)
+        return stacked[:-1, :], stacked[-1, :] + self._offset[0, :]
 
     def predictor(self, X: Any, n_fits: int = 1, response: Response = "values") -> Predictor:
         def predict(values: Floats) -> Floats:
@@ -171,13 +170,14 @@ class ManyTargetsPath(FittedPath):
         )
         along_basis, along_modes = self._split(fold, rest)
         top, s = np.sqrt(fold.svd.max_eigenvalue), fold.svd.s
-        maps = _mode_coefficients(fold, np.eye(fold.rank) / top), _basis_coefficients(fold)
-        left, of_basis = (
-            fold.centred_predictions(self.data.X[test], m[:-1])
-            + (m[-1] + fold.design.mean @ m[:-1])
-            for m in maps
-        )
-        base -= placed_like(of_basis, y) @ along_basis
+
+        def on_test_rows(coefficients: Floats) -> Floats:
+            slopes, intercepts = coefficients[:-1], coefficients[-1]
+            centred = fold.centred_predictions(self.data.X[test], slopes)
+            return centred + (intercepts + fold.design.mean @ slopes)
+
+        left = on_test_rows(_mode_coefficients(fold, np.eye(fold.rank) / top))
+        base -= placed_like(on_test_rows(_basis_coefficients(fold)), y) @ along_basis
 
         def factors(alphas: Floats) -> tuple[Floats, Floats, Floats]:
             ones = np.ones((len(test), len(alphas)))

@@ -1,17 +1,17 @@
 """How far noise can sway a linear fit and its held-out error. Tuning weighs evidence by this."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 
 from riskcurve._types import Floats
 from riskcurve.learners.base import Sensitivity, penalty_grid
+from riskcurve.learners.parabola import parabola_minimum
 from riskcurve.linalg.blas import column_squares, matmul, sum_of_squares
-from riskcurve.linalg.design import Design, chunks
+from riskcurve.linalg.design import chunks
 from riskcurve.linalg.svd import Svd
 from riskcurve.tables.dataset import Dataset
 
@@ -57,9 +57,13 @@ class NoiseModel:
         spare_rows = _spare_rows(svd, data, residuals[:, :MOST_TARGETS])
         noise = residuals if spare_rows else y
         return cls(
-            np.square(svd.s), _mode_inflations(svd), np.square(along), column_squares(residuals),
-            spare_rows, independent_targets(noise[:, :MOST_TARGETS]),
-        )  # fmt: skip
+            eigenvalues=np.square(svd.s),
+            mode_inflations=_mode_inflations(svd),
+            along=np.square(along),
+            outside=column_squares(residuals),
+            spare_rows=spare_rows,
+            n_targets=independent_targets(noise[:, :MOST_TARGETS]),
+        )
 
     def sensitivity(
         self, gains_at: Callable[[Floats], tuple[Floats, Floats]], values: Floats
@@ -85,10 +89,10 @@ class NoiseModel:
         """
         alphas = self.eigenvalues.sum() / n_rows * np.exp(-_LOGITS[:, None])
         deviance = marginal_deviance(alphas, self.eigenvalues, self.along, self.outside, n_rows)
-        # A parabola through the least point and its neighbours places the minimum between them.
         best = deviance.argmin(axis=0).clip(1, len(_LOGITS) - 2)
-        before, middle, after = deviance[best + np.c_[[-1, 0, 1]], np.arange(len(best))]
-        offset = (before - after) / np.maximum(2 * (before - 2 * middle + after), 1e-9)
+        around_best = deviance[best + np.array([[-1], [0], [1]]), np.arange(len(best))]
+        # With a least curvature, a deviance that falls in a straight line leads to the grid's end.
+        offset = parabola_minimum(around_best, least_curvature=5e-10)
         return special.expit(_LOGITS[best] + offset.clip(-1, 1) * (_LOGITS[1] - _LOGITS[0]))
 
     def _likeliest_gains(self, pooled: bool) -> Floats:
@@ -147,7 +151,7 @@ def _spare_rows(svd: Svd, data: Dataset[Any], residuals: Floats) -> float:
 def _mode_inflations(svd: Svd) -> Floats:
     squares, rank = svd.design.squares, len(svd.s)
     varying = squares[squares > 0]
-    # A wide design's V is dear, and not needed if its columns are on about one scale.
+    # A wide design's V is costly, and not needed if its columns are on about one scale.
     if svd.known_V is None and varying.max() < 100 * varying.min():
         return varying.mean() / np.square(svd.s)
     modes = np.eye(rank)
@@ -157,64 +161,6 @@ def _mode_inflations(svd: Svd) -> Floats:
     )
     spread = np.concatenate([np.einsum("jr,jr,j->r", V, V, squares) for V in blocks])
     return spread / np.square(svd.s)
-
-
-@dataclass(frozen=True)
-class Spectrum:
-    """The squared length of some columns, and what each explains as a multiple of chance."""
-
-    squares: Floats
-    chi_squares: Floats
-
-    @classmethod
-    def of(cls, design: Design, y: Floats, squares: Floats, products: Floats) -> Self:
-        """From the columns' `products` with the reduced targets `y`, by column and target."""
-        chance = (sum_of_squares(y) or 1.0) / design.centering.n_copies
-        return cls(squares, column_squares(products.T) / (squares * chance))
-
-    @classmethod
-    def of_columns(cls, design: Design, y: Floats) -> Self:
-        """That of the design's own columns, without those that are constant."""
-        varies = design.squares > np.square(design.tolerance * design.lengths)
-        return cls.of(design, y, design.squares[varies], design.transposed_times(y)[varies])
-
-    def likely_penalties(self, penalties: Floats) -> tuple[float, float]:
-        """Among these ridge penalties, one that is surely not too weak, and one that may be needed.
-
-        The columns are taken to be uncorrelated. Both answers minimise Mallows' criterion, but
-        charge more than its 2 for a degree of freedom.
-        """
-        # Columns of nearly the same length are shrunk alike, so they are counted together.
-        logs, bins = np.unique(np.round(np.log(self.squares), 1), return_inverse=True)
-        gains = np.exp(logs) / (np.exp(logs) + penalties[:, None])
-        explained = (gains * (2 - gains)) @ np.bincount(bins, self.chi_squares)
-        freedom = gains @ np.bincount(bins)
-        # At a penalty above every column, a signal that is thinly spread would go unseen.
-        top = self.squares.max(initial=penalties.min())
-        # The prices are those of a column that luck gives once in 15,000 times, and once in 12.
-        sure, possible = (
-            min(penalties[np.argmin(price * freedom - explained)], top) for price in (16, 3)
-        )
-        return float(sure), float(possible)
-
-
-def typical_square(X: Any) -> float:
-    """The squared length, after centring, of a column in the lower quartile of X's entries.
-
-    A penalty that is far above this leaves most of the table unused, however little a few large
-    columns or wild cells then seem to gain from a weaker one.
-    """
-    if sparse.issparse(X):
-        X = sparse.csr_array(X)
-        counts, squares = np.bincount(X.indices, minlength=X.shape[1]), X.power(2).sum(axis=0)
-    else:
-        sample = X[:: math.ceil(len(X) / 200), :: math.ceil(X.shape[1] / 500)]
-        sizes = np.sort(np.abs(sample - np.median(sample, axis=0)), axis=0)
-        kept = sizes[: math.ceil(0.95 * len(sizes))]  # without the wildest cells
-        counts, squares = np.count_nonzero(kept, axis=0), len(X) * np.square(kept).mean(axis=0)
-    if not counts.any():
-        return np.inf
-    return float(np.quantile(squares, 0.25, weights=counts, method="inverted_cdf"))
 
 
 def marginal_deviance(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
@@ -36,7 +37,10 @@ _SCHEDULES: dict[str, Callable[[Floats, int], Floats]] = {
 }
 _SAMPLINGS = ("epochs", "replacement", "distinct")
 MAX_ROWS_VISITED = 10**8
+# "auto" tries up to this many passes over the rows.
 _TUNING_PASSES = 100
+# A run has diverged if its fitted values have this many times the targets' sum of squares.
+_DIVERGED = 1e8
 
 
 @dataclass(frozen=True)
@@ -122,6 +126,7 @@ class SGD(Learner, GradientMethod):
         All runs visit the rows in the same order.
         """
         batches = self._batches(len(X), int(lengths.max()), rng)
+        # These schedules do not depend on the run's length, so a short run is part of a long one.
         shares_a_run = self.schedule in ("constant", "inverse_sqrt")
         fits = []
         for ends in [lengths] if shares_a_run else lengths[:, None]:
@@ -142,7 +147,8 @@ class SGD(Learner, GradientMethod):
         if self.sampling == "distinct":
             return np.array([rng.choice(n, size, replace=False) for _ in range(steps)], int)
         per_pass = n // size
-        orders = rng.permuted(np.tile(np.arange(n), (-(-steps // per_pass), 1)), axis=1)
+        n_passes = math.ceil(steps / per_pass)
+        orders = rng.permuted(np.tile(np.arange(n), (n_passes, 1)), axis=1)
         return orders[:, : per_pass * size].reshape(-1, size)[:steps]
 
 
@@ -199,7 +205,7 @@ class SgdPath(LinearPath):
             with np.errstate(over="ignore", invalid="ignore"):
                 fits = learner.run(self.X, self.y, lengths, learner.step_size or 0, rng)
                 size = sum_of_squares(matmul(self.X, fits[-1]))
-            if not size <= 1e8 * sum_of_squares(self.y):
+            if not size <= _DIVERGED * sum_of_squares(self.y):  # which catches NaN too
                 raise self._diverges(f"steps below {self.safe_step:.6g} are safe on these rows")
             self._last_run = values.tobytes(), fits
         return self._last_run[1]
@@ -215,9 +221,8 @@ class SgdPath(LinearPath):
         if step_size < 2 * self.safe_step:
             return
         spectrum, batch = np.square(self.svd.s) / len(self.X), self.learner.batch(len(self.X))
-        limit = max(
-            largest_stable_step(spectrum, np.ones(len(spectrum)), batch), 2 * self.safe_step
-        )
+        if_gaussian = largest_stable_step(spectrum, np.ones(len(spectrum)), batch)
+        limit = max(if_gaussian, 2 * self.safe_step)
         if step_size >= limit:
             raise self._diverges(f"the largest stable step is just below {limit:.6g}")
 

@@ -17,9 +17,12 @@ from riskcurve.linalg.blas import gram, matmul
 Stepper: TypeAlias = Callable[[Floats, Floats, Floats, Floats], tuple[Floats, Floats]]
 """From rows, their targets, their rates and the coefficients, to the updates and the new ones."""
 
-# The rows in a block of single steps, within the bounds that keep it in the cache; and in a block
-# of mini-batches.
-_FEWEST_ROWS, _MOST_ROWS, _CELLS_IN_CACHE = 8, 128, 2**16
+# A block of single steps has about this many cells, so that it stays in the cache,
+_CELLS_IN_CACHE = 2**16
+# within these bounds on its rows.
+_FEWEST_ROWS = 8
+_MOST_ROWS = 128
+# A block of mini-batches has about this many rows.
 _BATCHED_ROWS = 64
 
 

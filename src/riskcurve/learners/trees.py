@@ -71,9 +71,8 @@ class BoostedTrees(Learner):
         from sklearn.feature_selection import SelectKBest
         from sklearn.pipeline import make_pipeline
 
-        return make_pipeline(
-            SelectKBest(partial(_explained, classes=classifier), k=self.max_columns), trees
-        )
+        screen = SelectKBest(partial(_explained, classes=classifier), k=self.max_columns)
+        return make_pipeline(screen, trees)
 
     def fit(self, data: Dataset[Any], options: FitOptions) -> FittedPath:
         from sklearn.pipeline import make_pipeline

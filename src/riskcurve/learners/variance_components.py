@@ -23,9 +23,13 @@ from riskcurve.linalg.design import Design
 TOLERANCE = 0.02
 """A fall in the deviance that changes no prediction that matters."""
 _MAX_ROUNDS = 200
-# A group's ratio times the sum of its squares stays within these bounds. The first leaves it no
-# say, and the second leaves the noise none.
-_LEAST_SIGNAL, _MOST_SIGNAL = 1e-3, 1e12
+# A group's ratio times its sum of squares stays above this, where the group has no effect,
+_LEAST_SIGNAL = 1e-3
+# and below this, where the noise is negligible beside it.
+_MOST_SIGNAL = 1e12
+# A ratio that keeps creeping one way, as a useless group's does, takes steps that grow by this
+# factor in each round.
+_STRIDE_GROWTH = 2.5
 
 
 class _Posterior(NamedTuple):
@@ -60,37 +64,38 @@ class VarianceComponents(ABC):
         traces = np.where(self.traces > 0, self.traces, self.traces.max() or 1.0)
         ratios = self._n_rows / (traces * len(traces)) if start is None else start
         y, last_deviance, updated = _of_unit_length(y), np.inf, ratios
+        if not y.size:
+            return ratios
+        bounds = _LEAST_SIGNAL / traces, _MOST_SIGNAL / traces
         strides, last_moves = np.ones(len(ratios)), np.zeros(len(ratios))
-        for _ in range(_MAX_ROUNDS if y.size else 0):
+        for _ in range(_MAX_ROUNDS):
             fit = self._posterior(ratios, y)
             deviance = fit.log_determinant + self._n_rows * np.log(fit.objective).mean()
             if deviance > last_deviance and strides.max() > 1:  # it overshot: take the plain step
                 ratios, strides, last_moves = updated, np.ones(len(ratios)), np.zeros(len(ratios))
                 continue
-            bounds = _LEAST_SIGNAL / traces, _MOST_SIGNAL / traces
             updated = np.clip(self._update(ratios, fit), *bounds)
             if last_deviance - deviance < tolerance:
                 break
-            # A ratio that keeps creeping one way, as a useless group's does, takes longer strides.
             moves = np.log(updated / ratios)
-            is_creeping = (moves * last_moves > 0) & (np.abs(moves) > np.abs(last_moves) / 2)
-            strides = np.where(
-                is_creeping, 2.5 * strides, np.where(moves * last_moves > 0, strides, 1)
-            )
+            keeps_direction = moves * last_moves > 0
+            is_creeping = keeps_direction & (np.abs(moves) > np.abs(last_moves) / 2)
+            strides = np.where(keeps_direction, strides, 1)
+            strides = np.where(is_creeping, _STRIDE_GROWTH * strides, strides)
             extra = np.clip((strides - 1) * moves, -2, 2)
-            ratios, last_moves, last_deviance = (
-                np.clip(updated * np.exp(extra), *bounds),
-                moves,
-                deviance,
-            )
+            ratios = np.clip(updated * np.exp(extra), *bounds)
+            last_moves, last_deviance = moves, deviance
         return updated
 
     def heritability(self, y: Floats) -> Floats:
         """Each group's share of the variance of one reduced target."""
-        signals = self.ratios(y, tolerance=1e-4) * self.traces * y.any()
+        if not y.any():
+            return np.zeros(len(self.traces))
+        signals = self.ratios(y, tolerance=1e-4) * self.traces
         return signals / (signals.sum() + self._n_rows)
 
     def _update(self, ratios: Floats, fit: _Posterior) -> Floats:
+        """One round of MacKay's method: each group's variance over that of the noise."""
         shares = (fit.coefficient_squares / fit.objective).mean(axis=1)
         residual = max(1 - np.sum(shares / ratios), 1e-14)
         noise = residual / max(self._n_rows - fit.freedom.sum(), 1e-14)
@@ -111,6 +116,8 @@ class VarianceComponents(ABC):
 
 
 class _ByRows(VarianceComponents):
+    """For a wide design: it keeps each group's ``X_g X_g'``, and inverts C."""
+
     def __init__(self, design: Design, codes: Ints) -> None:
         super().__init__(design, codes)
         count = len(self.traces)
@@ -136,6 +143,8 @@ class _ByRows(VarianceComponents):
 
 
 class _ByColumns(VarianceComponents):
+    """For a tall design: by Woodbury's identity, it inverts a matrix of the columns' products."""
+
     def __init__(self, design: Design, codes: Ints) -> None:
         super().__init__(design, codes)
         self._design = design

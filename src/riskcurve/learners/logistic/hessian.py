@@ -25,6 +25,7 @@ Inverse: TypeAlias = Callable[[Floats], Floats]
 # Where classes separate, a Hessian can be singular to rounding. Its diagonal is then raised by the
 # first of these shares that is enough.
 _JITTERS = (1e-13, 1e-9, 1e-6, 1e-4, 1e-2, 1.0)
+# Added to a diagonal, this keeps a column of zeros from dividing by zero.
 _TINY = 1e-150
 _CELLS_IN_CACHE = 2**17
 
@@ -119,7 +120,7 @@ class ExactHessian(Hessian):
     def steps_without_each_row(self, slopes: Floats, penalties: Floats) -> tuple[Floats, Floats]:
         """``(I - W h)^-1 g`` by row and contrast, and how far that moves the row's own logits.
 
-        `leave_one_out` explains the terms. `slopes` is g.
+        The first is called the row's pull. `leave_one_out` explains its terms, and `slopes` is g.
         """
         W, h = self._row_hessians, self._spreads(self._factor(penalties))
         # A row that is alone in its class has a leverage of one, which rounding could exceed.
@@ -129,9 +130,8 @@ class ExactHessian(Hessian):
             return pulls, pulls * h[0].T
         leverages = np.einsum("abi,bci->aci", W, h).transpose(2, 0, 1)
         slopes = matmul(slopes.astype(np.float64), self._contrasts.T)
-        pulls = np.linalg.solve((1 + margin) * np.eye(len(W)) - leverages, slopes[..., None])[
-            ..., 0
-        ]
+        systems = (1 + margin) * np.eye(len(W)) - leverages
+        pulls = np.linalg.solve(systems, slopes[..., None])[..., 0]
         return pulls, matmul(np.einsum("abi,ib->ia", h, pulls), self._contrasts)
 
     def solve_for_rows(self, rows: Ints, pulls: Floats, penalties: Floats) -> Floats:

@@ -25,7 +25,12 @@ from riskcurve.learners.logistic.regressors import Regressors
 
 # A row's loss counts as quadratic while its logits move by less than this.
 _SMALL_MOVE = 0.3
-_MOST_ROWS_SEARCHED, _ROUNDS = 100, 5
+# A row's step is stretched only if leaving it out raises its loss by this much,
+_LEAST_RISE = 0.05
+# and only for this many rows, those with the largest rise.
+_MOST_ROWS_SEARCHED = 100
+# Newton's method takes this many rounds along each line.
+_ROUNDS = 5
 
 
 def held_out_logits(
@@ -35,9 +40,8 @@ def held_out_logits(
     pulls, moves = hessian.steps_without_each_row(loss.slopes, penalties)
     # To first order, this is how much a row's loss rises when it is left out.
     rises = np.einsum("ij,ij->i", loss.slopes, moves)
-    rows = np.flatnonzero(
-        (np.abs(moves).max(axis=1) > _SMALL_MOVE) & (rises > 0.05 * loss.weights[:, 0])
-    )
+    moves_far = np.abs(moves).max(axis=1) > _SMALL_MOVE
+    rows = np.flatnonzero(moves_far & (rises > _LEAST_RISE * loss.weights[:, 0]))
     rows = rows[np.argsort(-rises[rows], kind="stable")[:_MOST_ROWS_SEARCHED]]
     if len(rows):
         steps = hessian.solve_for_rows(rows, pulls[rows], penalties)

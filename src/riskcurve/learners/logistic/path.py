@@ -32,7 +32,7 @@ from riskcurve.learners.filters import Ridge, RidgePath
 from riskcurve.learners.logistic.likelihood import probabilities_of
 from riskcurve.learners.logistic.regressors import Regressors
 from riskcurve.learners.logistic.solver import Costs, Solver
-from riskcurve.learners.sensitivity import Spectrum, typical_square
+from riskcurve.learners.screening import MarginalFits, typical_square
 from riskcurve.linalg.blas import matmul
 from riskcurve.linalg.costs import svd_cost
 from riskcurve.linalg.design import Design
@@ -40,13 +40,16 @@ from riskcurve.tables.dataset import Dataset
 
 # Each penalty of a search is this many times weaker than the last.
 _STEP = 5.0
-# A search by five folds takes about this many steps of the solver at each of so many penalties.
-_STEPS_OF_FOLDS, _PENALTIES = 30, 5
+# Five folds take about this many steps of the solver at one penalty.
+_STEPS_OF_FOLDS = 30
+# A search tries about this many penalties.
+_PENALTIES = 5
 # A penalty that is too weak costs far more log loss than one that is too strong. So the search
 # takes the strongest whose summed held-out loss is within this much of the least. That also keeps
 # separable classes from getting more certainty than their rows can show. The value was chosen on
 # small samples of public tables; benchmarks/logistic.py scores it on others.
 _NEGLIGIBLE_GAIN = 0.35
+# The logit of a class that no training row has.
 _ABSENT_LOGIT = -1e30
 
 
@@ -109,9 +112,8 @@ class LogisticPath(FittedPath):
             f"the number of classes ({n_classes:,})": 80 * (n + d) * self._n_logits,
         })  # fmt: skip
         step = Costs.of((n, d + 1), self._n_logits, self._nonzeros).step
-        self._cost_of_folds = _STEPS_OF_FOLDS * step
-        search = _PENALTIES * self._cost_of_folds
-        self._uses_modes = svd_cost(n, d, self._nonzeros) < search
+        cost_of_search = _PENALTIES * (_STEPS_OF_FOLDS * step)
+        self._uses_modes = svd_cost(n, d, self._nonzeros) < cost_of_search
 
     @property
     def prefers_leave_one_out(self) -> bool:
@@ -122,7 +124,7 @@ class LogisticPath(FittedPath):
     def candidates(self) -> Floats:
         # From a penalty that leaves a third of a degree of freedom, to one that separable classes
         # could still use.
-        squares = self._spectrum.squares
+        squares = self._marginal_fits.squares
         strongest = 3 * self._curvature * (squares.sum() or 1.0)
         weakest = 1e-7 * self._curvature * squares.min(initial=strongest / self._curvature)
         count = min(round(np.log(strongest / weakest) / np.log(_STEP)), 60)
@@ -130,7 +132,9 @@ class LogisticPath(FittedPath):
 
     def search_limits(self) -> SearchLimits:
         # While all rows have about the same curvature, this is ridge with a rescaled penalty.
-        start, floor = self._spectrum.likely_penalties(self.candidates()[::-1] / self._curvature)
+        start, floor = self._marginal_fits.likely_penalties(
+            self.candidates()[::-1] / self._curvature
+        )
         floor = min(floor, typical_square(self.data.X) * self._weights.mean())
         negligible = _NEGLIGIBLE_GAIN / self._design.centering.n_copies
         return SearchLimits(start * self._curvature, floor * self._curvature, negligible)
@@ -148,12 +152,12 @@ class LogisticPath(FittedPath):
 
         A class that no training row has gets an intercept so low that its probability is zero.
         """
-        present = self._solver.present
-        slopes, intercepts = self._regressors.in_original_units(
-            self._solver.fit(alpha).coefficients
-        )
-        slopes = self._ridge.svd.combine(slopes) if self._uses_modes else slopes
-        return _for_every_class(slopes, intercepts - matmul(self._centre[None], slopes)[0], present)
+        fit = self._solver.fit(alpha)
+        slopes, intercepts = self._regressors.in_original_units(fit.coefficients)
+        if self._uses_modes:
+            slopes = self._ridge.svd.combine(slopes)
+        intercepts = intercepts - matmul(self._centre[None], slopes)[0]
+        return _for_every_class(slopes, intercepts, self._solver.present)
 
     def predictor(self, X: Any, n_fits: int = 1, response: Response = "values") -> Predictor:
         return _at_each(lambda alpha: _predictions(*self._coefficients_once(alpha), X, response))
@@ -165,19 +169,20 @@ class LogisticPath(FittedPath):
         # A rotation learns nothing, so a fold keeps the basis and gives the other rows no weight.
         weights = self._weights * np.bincount(train, minlength=len(data)).astype(float)
         solver = self._search_solver = Solver(self._regressors.for_search, data.y, weights)
-        return _at_each(
-            lambda alpha: _probabilities(
-                solver.fit(alpha, roughly=True).loss.logits[test], solver.present
-            )
-        )
+
+        def predict(alpha: float) -> Floats:
+            logits = solver.fit(alpha, roughly=True).loss.logits
+            return _probabilities(logits[test], solver.present)
+
+        return _at_each(predict)
 
     def leave_one_out(self, *, generalized: bool) -> LeaveOneOut:
         if not self._uses_modes:
             self._uses_modes = True
-            for name in ("_design", "_spectrum", "_regressors"):  # made for the other basis
+            for name in ("_design", "_marginal_fits", "_regressors"):  # made for the other basis
                 self.__dict__.pop(name, None)
         order = max(self._n_logits - 1, 1) * (min(self.data.X.shape) + 1)
-        require_memory({"the cost by giving cv a number of folds": 5 * order**2})
+        require_memory({"the classes or the columns, or give cv a number of folds": 5 * order**2})
         self._search_solver = Solver(self._regressors.for_search, self.data.y, self._weights)
         return _ApproximateLeaveOneOut(self._search_solver, self.data.y)
 
@@ -211,12 +216,14 @@ class LogisticPath(FittedPath):
         return float(shares @ (1 - shares)) / len(shares) or 0.25
 
     @cached_property
-    def _spectrum(self) -> Spectrum:
+    def _marginal_fits(self) -> MarginalFits:
         design = self._design
         if not self._uses_modes:
-            return Spectrum.of_columns(design, design.centering.reduce(self.data.y)[0])
+            return MarginalFits.of_columns(design, design.centering.reduce(self.data.y)[0])
         ridge, s = self._ridge, self._ridge.svd.s
-        return Spectrum.of(design, ridge.y_reduced, np.square(s), ridge.y_along_modes * s[:, None])
+        return MarginalFits.of(
+            design, ridge.y_reduced, np.square(s), ridge.y_along_modes * s[:, None]
+        )
 
     @cached_property
     def _regressors(self) -> Regressors:

@@ -14,6 +14,7 @@ from riskcurve.linalg.design import chunks
 
 # Below this many entries, single precision would save too little to be worth its rounding.
 _ENTRIES_FOR_SINGLE = 20_000
+# A block of a product takes about this many multiplications: see `_blocks`.
 _SMALL_PRODUCT = 900_000
 
 
@@ -70,7 +71,8 @@ class Regressors:
 
     def penalties(self, alpha: float) -> Floats:
         """The penalty on each column's coefficient, which is zero for the intercept."""
-        return np.append(alpha / np.square(self.lengths), [0.0] * self.intercept)
+        penalties = alpha / np.square(self.lengths)
+        return np.append(penalties, 0.0) if self.intercept else penalties
 
     def times(self, coefficients: Floats) -> Floats:
         """The logits, in the precision of the matrix."""

@@ -5,12 +5,12 @@ Newton's. With an old or rough one, a few more steps are needed, and each costs 
 with the data. So a Hessian is computed again only once the steps have cost as much as it would.
 """
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
 
 from riskcurve._types import Floats
+from riskcurve.learners.base import warn_of_no_convergence
 from riskcurve.learners.logistic.hessian import (
     ClassHessians,
     DiagonalHessian,
@@ -22,15 +22,26 @@ from riskcurve.learners.logistic.likelihood import LogLossAt, log_loss_at
 from riskcurve.learners.logistic.regressors import Regressors
 from riskcurve.linalg.costs import CALL, PASS, product_cost
 
-# A fit has converged when Newton's method would lower the objective by less than such a share. The
-# last two are for the answer, with and without an exact Hessian to make the last digits cheap.
-_FOR_A_HESSIAN, _FOR_A_FOLD, _FOR_LEAVE_ONE_OUT, _CLOSE, _EXACT = 1e-3, 1e-4, 1e-6, 1e-10, 1e-16
+# A fit has converged when Newton's method would lower the objective by less than a share, which
+# depends on what the fit is for.
+_FOR_A_HESSIAN = 1e-3
+_FOR_A_FOLD = 1e-4
+_FOR_LEAVE_ONE_OUT = 1e-6
+_CLOSE = 1e-10  # for the answer
+_EXACT = 1e-16  # for the answer, if an exact Hessian makes the last digits cheap
+
 _MAX_STEPS = 5000
+# After this many steps that gain nothing, rounding hides any further gain.
+_MOST_STALLS = 3
+# A line search halves its step at most this many times.
+_MOST_HALVINGS = 40
 # A fit starts with the best Hessian that costs no more than this many steps.
 _HESSIAN_BUDGET = 8
 _FEWEST_STEPS_BETWEEN_HESSIANS = 8
 _MAX_HESSIAN_CELLS = 2**25
+# The coefficients at this many recent penalties are kept, for later fits to start from.
 _FITS_KEPT = 4
+# A weak penalty is approached through at most this many stronger ones, each a tenth of the last.
 _MOST_STAGES = 20
 
 
@@ -60,7 +71,7 @@ class Costs:
 
 @dataclass(frozen=True)
 class Fit:
-    """Coefficients, with a row for each column of A, and the loss that they give."""
+    """Coefficients, with a row for each regressor, and the loss that they give."""
 
     coefficients: Floats
     loss: LogLossAt
@@ -168,15 +179,21 @@ class Solver:
             if slope > -0.01 * decrement:
                 direction, slope = -newton, -decrement
             better = self._line_search(fit, direction, slope, penalties)
-            if better is None or n_stalls == 3:  # rounding hides any further gain
+            if better is None or n_stalls == _MOST_STALLS:
                 break
-            n_stalls += better.objective >= fit.objective
+            if better.objective >= fit.objective:
+                n_stalls += 1
             fit, last_gradient, last_decrement = better, gradient, decrement
             self._steps_since_hessian += 1
         else:
-            _warn_of_no_convergence(alpha)
-        self._solved.pop(alpha, None)
-        self._solved = dict([*self._solved.items(), (alpha, fit.coefficients)][-_FITS_KEPT:])
+            warn_of_no_convergence(
+                f"Logistic regression with alpha={alpha:.3g} did not converge in {_MAX_STEPS:,} "
+                "steps. Standardise the columns, or use a larger penalty."
+            )
+        self._solved.pop(alpha, None)  # so that it counts as the most recent
+        self._solved[alpha] = fit.coefficients
+        if len(self._solved) > _FITS_KEPT:
+            del self._solved[next(iter(self._solved))]
         return fit
 
     def _renew_hessian(self, fit: Fit, n_steps: int) -> bool:
@@ -199,15 +216,14 @@ class Solver:
     ) -> Fit | None:
         """Newton's step along a direction, shortened until the objective falls enough."""
         change = self.regressors.times(direction)
-        curvature = float(fit.loss.curvatures_along(change).sum()) + _quadratic(
-            penalties, direction
-        )
+        of_loss = float(fit.loss.curvatures_along(change).sum())
+        curvature = of_loss + _quadratic(penalties, direction)
         length = -slope / max(curvature, -slope * 1e-6)
         ceiling = fit.objective * (1 + 50 * float(np.finfo(change.dtype).eps))
-        for _ in range(40):
+        for _ in range(_MOST_HALVINGS):
             coefficients = fit.coefficients + length * direction
             trial = self._at(coefficients, penalties, fit.loss.logits + length * change)
-            if trial.objective <= ceiling + 0.1 * length * slope:
+            if trial.objective <= ceiling + 0.1 * length * slope:  # Armijo's condition
                 return trial
             length /= 2
         return None
@@ -219,14 +235,3 @@ def _inner(a: Floats, b: Floats) -> float:
 
 def _quadratic(penalties: Floats, coefficients: Floats) -> float:
     return float(np.einsum("i,ij,ij", penalties, coefficients, coefficients))
-
-
-def _warn_of_no_convergence(alpha: float) -> None:
-    from sklearn.exceptions import ConvergenceWarning  # slow to import
-
-    warnings.warn(
-        f"Logistic regression with alpha={alpha:.3g} did not converge in {_MAX_STEPS:,} steps. "
-        "Standardise the columns, or use a larger penalty.",
-        ConvergenceWarning,
-        stacklevel=2,
-    )
