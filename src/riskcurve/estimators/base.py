@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.metrics import r2_score
+from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -33,6 +34,13 @@ _INTERLEAVED = (
 
 class LinearModel(BaseEstimator):
     """A model with `coef_` and `intercept_`."""
+
+    _takes_sparse = True
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self._takes_sparse
+        return tags
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coef_")
@@ -106,7 +114,8 @@ class StreamingRegressor(LinearRegressor, ABC):
             )
         if earlier is None and n_folds > 1:
             warnings.warn(_INTERLEAVED, stacklevel=2)
-        folds = ((earlier.n_samples if earlier else 0) + np.arange(len(y))) % n_folds
+        first_row = earlier.n_samples if earlier else 0
+        folds = (first_row + np.arange(len(y))) % n_folds
         added = FoldFactors.of(dataset_of(X, y, sample_weight), folds, n_folds, y.shape[1:])
         return self._fit_factors(added if earlier is None else earlier + added)
 
@@ -115,7 +124,7 @@ class StreamingRegressor(LinearRegressor, ABC):
         factors = factorise_blocks(X, y, sample_weight, self._n_folds())
         if not factors.filled:
             raise ValueError(NO_WEIGHT)
-        if sum(factor.count for factor in factors.filled) < self._fewest_rows:
+        if factors.n_weighted_rows < self._fewest_rows:
             raise ValueError(TOO_FEW_ROWS)
         # One blank row lets scikit-learn record the number and the names of the features.
         blank = np.zeros((1, X.shape[1]))
@@ -124,7 +133,7 @@ class StreamingRegressor(LinearRegressor, ABC):
         return self._fit_factors(factors)
 
     def _fit_factors(self, factors: FoldFactors) -> Self:
-        if sum(factor.count for factor in factors.filled) >= self._fewest_rows:
+        if factors.n_weighted_rows >= self._fewest_rows:
             data = Dataset.of_factors(factors.filled, self.n_features_in_)
             self._fit_equivalent(data, is_vector=not factors.target_shape)
         self._factors = factors

@@ -17,11 +17,8 @@ def column_places(given: Any, estimator: Any, parameter: str) -> Ints:
     n_columns = estimator.n_features_in_
     if isinstance(given, slice):
         given = range(n_columns)[given]
-    if (
-        isinstance(given, pd.Series)
-        and given.dtype == bool
-        and given.index.inferred_type == "string"
-    ):
+    is_mask_series = isinstance(given, pd.Series) and given.dtype == bool
+    if is_mask_series and given.index.inferred_type == "string":
         given = given.index[given]
     items = list(given) if _is_list(given) else [given]
     if items and all(isinstance(item, bool | np.bool_) for item in items):
@@ -40,24 +37,16 @@ def group_codes_of(given: Any, estimator: Any, unpenalized: Ints) -> tuple[Ints,
     n_columns = estimator.n_features_in_
     if isinstance(given, pd.Series) and not isinstance(given.index, pd.RangeIndex):
         given = given.to_dict()
-    labels = np.full(n_columns, None)
     if isinstance(given, Mapping):
-        lists_columns = any(_is_list(v) or isinstance(v, slice) for v in given.values())
-        for key, value in given.items():
-            label, columns = (key, value) if lists_columns else (value, key)
-            places = column_places(columns, estimator, "feature_groups")
-            if (taken := places[pd.notna(labels[places])]).size:
-                raise ValueError(f"feature_groups puts {_name(taken[0], estimator)} in two groups.")
-            labels[places] = label
-    elif (
-        not _is_list(given) or len(listed := list(given)) != n_columns or any(map(_is_list, listed))
-    ):
-        raise ValueError(
-            f"feature_groups needs one label for each of the {n_columns} columns of X, or a dict "
-            "from each label to a list of its columns."
-        )
+        labels = _labels_of_mapping(given, estimator)
     else:
-        labels[:] = listed
+        listed = list(given) if _is_list(given) else []
+        if len(listed) != n_columns or any(map(_is_list, listed)):
+            raise ValueError(
+                f"feature_groups needs one label for each of the {n_columns} columns of X, or a "
+                "dict from each label to a list of its columns."
+            )
+        labels = np.array(listed, dtype=object)
     is_penalised = ~np.isin(np.arange(n_columns), unpenalized)
     if (missing := np.flatnonzero(is_penalised & pd.isna(labels))).size:
         raise ValueError(
@@ -67,6 +56,19 @@ def group_codes_of(given: Any, estimator: Any, unpenalized: Ints) -> tuple[Ints,
     labels[~is_penalised] = None
     codes, distinct = pd.factorize(labels)
     return codes, distinct.tolist()
+
+
+def _labels_of_mapping(given: Mapping[Any, Any], estimator: Any) -> np.ndarray:
+    """Each column's label or None, from a map of labels to columns, or of columns to labels."""
+    labels = np.full(estimator.n_features_in_, None)
+    lists_columns = any(_is_list(value) or isinstance(value, slice) for value in given.values())
+    for key, value in given.items():
+        label, columns = (key, value) if lists_columns else (value, key)
+        places = column_places(columns, estimator, "feature_groups")
+        if (taken := places[pd.notna(labels[places])]).size:
+            raise ValueError(f"feature_groups puts {_name(taken[0], estimator)} in two groups.")
+        labels[places] = label
+    return labels
 
 
 def _is_list(value: Any) -> bool:

@@ -4,7 +4,6 @@ import warnings
 from typing import Any, Self, cast
 
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags
 
 from riskcurve._checks import checked_count
 from riskcurve.estimators.base import LinearRegressor
@@ -70,11 +69,6 @@ class EarlyStoppingRegressor(HeldOutIntervals, CrossValidated, LinearRegressor):
         self.cv = cv
         self.fit_intercept = fit_intercept
         self.step_size = step_size
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Tune and fit. Rows of one group are held out together."""

@@ -141,8 +141,8 @@ def folds_of(cv: Any, data: Dataset[Any], groups: Any, labels: Any = None) -> li
         n_groups = int(codes.max()) + 1
         blocks = check_cv(min(int(cv), n_groups)).split(np.arange(n_groups))
         folds = [
-            (np.flatnonzero(np.isin(codes, a)), np.flatnonzero(np.isin(codes, b)))
-            for a, b in blocks
+            (np.flatnonzero(np.isin(codes, train)), np.flatnonzero(np.isin(codes, test)))
+            for train, test in blocks
         ]
     else:
         X, y = data.X, to_host(data.y)
@@ -150,8 +150,8 @@ def folds_of(cv: Any, data: Dataset[Any], groups: Any, labels: Any = None) -> li
         y = y.squeeze(axis=1) if y.shape[1] == 1 else y
         y = y if labels is None else labels
         folds = check_cv(cv, y, classifier=labels is not None).split(X, y, on_host(groups))
-    counts = np.ones(len(data), bool) if data.weights is None else data.weights > 0
-    if not (usable := renumbered(folds, counts)):
+    has_weight = np.ones(len(data), bool) if data.weights is None else data.weights > 0
+    if not (usable := renumbered(folds, has_weight)):
         raise ValueError(
             "No fold has both training and held-out rows. Tuning needs more than 1 sample, "
             "and more than one group if groups are given."

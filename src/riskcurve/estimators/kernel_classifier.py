@@ -21,7 +21,7 @@ class TunedKernelRidgeClassifier(ClassifierMixin, CrossValidated):
     Parameters
     ----------
     alphas, cv, kernel, bandwidth, degree, n_landmarks
-        As for `TunedKernelRidge`, but for "precomputed".
+        As for `TunedKernelRidge`, except that the kernel cannot be "precomputed".
 
     Attributes
     ----------
@@ -49,14 +49,11 @@ class TunedKernelRidgeClassifier(ClassifierMixin, CrossValidated):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Tune, fit and calibrate. Rows of one group are held out together."""
-        X, (classes, codes, _) = (
-            checked_features(self, X, reset=True),
-            checked_classes(y, None, None),
-        )
+        X = checked_features(self, X, reset=True)
+        classes, codes, _ = checked_classes(y, sample_weight=None, class_weight=None)
         one_hot = np.eye(len(classes))[codes]
-        self.regressor_ = TunedKernelRidge(**self.get_params(deep=False)).fit(
-            X, one_hot, groups=groups
-        )
+        regressor = TunedKernelRidge(**self.get_params(deep=False))
+        self.regressor_ = regressor.fit(X, one_hot, groups=groups)
         self._calibration = Calibration.of(self.regressor_.cv_predictions_, one_hot)
         self.classes_ = classes
         return self

@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 from scipy import special
 from sklearn.base import ClassifierMixin
-from sklearn.utils import Tags
 
 from riskcurve._types import Floats
 from riskcurve.estimators.base import LinearModel, winners
@@ -73,17 +72,12 @@ class TunedLogistic(ClassifierMixin, PenaltySearch, LinearModel):
         self.rule = rule
         self.class_weight = class_weight
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Tune and fit. Rows of one group are held out together."""
         X = checked_features(self, X, reset=True)
         classes, codes, weights = checked_classes(y, sample_weight, self.class_weight)
-        data = dataset_of(X, 1.0 * (codes[:, None] == np.arange(len(classes))), weights)
-        data = replace(data, target=Target(classes=classes))
+        one_hot = (codes[:, None] == np.arange(len(classes))).astype(float)
+        data = replace(dataset_of(X, one_hot, weights), target=Target(classes=classes))
         rows, cv = self._rows_and_scheme(data, groups, codes)
         if np.count_nonzero(rows.y.any(axis=0)) < 2:
             raise ValueError("Only one class has any weight; a classifier needs two or more.")

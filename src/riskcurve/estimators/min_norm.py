@@ -29,6 +29,8 @@ class MinNormRegressor(StreamingRegressor):
         The rank of X, after centring if there is an intercept.
     """
 
+    _takes_sparse = False
+
     def __init__(self, fit_intercept: bool = True) -> None:
         self.fit_intercept = fit_intercept
 

@@ -47,20 +47,13 @@ from riskcurve.tables.dataset import Dataset
 class _RidgeModel(PenaltySearch, LinearModel):
     """The search for a penalty, and the fit with it."""
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
     def _search(self, cv: Scheme | None) -> RidgeSearch:
         no_columns = np.zeros(0, np.intp)
         return RidgeSearch(Ridge(self._setting), fit_options(self), cv, self._rule, no_columns)
 
     def _keep_solution(self, solution: RidgeSolution, y: Any, *, is_vector: bool) -> None:
         """Set the attributes, with the coefficients in the precision and on the device of `y`."""
-        slopes, intercepts = (
-            placed_like(part, y) for part in (solution.slopes, solution.intercepts)
-        )
+        slopes, intercepts = placed_like(solution.slopes, y), placed_like(solution.intercepts, y)
         self._keep(slopes, intercepts, is_vector=is_vector)
         self._keep_search(solution.curve, solution.chosen)
         self.degrees_of_freedom_ = plain(solution.degrees_of_freedom)
@@ -162,11 +155,10 @@ class TunedRidge(HeldOutIntervals, _RidgeModel, StreamingRegressor):
                     "Folds of a Dask array cannot keep groups whole: leave groups out."
                 )
             return self._fit_blocks(X, y, sample_weight)
-        data, y = (
-            self._device_data(X, y, sample_weight)
-            if is_on_device(X)
-            else self._host_data(X, y, sample_weight)
-        )
+        if is_on_device(X):
+            data, y = self._device_data(X, y, sample_weight)
+        else:
+            data, y = self._host_data(X, y, sample_weight)
         rows, cv = self._rows_and_scheme(data, groups)
         solution = self._search(cv).solve(rows)
         self._keep_solution(solution, y, is_vector=y.ndim == 1)
@@ -181,21 +173,22 @@ class TunedRidge(HeldOutIntervals, _RidgeModel, StreamingRegressor):
         """The dataset, and y in the precision that the results are to have."""
         X = checked_features(self, X, reset=True, keep_single=True)
         y = checked_targets(y, keep_single=X.dtype == np.float32)
-        y = y if y.size > len(y) else y.astype(np.float64, copy=False)
+        if y.size == len(y):  # single precision pays only with several targets
+            y = y.astype(np.float64, copy=False)
         return dataset_of(X.astype(np.float64, copy=False), y, sample_weight), y
 
     def _device_data(self, X: Any, y: Any, sample_weight: Any) -> tuple[Dataset[Any], Any]:
         """The dataset, and y on the device of X, in the wider of their precisions."""
         X = checked_device_features(self, X, reset=True)
-        y = (
-            checked_on_device(y, "y", (1, 2))
-            if is_on_device(y)
-            else checked_targets(y, keep_single=True)
-        )
+        if is_on_device(y):
+            y = checked_on_device(y, "y", (1, 2))
+        else:
+            y = checked_targets(y, keep_single=True)
         xp = namespace(X)
         # Single precision would round away a target with a large offset, such as a time.
         needs_double = namespace(y).finfo(y.dtype).bits > 32 and has_doubles(X)
         y = placed_like(y, xp.astype(X[:1, :], xp.float64) if needs_double else X)
+        # Blank arrays stand for X and y, so that the lengths are checked without moving either.
         weights = dataset_of(np.empty(X.shape[0]), np.empty(y.shape[0]), sample_weight).weights
         # The decomposition needs double precision, so without it the host takes over that part.
         features = DeviceMatrix(X) if has_doubles(X) else to_host(X).astype(np.float64)
@@ -300,11 +293,8 @@ class TunedRidgeClassifier(ClassifierMixin, _RidgeModel):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Tune and fit. Rows of one group are held out together."""
         X, y = checked_features(self, X, reset=True), on_host(y)
-        y = (
-            y.astype(float)
-            if isinstance(y, pd.DataFrame) and y.shape[1] > 1 and (y.dtypes == "boolean").any()
-            else y
-        )
+        if isinstance(y, pd.DataFrame) and y.shape[1] > 1 and (y.dtypes == "boolean").any():
+            y = y.astype(float)  # scikit-learn does not take pandas' nullable booleans for labels
         self._is_multilabel = is_multilabel(y)
         if self._is_multilabel:
             y = y.toarray() if sparse.issparse(y) else np.asarray(y)
@@ -312,7 +302,9 @@ class TunedRidgeClassifier(ClassifierMixin, _RidgeModel):
             weights = with_class_weights(y, sample_weight, self.class_weight)
         else:
             classes, y, weights = checked_classes(y, sample_weight, self.class_weight)
-            is_member = y[:, None] == np.arange(len(classes) == 2, len(classes))
+            # Two classes need only one target, that of the second.
+            targeted = [1] if len(classes) == 2 else np.arange(len(classes))
+            is_member = y[:, None] == targeted
         data = dataset_of(X, 2.0 * is_member - 1, weights)
         rows, cv = self._rows_and_scheme(data, groups, y)
         solution = self._search(cv).solve(rows)
@@ -323,18 +315,17 @@ class TunedRidgeClassifier(ClassifierMixin, _RidgeModel):
         )
         held = ~np.isnan(self.cv_predictions_[:, 0])
         scores = self.cv_predictions_[held]
-        if cv is None or isinstance(cv, str):
-            scores = scores + _tilt_of_leaving_out(data)[held] * (
-                self.fit_intercept and not np.isnan(self.degrees_of_freedom_)
-            )
-        wrong = (
-            ((scores > 0) != is_member[held]).mean(axis=1)
-            if self._is_multilabel
-            else winners(scores) != y[held]
-        )
-        self.cv_error_rate_ = float(
-            np.average(wrong, weights=None if weights is None else weights[held])
-        )
+        # The default is leave-one-out, unless the fit was iterative and so used folds.
+        is_iterative = np.isnan(self.degrees_of_freedom_)
+        left_one_out = (cv is None or isinstance(cv, str)) and not is_iterative
+        if left_one_out and self.fit_intercept:
+            scores = scores + _intercept_shifts(data)[held]
+        if self._is_multilabel:
+            wrong = ((scores > 0) != is_member[held]).mean(axis=1)
+        else:
+            wrong = winners(scores) != y[held]
+        held_weights = None if weights is None else weights[held]
+        self.cv_error_rate_ = float(np.average(wrong, weights=held_weights))
         return self
 
     def decision_function(self, X: Any) -> Floats:
@@ -345,12 +336,12 @@ class TunedRidgeClassifier(ClassifierMixin, _RidgeModel):
     def predict(self, X: Any) -> Any:
         """The class of each row, or a 0/1 column for each of several labels."""
         scores = self._linear(X)
-        return (
-            (scores > 0).astype(np.intp) if self._is_multilabel else self.classes_[winners(scores)]
-        )
+        if self._is_multilabel:
+            return (scores > 0).astype(np.intp)
+        return self.classes_[winners(scores)]
 
 
-def _tilt_of_leaving_out(data: Dataset[Any]) -> Floats:
+def _intercept_shifts(data: Dataset[Any]) -> Floats:
     """How far each row's absence moves the mean target, and so the intercept, away from that row.
 
     Where the model learns little else, that alone would get every row's class wrong.

@@ -1,7 +1,6 @@
 """How `TunedRidge` gets its answer: the route for each kind of input, and groups of columns."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import Any
@@ -134,14 +133,14 @@ class RidgeSearch:
                 heritability[0] = path.noise.heritability(ridge.design.centering.residual_rows)
         slopes, intercepts = path.coefficients(tuned.value)
         return RidgeSolution(
-            slopes,
-            intercepts,
-            tuned.curve,
-            tuned.chosen,
-            tuned.value,
-            path.degrees_of_freedom(tuned.value),
-            heritability,
-            None if data.n_represented else tuned.predictions,
+            slopes=slopes,
+            intercepts=intercepts,
+            curve=tuned.curve,
+            chosen=tuned.chosen,
+            penalties=tuned.value,
+            degrees_of_freedom=path.degrees_of_freedom(tuned.value),
+            heritability=heritability,
+            held_out=None if data.n_represented else tuned.predictions,
         )
 
     def _path(self, data: Dataset[Any]) -> RidgePath | ManyTargetsPath | IterativeRidgePath:
@@ -164,7 +163,8 @@ class RidgeSearch:
             return False
         if len(self.unpenalized) and n * d > _MOST_DENSE_CELLS:
             return True
-        exact = svd_cost(n, d, nonzeros) * (1 + len(self.cv or ()) / 2)
+        n_folds = len(self.cv or ())  # each costs about half a decomposition of the whole
+        exact = svd_cost(n, d, nonzeros) * (1 + n_folds / 2)
         iterative = _PRODUCTS * product_cost(n * d, data.y.shape[1], nonzeros + 3 * (n + d))
         return min(n, d) > _ALWAYS_EXACT and iterative < exact
 
@@ -186,8 +186,8 @@ def _clusters(profiles: Floats) -> list[Ints]:
 def _side_by_side(solutions: list[RidgeSolution], order: Ints) -> RidgeSolution:
     """The solutions for several sets of targets as one, with its targets in this `order`."""
 
-    def joined(field: Callable[[RidgeSolution], Any]) -> Any:
-        parts = [field(solution) for solution in solutions]
+    def joined(name: str) -> Any:
+        parts = [attrgetter(name)(solution) for solution in solutions]
         if parts[0] is None:
             return None
         parts = [
@@ -202,18 +202,18 @@ def _side_by_side(solutions: list[RidgeSolution], order: Ints) -> RidgeSolution:
             ]
         return np.concatenate(parts, axis=-1)[..., order]
 
-    fields = {
-        name: joined(attrgetter(name))
-        for name in (
-            "slopes",
-            "intercepts",
-            "penalties",
-            "degrees_of_freedom",
-            "heritability",
-            "held_out",
+    def joined_curve(name: str) -> ValidationCurve:
+        return ValidationCurve(
+            joined(f"{name}.values"), joined(f"{name}.error"), joined(f"{name}.stderr")
         )
-    }
-    for name in ("curve", "chosen"):
-        parts = (joined(attrgetter(f"{name}.{part}")) for part in ("values", "error", "stderr"))
-        fields[name] = ValidationCurve(*parts)
-    return RidgeSolution(**fields)
+
+    return RidgeSolution(
+        slopes=joined("slopes"),
+        intercepts=joined("intercepts"),
+        curve=joined_curve("curve"),
+        chosen=joined_curve("chosen"),
+        penalties=joined("penalties"),
+        degrees_of_freedom=joined("degrees_of_freedom"),
+        heritability=joined("heritability"),
+        held_out=joined("held_out"),
+    )

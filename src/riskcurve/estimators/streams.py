@@ -49,6 +49,11 @@ class FoldFactors:
         """The factors of the folds that have rows."""
         return [factor for factor in self.factors if factor is not None]
 
+    @property
+    def n_weighted_rows(self) -> int:
+        """The number of rows of positive weight."""
+        return sum(factor.count for factor in self.filled)
+
     def __add__(self, other: "FoldFactors") -> "FoldFactors":
         if len(self.factors) != len(other.factors):
             raise ValueError("cv cannot change between calls of partial_fit: use a new estimator.")
@@ -79,7 +84,9 @@ def factorise_blocks(X: Any, y: Any, weights: Any, n_folds: int) -> FoldFactors:
     if X.ndim != 2 or not X.size or y is None or len(y) != len(X):
         raise ValueError(f"X has shape {X.shape}; it needs rows, columns and a y for each row.")
     heights = X.chunks[0]
-    fold_ends = np.cumsum(len(X) // n_folds + (np.arange(n_folds) < len(X) % n_folds))
+    fold_sizes = np.full(n_folds, len(X) // n_folds)
+    fold_sizes[: len(X) % n_folds] += 1
+    fold_ends = fold_sizes.cumsum()
 
     def blocks(array: Any) -> Any:
         array = da.asarray(array)
@@ -92,7 +99,8 @@ def factorise_blocks(X: Any, y: Any, weights: Any, n_folds: int) -> FoldFactors:
     level = [delayed(_factorise_block)(*part, fold_ends) for *part, height in parts if height]
     while len(level) > 1:
         pairs = zip(level[::2], level[1::2], strict=False)
-        level = [one + other for one, other in pairs] + level[len(level) // 2 * 2 :]
+        unpaired = level[-1:] if len(level) % 2 else []
+        level = [one + other for one, other in pairs] + unpaired
     factors: FoldFactors = level[0].compute()
     return factors
 
