@@ -14,6 +14,12 @@ from riskcurve._types import Floats
 from riskcurve.curves.scores import Scores
 from riskcurve.linalg.blas import matmul
 
+# Fewer values than this, or values within so narrow a range of logarithms, are all fitted.
+_FEWEST_VALUES = 200
+_NARROWEST_RANGE = 1e-3
+# The error of interpolation is to fall by this many factors of e, which is to about 1e-15.
+_LOG_ACCURACY = 35
+
 
 @dataclass(frozen=True)
 class Interpolation:
@@ -28,9 +34,12 @@ class Interpolation:
         if not is_smooth:
             return cls(wanted)
         logs = np.log(wanted[wanted > 0])
-        if len(logs) < 200 or logs[-1] - logs[0] < 1e-3:
+        if len(logs) < _FEWEST_VALUES or logs[-1] - logs[0] < _NARROWEST_RANGE:
             return cls(wanted)
-        count = int(35 / np.arcsinh(np.pi / (logs[-1] - logs[0]))) + 2
+        # Bernstein's theorem: each point divides the error by the radius of the largest ellipse
+        # round the range in which the function is analytic.
+        log_radius = np.arcsinh(np.pi / (logs[-1] - logs[0]))
+        count = int(_LOG_ACCURACY / log_radius) + 2
         if len(wanted) < 3 * count:
             return cls(wanted)
         angles = np.pi * (np.arange(count) + 0.5) / count
@@ -40,7 +49,7 @@ class Interpolation:
         gaps[gaps == 0] = 1e-300
         terms = np.divide(np.sin(angles) * (-1.0) ** np.arange(count), gaps, out=gaps)
         matrix = np.zeros((len(wanted), count + 1))
-        matrix[0, 0] = wanted[0] == 0
+        matrix[0, 0] = wanted[0] == 0  # zero has no logarithm, so it is fitted itself
         np.divide(terms, terms.sum(axis=1, keepdims=True), out=matrix[-len(logs) :, 1:])
         return cls(np.append(0.0, np.exp(nodes)), matrix)
 

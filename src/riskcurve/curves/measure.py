@@ -33,10 +33,13 @@ from riskcurve.tables.encoding import Columns
 from riskcurve.tables.frames import UnencodedFrame, collected, is_frame
 from riskcurve.tables.targets import Target, could_be_classes
 
-# The default repeats test this many rows in all, within these bounds.
-_TESTED_ROWS, _FEWEST_REPEATS, _MOST_REPEATS = 4000, 10, 200
-# A costly job takes fewer: those that fit in this many operations, which is some ten seconds.
-_DEFAULT_COST, _FEWEST_IF_COSTLY = 2e10, 5
+# The default repeats are enough to test this many rows in all, within the two bounds.
+_TESTED_ROWS = 4000
+_FEWEST_REPEATS = 10
+_MOST_REPEATS = 200
+# A costly job takes only the repeats that fit in this many operations, which is some ten seconds.
+_DEFAULT_COST = 2e10
+_FEWEST_IF_COSTLY = 5
 
 
 def measure(
@@ -143,7 +146,8 @@ def measure(
     validation = Validation.of(data, X, time, True if is_split_given else shuffle)
     data = validation.arranged(data).without_zero_weights()
     shuffle = validation.kind != "time" if shuffle is None else shuffle
-    notes += [validation.note] * validation.is_found
+    if validation.is_found:
+        notes.append(validation.note)
     if kind is StreamedExperiment and (worker_count(n_jobs, 2) > 1 or on_cluster()):
         raise ValueError("A table read in chunks is measured by one process: ask for no workers.")
     metric = metric.for_data(data)
@@ -151,15 +155,22 @@ def measure(
     holdout, rows = Holdout.of(data, test, n, shuffle=shuffle)
     columns = _checked_feature_counts(d, data.n_features, features)
     experiment = kind(
-        holdout, learner, rows.values, columns.values, metric, learner.fits_intercept(intercept),
-        norm, features, standardize,
-    )  # fmt: skip
+        holdout,
+        learner,
+        n=rows.values,
+        d=columns.values,
+        metric=metric,
+        intercept=learner.fits_intercept(intercept),
+        norms=norm,
+        features=features,
+        standardize=standardize,
+    )
     count = _repeat_count(experiment, repeats, shuffle)
     store = Cache.of(cache, rng, *experiment.content(), count > 1)
     try:
         fields, n_scored = run_experiment(experiment, count, store, n_jobs)
     except Exception as error:
-        # An estimator that fails on the encoded table is best understood with why it got that.
+        # The notes say how X was encoded, which may be why an estimator failed on it.
         for note in notes:
             error.add_note(note)
         raise
@@ -201,7 +212,10 @@ def needs_classes(y: Any, learner: Learner | None, metric: Metric) -> bool:
 
 
 def check_grades(data: Dataset[Any], learner: Learner, metric: Metric) -> None:
-    """Refuse a metric of numbers on classes such as 1 to 5, where it would seem to be in grades."""
+    """Refuse a metric of numbers for a classifier of grades, such as 1 to 5.
+
+    The score would seem to be in units of grades, though it is that of their 0/1 columns.
+    """
     classes = data.target.classes
     are_grades = classes is not None and len(classes) > 2 and classes.dtype.kind in "iuf"
     if are_grades and learner.is_classifier and metric.response == "values" and metric != MSE:
@@ -237,9 +251,8 @@ def _prepared(
     if learner.may_take_frames and is_frame(X):
         if keeps_columns and (X_test is None or is_frame(X_test)):
             data = dataset(UnencodedFrame(X))
-            frame = learner.frame_to_fit(
-                data, X_test, int(parse_sizes(n, "n", len(data)).values[0])
-            )
+            least_n = int(parse_sizes(n, "n", len(data)).values[0])
+            frame = learner.frame_to_fit(data, X_test, least_n)
             if not isinstance(frame, str):
                 return Experiment, data.with_features(frame), []
             notes = [f"The estimator was given X encoded, as it refused the DataFrame ({frame})."]
@@ -265,6 +278,7 @@ def _checked_feature_counts(d: SizeLike | None, width: int, features: FeatureMap
 
 
 def _repeat_count(experiment: Experiment, asked: int | None, shuffle: bool) -> int:
+    """The repeats that were `asked` for, or a default; one if they would all be the same."""
     splits, learner = experiment.holdout.splits, experiment.learner
     rows_vary = splits.vary(experiment.n) or experiment.features.is_random
     if asked is not None:
@@ -278,6 +292,7 @@ def _repeat_count(experiment: Experiment, asked: int | None, shuffle: bool) -> i
     count = min(max(math.ceil(wanted), _FEWEST_REPEATS), _MOST_REPEATS)
     if math.isfinite(experiment.cost):
         count = min(count, max(math.ceil(_DEFAULT_COST / experiment.cost), _FEWEST_IF_COSTLY))
+    # Whole cycles of the splits test every row equally often.
     return count if splits.cycle > count else math.ceil(count / splits.cycle) * splits.cycle
 
 
@@ -306,13 +321,16 @@ def _notes(experiment: Experiment, asked: int | None, repeats: int, n_scored: in
             "repeats, which are left out."
         )
     if data.has_classes and experiment.metric.response == "values" and experiment.metric != MSE:
-        yield "The metric is that of a 0/1 column for each class, averaged over the classes."
+        yield "The metric is computed on a 0/1 column for each class, and averaged over them."
     if data.has_classes and (rows := holdout.fixed_rows()):
         is_trained, y_test = data.y[rows[0]].any(axis=0), holdout.test_data.y[rows[1]]
         if n_new := np.count_nonzero(y_test @ is_trained == 0):
             yield f"Test rows whose class is not among the training rows: {n_new} of {len(y_test)}."
     if data.groups is not None and experiment.learner.has_ungrouped_folds:
-        yield "The estimator's own folds split the groups. Give it cv=GroupKFold() to keep them."
+        yield (
+            "The estimator's own folds split the groups. Give it cv=GroupKFold() to keep them "
+            "whole."
+        )
     if (data.y == data.y[0]).all():
         yield "The target is the same in every row, so there is nothing to predict."
     if isinstance(experiment, StreamedExperiment) and data.has_classes:

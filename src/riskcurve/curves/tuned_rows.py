@@ -22,9 +22,15 @@ from riskcurve.selection.tuning import errors_with_evidence
 from riskcurve.selection.validation import ValidationCurve
 from riskcurve.tables.dataset import Dataset
 
-_FEWEST_SIZES, _MOST_TARGETS, _SIZES_AT_ONCE = 10, 10, 12
-# On a larger table, the arithmetic far outweighs the checks that this route saves.
-_MOST_CELLS, _CELLS_FOR_PENALTIES = 2**19, 10
+# The route pays from this many sizes with more rows than columns.
+_FEWEST_SIZES = 10
+# On a larger table, or with more targets, the arithmetic far outweighs the overhead that it saves.
+_MOST_CELLS = 2**19
+_MOST_TARGETS = 10
+# Towards that limit, the work on a row's penalties counts as this many more cells.
+_CELLS_FOR_PENALTIES = 10
+# The sizes that share one search.
+_SIZES_AT_ONCE = 12
 
 
 class _Size(NamedTuple):
@@ -55,11 +61,11 @@ def tuned_over_rows(
     for _, group in groupby(sizes, lambda size: (size.place // _SIZES_AT_ONCE, len(size.grid))):
         places, fits, grids = zip(*group, strict=True)
         alphas = _chosen_penalties(fits, np.column_stack(grids), intercept)
-        slopes, intercepts, residuals = map(
-            np.array, zip(*map(RegularFit.solution, fits, alphas), strict=True)
-        )
+        solutions = [fit.solution(alpha) for fit, alpha in zip(fits, alphas, strict=True)]
+        slopes, intercepts, residuals = map(np.array, zip(*solutions, strict=True))
+        ranks = np.full(len(fits), len(fits[0].eigenvalues))
+        norms = np.square(slopes).sum(axis=(1, 2))
         predictions = matmul(X_new, np.hstack(list(slopes))).T.reshape(len(fits), -1, len(X_new))
-        ranks, norms = np.full(len(fits), len(fits[0].eigenvalues)), np.square(slopes).sum((1, 2))
         predictions = predictions.swapaxes(1, 2) + intercepts[:, None]
         yield np.array(places), alphas, Fits(predictions, residuals, ranks, norm=norms)
 

@@ -16,7 +16,9 @@ from riskcurve.selection.metrics import Metric, standard_error_of_mean
 from riskcurve.selection.splits import Splits
 from riskcurve.tables.dataset import Dataset
 
-_MOST_ROWS, _FEWEST_ROWS = 1000, 8
+# The bounds on the number of rows that are tracked.
+_FEWEST_ROWS = 8
+_MOST_ROWS = 1000
 
 
 def rows_to_track(groups: Ints, room: int, rng: np.random.Generator) -> Ints:

@@ -19,6 +19,7 @@ from riskcurve.problems.features import FeatureMap
 from riskcurve.runner.jobs import Share, joined
 
 MAX_FEATURES = 10_000_000
+# Features are made in blocks from this many cells on, and a block then has about so many.
 BLOCKED_FROM = 2**25
 BLOCK_CELLS = 2**22
 

@@ -54,9 +54,8 @@ def summary(
     if attrs["source"] == "forecast":
         lines += _forecast(dataset)
     elif not axes:
-        lines.append(
-            f"Result: {_scores(best, attrs)}" + (f" at {_place(best, tuned)}" if tuned else "")
-        )
+        place = f" at {_place(best, tuned)}" if tuned else ""
+        lines.append(f"Result: {_scores(best, attrs)}{place}")
     else:
         kind = "Dip" if attrs.get("higher_is_better") else "Peak"
         if peak is not None:

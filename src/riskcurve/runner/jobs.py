@@ -30,7 +30,10 @@ WHOLE: Share = slice(None), slice(None)
 # A batch is about this many operations: a fraction of a second, so that little is lost to an
 # interrupt, and far more than it costs to send.
 _BATCH_COST = 2e8
-_LARGEST_BATCH, _FEWEST_BATCHES = 64, 24
+# The most repeats in a batch.
+_LARGEST_BATCH = 64
+# Batches are kept small enough to make this many, so that several workers all have some.
+_FEWEST_BATCHES = 24
 # Below about this many operations in a factorisation, BLAS threads cost more than they save.
 _THREADS_PAY_FROM = 2e9
 
@@ -92,20 +95,23 @@ def run(job: Job, repeats: int, cache: Cache, n_jobs: int | None = None) -> Summ
     stored, report = cache.batches(), progress_reporter()
     batches = list(_batches(stored, repeats, _batch_size(job, repeats)))
     missing = [batch for batch in batches if batch not in stored]
-    shares = _shares(job, len(missing), n_jobs) if len(batches) == repeats else [WHOLE]
+    are_single_repeats = len(batches) == repeats
+    shares = _shares(job, len(missing), n_jobs) if are_single_repeats else [WHOLE]
     work, summary = _Work(job, cache.seed), job.summary(repeats)
     units = [(batch, share) for batch in missing for share in shares]
     results = (work(u) for u in units) if job.stays_in_process else spread(work, units, n_jobs)
     report(0, repeats * job.steps)
-    # The limit on threads is the whole process's: held here, it outlasts every worker thread's.
+    # The limit on BLAS threads applies to the whole process. It is set here too, or the first
+    # worker thread to finish would lift it for the others.
     with job.threads(), closing(results):
         for batch in batches:
             if batch not in stored:
                 pieces = zip(shares, islice(results, len(shares)), strict=True)
                 arrays = joined(job.grid, pieces) if len(shares) > 1 else next(pieces)[1]
                 cache.write(batch, arrays)
-            elif not (arrays := cache.read(batch)):
-                cache.write(batch, arrays := work((batch, WHOLE)))
+            elif not (arrays := cache.read(batch)):  # its file is damaged
+                arrays = work((batch, WHOLE))
+                cache.write(batch, arrays)
             if len(batch) > 1:
                 summary.merge(arrays, len(batch))
             else:
@@ -194,10 +200,15 @@ def _shares(job: Job, repeats: int, n_jobs: int | None) -> list[Share]:
     """Divide the grid only as far as is needed to keep every worker busy."""
     most = job.divisions
     workers = worker_count(n_jobs, max(repeats, 1) * math.prod(most))
-    even = workers // math.gcd(repeats, workers)
-    wanted = min(even, math.ceil(4 * workers / max(repeats, 1)))
-    long = min(max(most), wanted)
-    short = min(min(most), math.ceil(wanted / long))
-    rows, columns = (long, short) if most[0] > most[1] else (short, long)
+    # So many shares a repeat make the units a multiple of the workers. Four units for each worker
+    # balance the load well enough, if that takes fewer.
+    to_divide_evenly = workers // math.gcd(repeats, workers)
+    wanted = min(to_divide_evenly, math.ceil(4 * workers / max(repeats, 1)))
+    on_longer_axis = min(max(most), wanted)
+    on_shorter_axis = min(min(most), math.ceil(wanted / on_longer_axis))
+    if most[0] > most[1]:
+        rows, columns = on_longer_axis, on_shorter_axis
+    else:
+        rows, columns = on_shorter_axis, on_longer_axis
     # The shares interleave, since larger sizes cost more.
     return [(slice(i, None, rows), slice(j, None, columns)) for i, j in np.ndindex(rows, columns)]

@@ -29,7 +29,10 @@ from riskcurve._interrupts import uninterrupted
 Unit = TypeVar("Unit")
 Result = TypeVar("Result")
 
+# A unit of work is given up once its worker has died this many times in a row.
 _MOST_DEATHS = 3
+# Unless n_jobs says otherwise, this many units are sent ahead for each worker.
+_UNITS_PER_WORKER = 4
 _SECONDS_BETWEEN_CHECKS = 0.2
 _DIED = (
     "Workers keep dying on the same piece of work, most likely for lack of memory. "
@@ -57,7 +60,8 @@ def spread(
     """Yield ``work(unit)`` for each unit, in order. `work` holds the data, and units are small."""
     workers, backend = worker_count(n_jobs, len(units)), get_active_backend()[0]
     if units and on_cluster():
-        yield from _on_dask(work, units, workers if (n_jobs or 0) > 0 else 4 * workers, backend)
+        window = workers if (n_jobs or 0) > 0 else _UNITS_PER_WORKER * workers
+        yield from _on_dask(work, units, window, backend)
     elif workers <= 1:
         yield from map(work, units)
     elif isinstance(backend, LokyBackend | MultiprocessingBackend):
@@ -73,7 +77,7 @@ def _on_joblib(
     if not get_active_backend()[0].supports_return_generator:
         # Such a backend returns only whole lists, so progress and the cache get them in waves.
         with Parallel(n_jobs, batch_size=1, **options) as parallel:
-            while wave := list(islice(calls, 4 * effective_n_jobs(n_jobs))):
+            while wave := list(islice(calls, _UNITS_PER_WORKER * effective_n_jobs(n_jobs))):
                 yield from parallel(wave)
         return
     with ExitStack() as stack:
@@ -95,7 +99,10 @@ def _close(results: Generator[Any, None, None]) -> None:
 def _on_processes(
     work: Callable[[Unit], Result], units: Sequence[Unit], n_jobs: int | None
 ) -> Generator[Result, None, None]:
-    """joblib would pickle `work` for each unit, and give up if a worker died."""
+    """Hand `work` to the processes in a file, and start again any units whose worker dies.
+
+    joblib alone would pickle it for each unit, and give up at the first death.
+    """
     if os.name == "posix":  # started along with the workers, these would let Ctrl-C through again
         resource_tracker.ensure_running()
         loky_tracker.ensure_running()
