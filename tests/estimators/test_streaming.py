@@ -1,3 +1,4 @@
+import pickle
 from contextlib import nullcontext
 
 import dask.array as da
@@ -10,6 +11,7 @@ from sklearn.base import clone
 from sklearn.model_selection import PredefinedSplit
 
 import riskcurve as rc
+from riskcurve.estimators.streams import Dealt
 
 
 def streamed(model, X, y, weights=None, parts=4):
@@ -68,6 +70,13 @@ def test_rows_of_fit_are_never_silently_forgotten():
     with pytest.raises(AttributeError) as refusal:
         model.partial_fit([[2]], [5])
     assert "keeps none" in str(refusal.value.__cause__)
+
+
+def test_a_pickle_of_the_first_release_takes_more_rows():
+    model = rc.MinNormRegressor().partial_fit([[0], [1]], [0, 1])
+    factors, model._dealt = vars(model).pop("_factors"), Dealt()
+    vars(model._dealt).update(piles=factors.factors, seen=2, target_shape=())
+    assert pickle.loads(pickle.dumps(model)).partial_fit([[2]], [4]).coef_ == pytest.approx([2])
 
 
 def test_a_bad_part_changes_nothing():

@@ -99,6 +99,11 @@ class StreamingRegressor(LinearRegressor, ABC):
     _factors: FoldFactors | None
     _fewest_rows = 1
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if (old := state.pop("_dealt", None)) is not None:  # a pickle of release 0.1.0
+            state["_factors"] = old.as_fold_factors()
+        super().__setstate__(state)
+
     @available_if(_can_add_rows)
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows to those of the earlier calls, and fit to them all.

@@ -62,6 +62,18 @@ class FoldFactors:
         return FoldFactors(factors, self.n_samples + other.n_samples, self.target_shape)
 
 
+class Dealt:
+    """What pickles of release 0.1.0 hold in place of `FoldFactors`. It only reads them."""
+
+    piles: tuple[RowFactor | None, ...]
+    seen: int
+    target_shape: tuple[int, ...]
+
+    def as_fold_factors(self) -> FoldFactors:
+        """The same factors, in the present form."""
+        return FoldFactors(self.piles, self.seen, self.target_shape)
+
+
 def is_dask(X: object) -> bool:
     """Whether X is a Dask collection, which is not to be brought into memory whole."""
     # An xarray has the method too, and gives None unless it wraps a Dask array.
