@@ -26,18 +26,19 @@ class TooLarge(ValueError):
         self.in_chunks = in_chunks
 
 
-def require_memory(numbers: Mapping[str, float]) -> None:
+def require_memory(numbers: Mapping[str, float], advice: str | None = None) -> None:
     """Raise a ValueError unless there is room for all these counts of float64 numbers.
 
-    Each key says what to reduce if its count is the largest.
+    Each key says what to reduce if its count is the largest. Any further `advice` ends the message.
     """
     needed = 8 * sum(numbers.values())
     if needed > ALWAYS_FITS and needed > (free := available_bytes()):
-        advice = max(numbers, key=numbers.__getitem__)
-        raise TooLarge(
+        largest = max(numbers, key=numbers.__getitem__)
+        message = (
             f"This job needs about {needed / 1e9:,.2f} GB of memory, and {free / 1e9:,.2f} GB is "
-            f"available. Reduce {advice}."
+            f"available. Reduce {largest}."
         )
+        raise TooLarge(f"{message} {advice}" if advice else message)
 
 
 def available_bytes() -> int:

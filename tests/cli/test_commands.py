@@ -232,6 +232,8 @@ def test_outputs_are_checked_before_the_table_is_read(run, monkeypatch, options,
         (f"{MEASURE} --n 500", "too large"),
         (f"{MEASURE} --repeats many", "--repeats"),
         (f"{MEASURE} --seed -1", "--seed"),
+        ("report table.csv --target y --seed -1", "--seed"),
+        ("forecast table.csv --target y --in-order --shuffle", "only one of"),
         (f"{MEASURE} --test nan", "share"),
         (f"{MEASURE} --test 0.2 --test-file table.csv", "not both"),
         (f"{MEASURE} --header top", "--header"),
@@ -256,6 +258,24 @@ def test_bad_input_gets_one_message_and_code_2(run, line, message):
     (error,) = (row for row in done.err.splitlines() if not row.startswith("note: "))
     assert error.startswith("error: ")
     assert message in error
+
+
+@pytest.mark.parametrize("command", ["report", "forecast --learner ridge", "measure"])
+def test_a_table_too_wide_for_memory_has_its_text_column_named(run, monkeypatch, command):
+    rows = np.arange(600)
+    shops = pd.DataFrame({"shop": [f"s{k % 150}x" for k in rows], "kind": ["p", "q"] * 300})
+    shops.assign(y=np.random.default_rng(0).normal(size=600)).to_csv("shops.csv", index=False)
+    monkeypatch.setattr("riskcurve._memory.ALWAYS_FITS", 0)
+    monkeypatch.setattr("riskcurve._memory.available_bytes", lambda: 10**5)
+    done = run(f"{command} shops.csv --target y")
+    assert done.code == 2
+    assert done.err.endswith("each level: 150 for 'shop'. Leave one out with --drop.\n")
+    assert done.err.count("150 for 'shop'") == 1
+
+
+def test_a_file_too_large_to_forecast_from_names_commands_that_take_it(run, monkeypatch):
+    monkeypatch.setattr("riskcurve.tables.sheet.MAX_CELLS", 100)
+    assert "riskcurve report takes a sample" in run("forecast table.csv --target y").err
 
 
 def test_advice_on_a_file_names_options_that_work(run, table):

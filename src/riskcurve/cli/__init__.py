@@ -16,7 +16,9 @@ from importlib import import_module
 from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
 from riskcurve._interrupts import handling
+from riskcurve._memory import TooLarge
 from riskcurve.cli import terminal
+from riskcurve.cli.advice import OUT_OF_MEMORY, as_options
 
 # Each is a function in the module of its name.
 COMMANDS = (
@@ -24,8 +26,11 @@ COMMANDS = (
     "figure", "explore",
 )  # fmt: skip
 
-# The last three are what a shell reports for SIGINT, SIGPIPE and SIGTERM.
-_BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED, _TERMINATED = 2, 130, 141, 143
+_BAD_INPUT = 2
+# A shell reports death by a signal as 128 plus the signal's number.
+_INTERRUPTED = 130
+_PIPE_CLOSED = 141
+_TERMINATED = 143
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -46,7 +51,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _PIPE_CLOSED
     except MemoryError:
-        terminal.note("Out of memory. Reduce --n, --d, --repeats or --jobs.", "error")
+        terminal.note(OUT_OF_MEMORY, "error")
+        return _BAD_INPUT
+    except TooLarge as error:
+        terminal.note(as_options(str(error)), "error")
         return _BAD_INPUT
     except UnusedCliTokensError as error:
         advice = "Quote a name that has spaces. For several, repeat the option, as with --target."
@@ -71,6 +79,7 @@ def _run(arguments: Sequence[str]) -> None:
         help="How a model's test error moves with rows, features, penalty and training time.",
         default_parameter=Parameter(negative=()),
     )
+    # Only the command that was asked for is imported. Help lists them all.
     asked = [name for name in COMMANDS if name in arguments[:1]]
     for order, name in enumerate(asked or COMMANDS):
         app.command(getattr(import_module(f"{__name__}.{name}"), name), sort_key=order)

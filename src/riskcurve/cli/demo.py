@@ -24,7 +24,7 @@ def demo(*, out: ReportOutput = ReportOutput()) -> None:
 
     Without -o, the page goes to a new file in the current folder.
     """
-    out = out.settled("riskcurve-demo")
+    out = out.checked("riskcurve-demo")
     terminal.note(_ABOUT)
     from riskcurve.report.recipe import Source
 

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import riskcurve as rc
 from riskcurve.cli import terminal
-from riskcurve.cli.output import Outputs, check_writable
+from riskcurve.cli.arguments import Outputs
+from riskcurve.cli.output import check_writable
 
 
 def explore(curve: Path | None = None, /, *, output: Outputs = (), seed: int | None = None) -> None:
@@ -30,4 +31,4 @@ def explore(curve: Path | None = None, /, *, output: Outputs = (), seed: int | N
         page = rc.explore(None if curve is None else rc.RiskCurve.load(curve), rng=seed)
     for path in output:
         page.save(path)
-        terminal.say(f"Wrote {path}")
+    terminal.wrote(output)

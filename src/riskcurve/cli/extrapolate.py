@@ -8,11 +8,12 @@ from cyclopts import Group, Parameter
 
 import riskcurve as rc
 from riskcurve.cli import terminal
+from riskcurve.cli.arguments import File
 from riskcurve.cli.forecast_table import forecast_table
 from riskcurve.cli.model_options import MetricName
 from riskcurve.cli.output import OutputOptions
 from riskcurve.cli.sizes import parse_sizes
-from riskcurve.cli.table_options import FormatOptions, as_options
+from riskcurve.cli.table_options import FormatOptions, named_column, read
 
 # Without allow_leading_hyphen, a list that starts with a negative R^2 would be read as an option.
 Scores = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
@@ -20,7 +21,7 @@ Scores = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
 
 @Parameter(name="*", group=Group("Runs", sort_key=1))
 @dataclass(frozen=True, kw_only=True)
-class RunOptions:
+class ScoreOptions:
     """The runs. Each option is a list such as 250,500,1000 or, with a file, a column's name.
 
     Parameters
@@ -49,26 +50,15 @@ class RunOptions:
             raise ValueError("Give --sizes and --scores: lists of numbers, or a file's columns.")
         if file is None:
             return {name: _listed(text, name) for name, text in given.items()}
-        from riskcurve.tables.names import Finder
-
-        try:
-            read = rc.read_frame(file, columns=list(given.values()), **layout.arguments())
-        except ValueError as error:
-            raise ValueError(as_options(str(error))) from error
-        for note in read.notes:
-            terminal.note(as_options(note))
-        finder = Finder(list(read.data))
-        return {
-            name: read.data.iloc[:, finder.find(column, f"--{name}")[0]]
-            for name, column in given.items()
-        }
+        frame = read(rc.read_frame, file, layout, columns=list(given.values())).data
+        return {name: named_column(frame, column, f"--{name}") for name, column in given.items()}
 
 
 def extrapolate(
-    file: Annotated[Path | None, Parameter(allow_leading_hyphen=True)] = None,
+    file: File | None = None,
     /,
     *,
-    runs: RunOptions = RunOptions(),
+    runs: ScoreOptions = ScoreOptions(),
     metric: MetricName | Literal["accuracy"] | None = None,
     n: str | None = None,
     out: OutputOptions = OutputOptions(),
@@ -93,8 +83,7 @@ def extrapolate(
     if metric is None and "scores" in arguments:
         raise ValueError("Say what the scores are with --metric, such as accuracy or rmse.")
     curve = rc.extrapolate(**arguments, metric=metric, n=parse_sizes(n, "--n"))
-    for note in curve.attrs["notes"]:
-        terminal.note(note)
+    terminal.notes(curve.attrs["notes"])
     title = f"Forecast from runs of up to {curve.attrs['rows']:,} rows"
     out.deliver(curve, "\n".join([title, *forecast_table(curve)]), title=title)
 

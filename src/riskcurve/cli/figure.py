@@ -6,15 +6,15 @@ from collections.abc import Mapping, Sequence
 from importlib import import_module, resources
 from pathlib import Path
 from types import ModuleType
-from typing import Annotated, Any
-
-from cyclopts import Parameter
+from typing import Any
 
 from riskcurve import gallery
 from riskcurve.cli import terminal
-from riskcurve.cli.output import PICTURES, Outputs, check_writable, save_picture
+from riskcurve.cli.arguments import Flag, Outputs
+from riskcurve.cli.output import PICTURES, check_writable, save_picture
 
-_NETWORK_ROWS, _FEWEST_TEST_ROWS = 4000, 100
+_NETWORK_ROWS = 4000  # the network figure's default n
+_FEWEST_TEST_ROWS = 100
 _LEAST_SIZES = {"n": 10, "repeats": 2}
 
 
@@ -23,8 +23,8 @@ def figure(
     /,
     *,
     output: Outputs = (),
-    script: Annotated[bool, Parameter(show_default=False)] = False,
-    wide: Annotated[bool, Parameter(show_default=False)] = False,
+    script: Flag = False,
+    wide: Flag = False,
     size: str | None = None,
     n: int | None = None,
     repeats: int | None = None,
@@ -75,8 +75,7 @@ def figure(
     with terminal.progress("Computing"):
         results = module.compute(*inputs, **sizes)
     _save(module.draw(*results, **form), output)
-    for path in output:
-        (terminal.note if script else terminal.say)(f"Wrote {path}")
+    terminal.wrote(output, as_notes=script)
 
 
 def _check(
@@ -130,8 +129,7 @@ def _digits(data: Path | None, target: str | None, n: int) -> tuple[object, ...]
     except ModuleNotFoundError as error:
         raise ValueError(str(error)) from error
     pixels, labels, notes = _digits.download() if data is None else _digits.read(data, target)
-    for note in notes:
-        terminal.note(note)
+    terminal.notes(notes)
     if len(labels) < n + _FEWEST_TEST_ROWS:
         raise ValueError(
             f"{data or 'MNIST'} has {len(labels):,} images. The figure trains on {n:,}, and needs "

@@ -8,18 +8,20 @@ from typing import TYPE_CHECKING
 
 from cyclopts import Group, Parameter
 
+import riskcurve as rc
 from riskcurve.cli import terminal
+from riskcurve.cli.advice import naming_wide_text
+from riskcurve.cli.arguments import File, Lines
 from riskcurve.cli.forecast_table import forecast_table
 from riskcurve.cli.model_options import ModelOptions, ValidationOptions
 from riskcurve.cli.output import OutputOptions
 from riskcurve.cli.sizes import parse_sizes
-from riskcurve.cli.table_options import File, FormatOptions, Lines, TableOptions, read, read_like
+from riskcurve.cli.table_options import FormatOptions, TableOptions, read, read_like
 
 if TYPE_CHECKING:
     from riskcurve.analysis.forecasting import RowsNeeded
     from riskcurve.curves.result import RiskCurve
 
-_STANDARDISED = "Each feature is standardised; --raw turns that off."
 _FOR_CLASSES = "For a score that suits classes, add --metric auc, log_loss or error_rate."
 
 
@@ -53,7 +55,8 @@ class ForecastOptions:
         """The goal as a score in this metric, if one was given."""
         if self.rmse is None:
             return self.goal
-        if not 0 < self.rmse * abs(self.rmse) < math.inf:
+        square = self.rmse * self.rmse  # which may overflow, or round to 0
+        if not (self.rmse > 0 and 0 < square < math.inf):
             raise ValueError(f"--rmse must be a finite number above 0, not {self.rmse:g}.")
         if self.goal is not None or metric not in ("mse", "rmse"):
             raise ValueError("--rmse is a goal in squared error. With --metric, give --goal alone.")
@@ -82,30 +85,31 @@ def forecast(
     """
     out.check([file, ask.unlabeled or file])
     n, goal = parse_sizes(ask.n, "--n"), ask.goal_in(model.metric or "mse")
-    table, unlabeled = read(file, validation.keeping_time(columns), layout), None
+    table = read(rc.read_table, file, layout, **vars(columns.keeping(validation.time)))
+    unlabeled = None
+    if ask.unlabeled is not None:
+        layout = replace(layout, skip=ask.unlabeled_skip, sheet=None)
+        unlabeled = read_like(rc.read_frame, ask.unlabeled, table, layout, "--unlabeled-skip").data
+
     from riskcurve.analysis.forecasting import forecast_curve, rows_for_goal
     from riskcurve.analysis.models.comparison import Comparison
     from riskcurve.analysis.models.study import Study
-    from riskcurve.tables.reader import read_frame
 
-    if ask.unlabeled is not None:
-        layout = replace(layout, skip=ask.unlabeled_skip, sheet=None)
-        unlabeled = read_like(read_frame, ask.unlabeled, table, layout, "--unlabeled-skip").data
-    with terminal.progress("Forecasting"):
+    with naming_wide_text(table.X), terminal.progress("Forecasting"):
         options = model.arguments() | validation.arguments(table.X)
         study = Study.of(table.X, table.y, groups=table.groups, unlabeled=unlabeled, **options)
         comparison = Comparison(study, (study.metric,))
         needed = None if goal is None else rows_for_goal(comparison, study.metric, goal)
         curve = forecast_curve(comparison, study.metric, n)
-    notes = [*[_STANDARDISED] * (not model.raw), *curve.attrs["notes"]]
-    notes += [_FOR_CLASSES] * (study.data.has_classes and model.metric is None)
-    for note in notes:
-        terminal.note(note)
+    notes = [*model.notes, *curve.attrs["notes"]]
+    if study.data.has_classes and model.metric is None:
+        notes.append(_FOR_CLASSES)
+    terminal.notes(notes)
     target = ", ".join(columns.target)
+    rows_needed = None if needed is None else asdict(needed) | {"rmse": ask.rmse}
     curve = _with_rmse(
-        curve, notes=[*table.notes, *notes], file=file.name, target=target,
-        rows_needed=needed and asdict(needed) | {"rmse": ask.rmse},
-    )  # fmt: skip
+        curve, notes=[*table.notes, *notes], file=file.name, target=target, rows_needed=rows_needed
+    )
     title = f"Target {target}: {_subject(curve)}, forecast from {len(table.X):,} rows"
     summary = "\n".join(_summary(curve, needed, is_rmse=ask.rmse is not None))
     out.deliver(curve, summary, field="rmse" if "rmse" in curve else "test", title=title)

@@ -20,7 +20,8 @@ def forecast_table(curve: "RiskCurve") -> Iterator[str]:
     text: Callable[[float], str] = partial(score_text, metric)
     heading = metric_text(metric)
     width = max(len(heading) + 2, 12)
-    yield f"{'Rows':>10}{heading:>{width}}{'90% interval':>24}" + f"{'R^2':>8}" * ("r2" in frame)
+    r2_heading = f"{'R^2':>8}" if "r2" in frame else ""
+    yield f"{'Rows':>10}{heading:>{width}}{'90% interval':>24}{r2_heading}"
     count = min(len(frame), _MOST_LINES)
     places = [k * (len(frame) - 1) // max(count - 1, 1) for k in range(count)]
     for _, row in frame.iloc[places].iterrows():

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 from cyclopts import Group, Parameter
 
 import riskcurve as rc
+from riskcurve.cli.arguments import option_name
 from riskcurve.cli.sizes import parse_numbers
 from riskcurve.cli.sweep_options import SizeOptions
 
@@ -36,6 +37,8 @@ _LEARNERS = {
     "kernel-ridge": "KernelRidge",
     "boosted-trees": "BoostedTrees",
 }
+# A word for a tuned value, or what could be a number, a list or a range.
+_TRAINING_TIME = re.compile(r"auto|best|inf|[-+.\d]([-+.\d\s,:e]|log)*")
 
 
 @Parameter(name="*", group=Group("Learner", sort_key=3))
@@ -68,9 +71,9 @@ class LearnerOptions:
     sampling
         How SGD draws its batches.
     kernel
-        That of kernel ridge; by default gaussian.
+        The kernel of kernel ridge; by default gaussian.
     degree
-        That of the polynomial kernel.
+        The degree of the polynomial kernel.
     n_landmarks
         Approximate kernel ridge through so many rows. By default 2,000, beyond 6,000 rows.
     """
@@ -91,10 +94,12 @@ class LearnerOptions:
 
     @property
     def has_time_column(self) -> bool:
-        """Whether `time` is a column's name, and no training time."""
-        if self.time is None or self.learner is not None:
-            return self.time is not None and self.learner != "gradient-flow"
-        return not re.fullmatch(r"auto|best|[-+.\d]([-+.\d\s,:e]|log)*|inf", self.time)
+        """Whether --time names a column of the table, as against a time for gradient flow."""
+        if self.time is None:
+            return False
+        if self.learner is not None:
+            return self.learner != "gradient-flow"
+        return not _TRAINING_TIME.fullmatch(self.time)
 
     def build(self, sweep: SizeOptions, tuning: Literal["auto", "best"] = "auto") -> "Learner":
         """The learner. If it needs a parameter and none was given, `tuning` sets that."""
@@ -133,4 +138,4 @@ def _arguments(name: str) -> list[str]:
 
 
 def _flags(names: list[str]) -> str:
-    return ", ".join(f"--{name.replace('_', '-')}" for name in names)
+    return ", ".join(map(option_name, names))

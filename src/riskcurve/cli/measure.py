@@ -11,20 +11,14 @@ from cyclopts import Group, Parameter
 import riskcurve as rc
 from riskcurve._memory import TooLarge
 from riskcurve.cli import terminal
+from riskcurve.cli.advice import naming_wide_text
+from riskcurve.cli.arguments import File, Flag, Lines
 from riskcurve.cli.learner_options import LearnerOptions
 from riskcurve.cli.model_options import MetricName, ValidationOptions
 from riskcurve.cli.output import CurveOutput
 from riskcurve.cli.run_options import LONG_RUNS, RunOptions
 from riskcurve.cli.sweep_options import RepeatOptions, SizeOptions
-from riskcurve.cli.table_options import (
-    File,
-    FormatOptions,
-    Lines,
-    TableOptions,
-    read,
-    read_in_chunks,
-    read_like,
-)
+from riskcurve.cli.table_options import FormatOptions, TableOptions, named_column, read, read_like
 
 if TYPE_CHECKING:
     from riskcurve.curves.result import RiskCurve
@@ -71,11 +65,11 @@ class SplitOptions:
     test: float | None = None
     test_file: Path | None = None
     test_skip: Lines = ()
-    in_order: Annotated[bool, Parameter(show_default=False)] = False
-    shuffle: Annotated[bool, Parameter(show_default=False)] = False
-    raw: Annotated[bool, Parameter(show_default=False)] = False
-    no_intercept: Annotated[bool, Parameter(show_default=False)] = False
-    norm: Annotated[bool, Parameter(show_default=False)] = False
+    in_order: Flag = False
+    shuffle: Flag = False
+    raw: Flag = False
+    no_intercept: Flag = False
+    norm: Flag = False
 
 
 def measure(
@@ -118,87 +112,95 @@ def measure(
         raise ValueError(f"--chunk-rows must be 1 or more, not {chunk_rows}.")
     time = fit.time if fit.has_time_column else None
     validation = ValidationOptions(time=time, in_order=split.in_order, shuffle=split.shuffle)
-    columns, fit = validation.keeping_time(columns), replace(fit, time=None) if time else fit
-    sizes, learner, features, repeats = (
-        sweep.sizes(), fit.build(sweep), sweep.feature_map(), draws.arguments()
-    )  # fmt: skip
+    if time is not None:
+        fit = replace(fit, time=None)
+    columns = columns.keeping(time).keeping(split.weights)
+    sizes, learner = sweep.sizes(), fit.build(sweep)
+    features, repeats = sweep.feature_map(), draws.arguments()
     out.check_picture(sizes, learner.is_swept)
     # Trees do not mind the units of their features, unless a map mixes those first.
     standardize = not split.raw and (
         learner.is_linear or learner.depends_on_scale or not features.selects
     )
-    job = partial(
-        _validated, validation, learner=learner, **sizes, **repeats, features=features,
-        cache=run.cache, intercept=not split.no_intercept, standardize=standardize,
-        norm=split.norm or "norm" in out.field, metric=split.metric,
-    )  # fmt: skip
+    settings = {
+        "learner": learner,
+        "features": features,
+        "metric": split.metric,
+        "intercept": not split.no_intercept,
+        "norm": split.norm or "norm" in out.field,
+        "cache": run.cache,
+        **sizes,
+        **repeats,
+    }
+    job = _Measurement(file, columns, layout, split, validation, standardize, settings)
     with run.workers():
-        curve, notes = _whole_or_in_chunks(job, file, columns, layout, split, chunk_rows)
+        curve, notes = job.run(chunk_rows)
     if not curve.axes:
         terminal.note(_ONE_POINT)
     target = ", ".join(columns.target)
     out.deliver_curve(curve, notes, subject=f"Target {target}", file=file.name, target=target)
 
 
-def _validated(validation: ValidationOptions, X: Any, y: Any, **options: Any) -> "RiskCurve":
-    return rc.measure(X, y, **validation.arguments(X), **options)
+@dataclass(frozen=True)
+class _Measurement:
+    """A file, how to read and split it, and the other `settings` of `riskcurve.measure`."""
 
+    file: Path
+    columns: TableOptions
+    layout: FormatOptions
+    split: SplitOptions
+    validation: ValidationOptions
+    standardize: bool
+    settings: dict[str, Any]
 
-def _whole_or_in_chunks(
-    job: "partial[RiskCurve]",
-    file: Path,
-    columns: TableOptions,
-    layout: FormatOptions,
-    split: SplitOptions,
-    chunk_rows: int | None,
-) -> tuple["RiskCurve", list[str]]:
-    kept = replace(columns, keep=[*columns.keep, *filter(None, [split.weights])])
-    if chunk_rows is None:
-        try:
-            return _measured(job, read(file, kept, layout), rc.read_table, layout, split)
-        except TooLarge as error:
-            if not error.in_chunks:
-                raise
-        terminal.note("The table is too large to hold, so it is read in chunks.")
-    table = read_in_chunks(file, kept, layout, chunk_rows)
-    return _measured(job, table, partial(rc.read_tall, chunk_rows=chunk_rows), layout, split)
+    def run(self, chunk_rows: int | None) -> tuple["RiskCurve", list[str]]:
+        """The curve, and the notes that were printed. A table too large is read in chunks."""
+        if chunk_rows is None:
+            try:
+                return self._run_with(rc.read_table)
+            except TooLarge as error:
+                if not error.in_chunks:
+                    raise
+            terminal.note("The table is too large to hold, so it is read in chunks.")
+        return self._run_with(partial(rc.read_tall, chunk_rows=chunk_rows))
 
-
-def _measured(
-    job: "partial[RiskCurve]",
-    table: Any,
-    test_reader: Callable[..., Any],
-    layout: FormatOptions,
-    split: SplitOptions,
-) -> tuple["RiskCurve", list[str]]:
-    """The curve, and the notes that were told on the way."""
-    X, weights = _without_weights(table.X, split.weights)
-    test: Any = int(split.test) if split.test and split.test.is_integer() else split.test
-    read_notes = table.notes
-    if split.test_file is not None:
-        if weights is not None:
-            table = replace(table, schema=replace(table.schema, features=tuple(X)))
-        layout = replace(layout, skip=split.test_skip)
-        held = read_like(test_reader, split.test_file, table, layout, "--test-skip")
-        test, read_notes = (held.X, held.y), (*read_notes, *held.notes)
-    notes = [_STANDARDISED] if job.keywords["standardize"] else []
-    for note in notes:
-        terminal.note(note)
-    with terminal.progress("Measuring"):
-        curve = job(X, table.y, test=test, groups=table.groups, sample_weight=weights)
-    return curve, [*read_notes, *notes]
+    def _run_with(self, reader: Callable[..., Any]) -> tuple["RiskCurve", list[str]]:
+        split = self.split
+        table = read(reader, self.file, self.layout, **vars(self.columns))
+        notes = list(table.notes)
+        X, weights = _without_weights(table.X, split.weights)
+        test: Any = int(split.test) if split.test and split.test.is_integer() else split.test
+        if split.test_file is not None:
+            if weights is not None:  # the test file need not have a column of weights
+                table = replace(table, schema=replace(table.schema, features=tuple(X)))
+            layout = replace(self.layout, skip=split.test_skip)
+            held_out = read_like(reader, split.test_file, table, layout, "--test-skip")
+            test = held_out.X, held_out.y
+            notes += held_out.notes
+        if self.standardize:
+            terminal.note(_STANDARDISED)
+            notes.append(_STANDARDISED)
+        with naming_wide_text(X), terminal.progress("Measuring"):
+            curve = rc.measure(
+                X,
+                table.y,
+                test=test,
+                groups=table.groups,
+                sample_weight=weights,
+                standardize=self.standardize,
+                **self.validation.arguments(X),
+                **self.settings,
+            )
+        return curve, notes
 
 
 def _without_weights(X: Any, name: str | None) -> tuple[Any, Any]:
     """The features and the weights, which were read as one of them."""
-    from riskcurve.tables.names import Finder
-
     if name is None:
         return X, None
     if not hasattr(X, "columns"):
         raise ValueError("A table read in chunks takes no --weights.")
-    (place,) = Finder(list(X.columns)).find(name, "--weights")
-    weights = X.iloc[:, place]
+    weights = named_column(X, name, "--weights")
     if weights.dtype.kind != "f":
         raise ValueError(f"--weights must name a column of numbers, and {name!r} is not one.")
     return X.drop(columns=weights.name), weights

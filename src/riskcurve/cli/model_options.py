@@ -1,13 +1,14 @@
 """The options that say which model is scored, by what, and on which held-out rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 from cyclopts import Group, Parameter
 
 import riskcurve as rc
-from riskcurve.cli.table_options import Flag, TableOptions
+from riskcurve.cli.arguments import Flag, checked_seed
+from riskcurve.cli.table_options import named_column
 
 MetricName: TypeAlias = Literal[
     "mse", "rmse", "mae", "r2", "correlation", "log_loss", "error_rate", "auc", "average_precision",
@@ -44,6 +45,14 @@ class ModelOptions:
     raw: Flag = False
     seed: int = 0
 
+    def __post_init__(self) -> None:
+        checked_seed(self.seed)
+
+    @property
+    def notes(self) -> list[str]:
+        """What is done to the features by default."""
+        return [] if self.raw else ["Each feature is standardised; --raw turns that off."]
+
     def arguments(self) -> dict[str, Any]:
         """The options as `forecast` and `diagnose` take them."""
         return {
@@ -73,19 +82,16 @@ class ValidationOptions:
     in_order: Flag = False
     shuffle: Flag = False
 
-    def keeping_time(self, columns: TableOptions) -> TableOptions:
-        """The table's options, such that a column of times is read though it looks like an id."""
-        if (self.time is not None) + self.in_order + self.shuffle > 1:
+    def __post_init__(self) -> None:
+        if sum([self.time is not None, self.in_order, self.shuffle]) > 1:
             raise ValueError("Give only one of --time, --in-order and --shuffle.")
-        return columns if self.time is None else replace(columns, keep=[*columns.keep, self.time])
 
     def arguments(self, X: Any) -> dict[str, Any]:
         """The options as the library takes them, for these features."""
-        from riskcurve.tables.names import Finder
-
+        if self.in_order or self.shuffle:
+            return {"time": None, "shuffle": self.shuffle}
         if self.time is None:
-            return {"time": None, "shuffle": False if self.in_order else self.shuffle or None}
+            return {"time": None, "shuffle": None}
         if not hasattr(X, "columns"):
             raise ValueError("A table read in chunks takes no --time. Sort it, and use --in-order.")
-        place, *_ = Finder(list(X.columns)).find(self.time, "--time")
-        return {"time": X.columns[place], "shuffle": None}
+        return {"time": named_column(X, self.time, "--time").name, "shuffle": None}

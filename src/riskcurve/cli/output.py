@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
@@ -11,6 +11,7 @@ from cyclopts import Group, Parameter
 
 from riskcurve._files import replacing, scratch_beside
 from riskcurve.cli import terminal
+from riskcurve.cli.arguments import Flag, Outputs
 
 if TYPE_CHECKING:
     from riskcurve.curves.result import RiskCurve
@@ -24,16 +25,11 @@ Field: TypeAlias = Literal[
     "sampling_variance", "error_rate", "rank", "norm", "alpha", "steps", "time", "components",
 ]  # fmt: skip
 
-# Without json_list=False, a name in square brackets would be read as a list.
-Outputs: TypeAlias = Annotated[
-    Sequence[Path], Parameter(alias="-o", json_list=False, show_default=False)
-]
-
-_GROUP = Group("Output", sort_key=5)
+OUTPUT = Group("Output", sort_key=5)
 _PRINT_DPI = 300
 
 
-@Parameter(name="*", group=_GROUP)
+@Parameter(name="*", group=OUTPUT)
 @dataclass(frozen=True, kw_only=True)
 class OutputOptions:
     """Files and standard output.
@@ -48,7 +44,7 @@ class OutputOptions:
     """
 
     output: Outputs = ()
-    json: Annotated[bool, Parameter(show_default=False)] = False
+    json: Flag = False
 
     @property
     def pictures(self) -> list[Path]:
@@ -68,12 +64,10 @@ class OutputOptions:
         if self.pictures:
             _draw(result, self.pictures, drawing)
         terminal.say(result.to_json() if self.json else summary)
-        tell: Callable[[str], None] = terminal.note if self.json else terminal.say
-        for path in self.output:
-            tell(f"Wrote {path}")
+        terminal.wrote(self.output, as_notes=self.json)
 
 
-@Parameter(name="*", group=_GROUP)
+@Parameter(name="*", group=OUTPUT)
 @dataclass(frozen=True, kw_only=True)
 class CurveOutput(OutputOptions):
     """Files and standard output, for a curve.
@@ -107,20 +101,19 @@ class CurveOutput(OutputOptions):
     def deliver_curve(
         self,
         curve: "RiskCurve",
-        told: Sequence[str] = (),
+        earlier_notes: Sequence[str] = (),
         subject: str | None = None,
         **inputs: object,
     ) -> None:
-        """Deliver `curve`, recording in it further `inputs` and the notes already `told`.
+        """Deliver `curve`, recording in it further `inputs` and the `earlier_notes`.
 
-        The picture's title starts with `subject`.
+        Those notes have been printed already. The picture's title starts with `subject`.
         """
         dataset, notes = curve.dataset, curve.attrs["notes"]
-        for note in notes:
-            terminal.note(note)
-        dataset.attrs["notes"] = []
+        terminal.notes(notes)
+        dataset.attrs["notes"] = []  # or the summary would repeat them
         summary = type(curve)(dataset).summary()
-        dataset.attrs |= {"notes": [*told, *notes], **inputs}
+        dataset.attrs |= {"notes": [*earlier_notes, *notes], **inputs}
         title = _title(curve, subject) if subject and self.pictures else None
         drawing = {"field": self.field or None, "kind": self.kind, "title": title}
         self.deliver(type(curve)(dataset), summary, **drawing)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 from cyclopts import Group, Parameter
 
 import riskcurve as rc
+from riskcurve.cli.arguments import option_name
 from riskcurve.cli.sweep_options import SizeOptions
 
 if TYPE_CHECKING:
@@ -78,7 +79,7 @@ class ProblemOptions:
         if self.signal is not None:
             raise ValueError("--signal is for an isotropic problem. Give it or --theta, not both.")
         laws = {
-            name: self._law(text, f"--{name.replace('_', '-')}")
+            name: self._law(text, option_name(name))
             for name in ("theta", "eigenvalues", "test_covariance")
             if (text := getattr(self, name)) is not None
         }

@@ -9,15 +9,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, count
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Self
+from typing import TYPE_CHECKING, Self
 
-from cyclopts import Group, Parameter
+from cyclopts import Parameter
 
 import riskcurve as rc
+from riskcurve._memory import TooLarge
 from riskcurve.cli import terminal
+from riskcurve.cli.advice import naming_wide_text
+from riskcurve.cli.arguments import File, Flag, Outputs
 from riskcurve.cli.model_options import ModelOptions, ValidationOptions
-from riskcurve.cli.output import Outputs, check_writable
-from riskcurve.cli.table_options import File, FormatOptions, TableOptions, read, read_bounded
+from riskcurve.cli.output import OUTPUT, check_writable
+from riskcurve.cli.table_options import FormatOptions, TableOptions, read
 
 if TYPE_CHECKING:
     from riskcurve.analysis.diagnosis import Diagnosis
@@ -26,7 +29,7 @@ if TYPE_CHECKING:
 _PAGES = (".html", ".htm")
 
 
-@Parameter(name="*", group=Group("Output", sort_key=5))
+@Parameter(name="*", group=OUTPUT)
 @dataclass(frozen=True, kw_only=True)
 class ReportOutput:
     """Where a report goes.
@@ -41,9 +44,9 @@ class ReportOutput:
     """
 
     output: Outputs = ()
-    json: Annotated[bool, Parameter(show_default=False)] = False
+    json: Flag = False
 
-    def settled(self, stem: str, inputs: Sequence[Path] = ()) -> Self:
+    def checked(self, stem: str, inputs: Sequence[Path] = ()) -> Self:
         """Name the page if no file was named, and refuse now what could not be written later."""
         out = self if self.output else replace(self, output=[_unused_name(stem)])
         check_writable(out.output, (*_PAGES, ".json"), inputs)
@@ -61,8 +64,7 @@ class ReportOutput:
             else:
                 whole.to_json(path)
         terminal.say(whole.to_json() if self.json else _wrapped(found))
-        for path in self.output:
-            (terminal.note if self.json else terminal.say)(f"Wrote {path}")
+        terminal.wrote(self.output, as_notes=self.json)
 
 
 def report(
@@ -88,20 +90,15 @@ def report(
         Say how many rows this score needs. It is in the --metric if that is given, and else an
         RMSE or, for classes, an AUC.
     """
-    from riskcurve._memory import TooLarge
-
     name = re.sub(r"\.(gz|bz2|xz|zip)$", "", file.name).lstrip("-") or "table"
-    out, columns = (
-        out.settled(f"{Path(name).stem}-report", [file]),
-        validation.keeping_time(columns),
-    )
+    out = out.checked(f"{Path(name).stem}-report", [file])
+    columns = columns.keeping(validation.time)
     try:
-        table, sampled = read(file, columns, layout), False
+        table, sampled = read(rc.read_table, file, layout, **vars(columns)), False
     except TooLarge:
-        table, sampled = read_bounded(file, columns, layout), True
-    if not model.raw:
-        terminal.note("Each feature is standardised; --raw turns that off.")
-    with terminal.progress("Comparing models"):
+        table, sampled = read(rc.read_or_sample, file, layout, **vars(columns)), True
+    terminal.notes(model.notes)
+    with naming_wide_text(table.X), terminal.progress("Comparing models"):
         asked = model.arguments() | validation.arguments(table.X)
         found = rc.diagnose(
             table.X, table.y, goal=goal, groups=table.groups, lines=table.lines, **asked
@@ -113,7 +110,7 @@ def report(
 
 
 def _wrapped(found: "Diagnosis") -> str:
-    """Each headline on a line of its own, over its numbers, which a terminal gets wrapped."""
+    """Each finding's title, and below it the detail, which is wrapped only for a terminal."""
     width = min(shutil.get_terminal_size().columns, 100) if sys.stdout.isatty() else sys.maxsize
     return "\n".join(
         f"{finding.title}\n{textwrap.indent(textwrap.fill(finding.detail, width - 2), '  ')}"

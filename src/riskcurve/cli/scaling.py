@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Group, Parameter
 
 import riskcurve as rc
+from riskcurve.cli.arguments import File, Flag, Repeated, checked_seed, option_name
 from riskcurve.cli.output import OutputOptions
-from riskcurve.cli.scaling_runs import Repeated, RunTableOptions
-from riskcurve.cli.table_options import File, FormatOptions
+from riskcurve.cli.scaling_runs import RunTableOptions
+from riskcurve.cli.table_options import FormatOptions
 
 if TYPE_CHECKING:
     from riskcurve.scaling import report
@@ -44,9 +45,9 @@ class LawOptions:
     """
 
     replicates: Literal["auto", "best", "all"] = "auto"
-    independent: Annotated[bool, Parameter(show_default=False)] = False
+    independent: Flag = False
     pin: Repeated = ()
-    tie_exponents: Annotated[bool, Parameter(show_default=False)] = False
+    tie_exponents: Flag = False
     delta: float = 1e-3
     cost: float = 6.0
     bootstrap: int = 1000
@@ -54,10 +55,8 @@ class LawOptions:
 
     def arguments(self) -> dict[str, Any]:
         """The options as `fit_scaling_law` takes them."""
-        if self.seed < 0:
-            raise ValueError(f"--seed must be 0 or more, not {self.seed}.")
         pins = _pairs([part for text in self.pin for part in text.split(",")], "--pin", "floor=0")
-        given = vars(self) | {"pin": pins, "rng": self.seed}
+        given = vars(self) | {"pin": pins, "rng": checked_seed(self.seed)}
         return {name: value for name, value in given.items() if name != "seed"}
 
 
@@ -95,7 +94,7 @@ class QuestionOptions:
     max_size: str | None = None
     inference_data: str | None = None
     compare: str | None = None
-    backtest: Annotated[bool, Parameter(show_default=False)] = False
+    backtest: Flag = False
 
     def parse(self, inputs: tuple[str, ...]) -> "report.Questions":
         """The questions, for a law in these inputs."""
@@ -108,7 +107,7 @@ class QuestionOptions:
             for t in self.predict
         ]
         limits = {
-            name: check_scalar(text, f"--{name.replace('_', '-')}")
+            name: check_scalar(text, option_name(name))
             for name in ("max_data", "max_size", "inference_data")
             if (text := getattr(self, name)) is not None
         }
@@ -153,7 +152,8 @@ def scaling(
     kind
         What the picture shows. By default the runs with the fit, by budget if they share budgets.
     """
-    out.check([Path(name) for name in (file, None if runs.by else ask.compare) if name])
+    saved_baseline = None if runs.by else ask.compare
+    out.check([Path(name) for name in (file, saved_baseline) if name])
     if kind and not out.pictures:
         raise ValueError("--kind shapes a picture. Add one, as in -o fit.png.")
     saves_law = any(path.suffix.lower() == ".npz" for path in out.output)

@@ -1,24 +1,25 @@
 """The options that name a table of training runs, and the reading of it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from cyclopts import Group, Parameter
 
 from riskcurve.cli import scaling_filter, terminal
-from riskcurve.cli.table_options import FormatOptions, as_options
+from riskcurve.cli.advice import as_options
+from riskcurve.cli.arguments import Repeated, option_name
+from riskcurve.cli.table_options import FormatOptions, named_column
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Repeated: TypeAlias = Annotated[Sequence[str], Parameter(json_list=False, show_default=False)]
-
 _ROLES = ("size", "data", "compute", "unique_data", "loss")
 _MOST_GROUPS = 200
 _NUMERAL = re.compile(r"[\d.,'\seE+-]+")
+# A numeral with separators. In a file with decimal commas, 2.000 is one: it means two thousand.
 _SEPARATED = re.compile(r".*[,'\s].*|[1-9]\d{0,2}(\.\d{3})+")
 # Columns are read as text so that a cell may say 70B. The reader's note about that is hidden.
 _ROUTINE_NOTE = "Read as categories"
@@ -95,15 +96,16 @@ class RunTableOptions:
         """Each column that is needed, and an option that names it."""
         options: dict[str, str] = {}
         for role, name in self.roles.items():
-            option = f"--{role.replace('_', '-')}"
+            option = option_name(role)
             # Runs that never repeat their data have one column for both.
             if options.setdefault(name, option) != option and role != "unique_data":
                 raise ValueError(f"{options[name]} and {option} both name {name!r}. Change one.")
-        others = {c.column: "--where" for c in conditions}
-        others |= {
-            name: option for name, option in [(self.by, "--by"), (self.run, "--run")] if name
-        }
-        return options | {name: option for name, option in others.items() if name not in options}
+        others = [(self.run, "--run"), (self.by, "--by")]
+        others += [(condition.column, "--where") for condition in conditions]
+        for column, option in others:
+            if column:
+                options.setdefault(column, option)
+        return options
 
     def _groups(self, frame: "pd.DataFrame") -> list[tuple[str | None, "pd.DataFrame"]]:
         if self.by is None:
@@ -124,7 +126,6 @@ def _read(path: Path, options: dict[str, str], layout: FormatOptions) -> "pd.Dat
     """The columns that `options` has as keys, under those names, indexed by line."""
     import pandas as pd
 
-    from riskcurve.tables.names import Finder
     from riskcurve.tables.reader import read_frame
 
     names = list(options)
@@ -143,13 +144,10 @@ def _read(path: Path, options: dict[str, str], layout: FormatOptions) -> "pd.Dat
     for note in read.notes:
         if not note.startswith(_ROUTINE_NOTE):
             terminal.note(as_options(note))
-    finder = Finder(list(read.data))
-    columns = {name: read.data.iloc[:, finder.find(name, "columns")[0]] for name in names}
+    columns = {name: named_column(read.data, name, options[name]) for name in names}
     return pd.DataFrame(columns).set_axis(read.lines)
 
 
 def _has_separators(cells: "pd.Series") -> bool:
     texts = list(map(str, cells.cat.categories))
-    # In a file with decimal commas, 2.000 means two thousand.
-    separated = [text for text in texts if _SEPARATED.fullmatch(text) and _NUMERAL.fullmatch(text)]
-    return bool(separated) and all(map(_NUMERAL.fullmatch, texts))
+    return all(map(_NUMERAL.fullmatch, texts)) and any(map(_SEPARATED.fullmatch, texts))

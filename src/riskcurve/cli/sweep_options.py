@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from cyclopts import Group, Parameter
 
 import riskcurve as rc
+from riskcurve.cli.arguments import checked_seed
 from riskcurve.cli.sizes import parse_sizes
 
 if TYPE_CHECKING:
@@ -82,9 +83,7 @@ class RepeatOptions:
 
     def arguments(self) -> dict[str, Any]:
         """The arguments `rng`, `n_jobs` and, if it was given, `repeats`."""
-        if self.seed < 0:
-            raise ValueError(f"--seed must be 0 or more, not {self.seed}.")
         if self.jobs == 0:
             raise ValueError("--jobs must be a number of workers, or -1 for one a core, not 0.")
         repeats = {} if self.repeats is None else {"repeats": self.repeats}
-        return {"rng": self.seed, "n_jobs": self.jobs, **repeats}
+        return {"rng": checked_seed(self.seed), "n_jobs": self.jobs, **repeats}

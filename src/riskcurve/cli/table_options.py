@@ -1,35 +1,18 @@
 """The options that name a table and say how to read it."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
-import riskcurve as rc
 from riskcurve.cli import terminal
+from riskcurve.cli.advice import as_options
+from riskcurve.cli.arguments import Flag, Lines, Names
 
 if TYPE_CHECKING:
-    from riskcurve.tables.reader import Table
-    from riskcurve.tables.tall import TallTable
-
-# Without json_list=False, a name in square brackets would be read as a list.
-Names: TypeAlias = Annotated[
-    Sequence[str], Parameter(consume_multiple=1, json_list=False, show_default=False)
-]
-
-_KEYWORD = re.compile(
-    r"(?<!\S)(categorical|keep|drop|missing|not_missing|header|skip|decimal|delimiter|quote"
-    r"|encoding|sheet|date_order|first_year|transpose|rename_repeats|pad_rows|keep_totals"
-    r"|chunk_rows)=(?:\[([\d, ]+)\]|\{(.+?): ([-\d.]+)\}|(-?\d+\.\d+|-?\w+|\"[^\"]*\"|'[^']*'))?"
-)
-Flag: TypeAlias = Annotated[bool, Parameter(show_default=False)]
-Lines: TypeAlias = Annotated[Sequence[int], Parameter(consume_multiple=1, show_default=False)]
-# Without allow_leading_hyphen, "-" for standard input would be read as an option.
-File: TypeAlias = Annotated[Path, Parameter(allow_leading_hyphen=True)]
+    import pandas as pd
 
 
 @Parameter(name="*", group=Group("Table", sort_key=1))
@@ -56,6 +39,10 @@ class TableOptions:
     groups: str | None = None
     categorical: Names = ()
     keep: Names = ()
+
+    def keeping(self, name: str | None) -> "TableOptions":
+        """The same, but the column `name`, if there is one, is read though it looks like an id."""
+        return self if name is None else replace(self, keep=[*self.keep, name])
 
 
 @Parameter(name="*", group=Group("Reading the file, where it is ambiguous", sort_key=6))
@@ -132,68 +119,47 @@ class FormatOptions:
 
 
 def _marker(text: str) -> str | dict[str, str]:
+    """Read NAME=CELL as a marker for one column. A cell such as "<=5" names no column."""
     name, _, cell = text.rpartition("=")
     return {name: cell} if name.strip("<>! ") and cell else text
 
 
-def read(path: Path, columns: TableOptions, layout: FormatOptions) -> "Table":
-    """Read a table and print its notes. What they advise is put as options of the command."""
-    return _told(rc.read_table, path, columns, layout)
+def read(
+    reader: Callable[..., Any],
+    path: Path,
+    layout: FormatOptions,
+    *,
+    reword: Callable[[str], str] = as_options,
+    note_prefix: str = "",
+    **arguments: Any,
+) -> Any:
+    """Call `read_table` or another reader with these `arguments`, and print the result's notes.
 
-
-def read_bounded(path: Path, columns: TableOptions, layout: FormatOptions) -> "Table":
-    """The same, but a table too large for memory gives a random sample of its rows."""
-    from riskcurve.tables.tall import read_or_sample
-
-    return _told(read_or_sample, path, columns, layout)
-
-
-def read_in_chunks(
-    path: Path, columns: TableOptions, layout: FormatOptions, chunk_rows: int | None
-) -> "TallTable":
-    """The same, with the features in chunks."""
-    from riskcurve.tables.tall import read_tall
-
-    return _told(partial(read_tall, chunk_rows=chunk_rows), path, columns, layout)
-
-
-def _told(reader: Any, path: Path, columns: TableOptions, layout: FormatOptions) -> Any:
+    `reword` turns the advice in each note, and in a refusal, into options of the command.
+    """
     try:
-        table = reader(path, **vars(columns), **layout.arguments())
+        table = reader(path, **arguments, **layout.arguments())
     except ValueError as error:
-        error.args = (as_options(str(error)),)
+        error.args = (reword(str(error)),)
         raise
-    table = replace(table, notes=tuple(map(as_options, table.notes)))
-    for note in table.notes:
-        terminal.note(note)
+    table = replace(table, notes=tuple(note_prefix + reword(note) for note in table.notes))
+    terminal.notes(table.notes)
     return table
 
 
-def read_like(reader: Any, path: Path, like: Any, layout: FormatOptions, skip_option: str) -> Any:
+def read_like(
+    reader: Callable[..., Any], path: Path, like: Any, layout: FormatOptions, skip_option: str
+) -> Any:
     """Read a second file like the training table. Its lines are skipped by `skip_option`."""
 
-    def told(message: str) -> str:
+    def reword(message: str) -> str:
         return as_options(message).replace("--skip", skip_option)
 
-    try:
-        table = reader(path, like=like, **layout.arguments())
-    except ValueError as error:
-        error.args = (told(str(error)),)
-        raise
-    table = replace(table, notes=tuple(f"{path.name}: {told(note)}" for note in table.notes))
-    for note in table.notes:
-        terminal.note(note)
-    return table
+    return read(reader, path, layout, reword=reword, note_prefix=f"{path.name}: ", like=like)
 
 
-def as_options(message: str) -> str:
-    """Turn advice such as ``skip=[7]`` into ``--skip 7``."""
+def named_column(frame: "pd.DataFrame", name: str, option: str) -> "pd.Series":
+    """The column that `option` names, whatever its spaces and letter case."""
+    from riskcurve.tables.names import ColumnFinder
 
-    def option(match: re.Match[str]) -> str:
-        name, lines, column, cell, value = match.groups("")
-        if column:
-            value = f"{column[:-1]}={cell}{column[-1]}"
-        value = lines.replace(",", "") or {"False": "none", "True": ""}.get(value, value)
-        return f"--{name.replace('_', '-')} {value}".rstrip()
-
-    return _KEYWORD.sub(option, message)
+    return frame.iloc[:, ColumnFinder(list(frame.columns)).find(name, option)[0]]

@@ -1,8 +1,9 @@
 """All that the commands print. Names come from users' files, so nothing is read as markup."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from threading import Timer
 from typing import TextIO
 
@@ -18,6 +19,19 @@ def say(text: str) -> None:
 def note(text: str, kind: str = "note") -> None:
     """Print a remark on standard error."""
     _print(f"{kind}: {text}", sys.stderr)
+
+
+def notes(texts: Iterable[str]) -> None:
+    """Print each of several remarks."""
+    for text in texts:
+        note(text)
+
+
+def wrote(paths: Iterable[Path], *, as_notes: bool = False) -> None:
+    """Name the files that were written; `as_notes` if standard output holds JSON or a script."""
+    tell = note if as_notes else say
+    for path in paths:
+        tell(f"Wrote {path}")
 
 
 @contextmanager

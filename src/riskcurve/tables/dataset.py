@@ -168,6 +168,8 @@ class Dataset(Generic[Features]):
 
     def encoded_whole(self: "Dataset[Columns]", *, standardize: bool) -> "Dataset[Floats]":
         """All the rows as numbers, with fill values and scales learnt from them all."""
+        if self.X.levels:
+            self.X.require_room(len(self))  # before the time is spent on learning the scales
         return self.encoded(self.X.learn(standardize=standardize))
 
 

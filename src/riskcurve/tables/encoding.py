@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from riskcurve._checks import require_finite
+from riskcurve._memory import require_memory
 from riskcurve._types import Bools, Floats, Ints, Rows
 from riskcurve.linalg.design import chunks
 from riskcurve.tables import parsing
@@ -33,6 +34,8 @@ _MANY_LEVELS, _MOST_LEVELS, _COMMON_LEVEL = 1000, 3000, 10
 # A design is worth holding sparse from this many columns, if at most this share of it is filled.
 _MANY_COLUMNS, _FILLED_IF_SPARSE = 400, 0.05
 _POOLED = "(other)"
+# A refusal for size names the text columns if they make this many columns, and most of the design.
+_WIDE_TEXT = 100
 
 
 class Pooled(NamedTuple):
@@ -192,6 +195,21 @@ class Columns:
         count = self.width - len(self._plain_sources)
         return [f"Features added after the columns: {count}, for {kinds}."] if count else []
 
+    @cached_property
+    def wide_text_advice(self) -> str | None:
+        """A sentence that names the text columns with the most levels, if they make it wide."""
+        widths = sorted(((len(names), j) for j, names in self.levels.items()), reverse=True)
+        total = sum(width for width, _ in widths)
+        if total < max(_WIDE_TEXT, self.width / 2):
+            return None
+        largest = [(width, j) for width, j in widths[:3] if 10 * width >= widths[0][0]]
+        named = ", ".join(f"{width:,} for {self._label(j)!r}" for width, j in largest)
+        return f"The table has {self.width:,} columns once text has one for each level: {named}."
+
+    def require_room(self, n_rows: int) -> None:
+        """Refuse to make a dense design of so many rows if it would not fit in memory."""
+        require_memory({"the rows or the columns": n_rows * self.width}, self.wide_text_advice)
+
     @property
     def width(self) -> int:
         """The number of columns in the design."""
@@ -261,6 +279,7 @@ class Columns:
         numbers = self.numbers[rows]
         if not (self.levels or self.derived):
             return numbers
+        self.require_room(len(numbers))
         design = np.zeros((len(numbers), self.width))
         design[:, self._is_number] = numbers
         codes, starts = self.codes[rows], np.searchsorted(self._plain_sources, list(self.levels))

@@ -4,7 +4,7 @@ import numpy as np
 
 from riskcurve._types import Floats, Ints
 from riskcurve.tables.cells import parse_numbers
-from riskcurve.tables.names import Finder, positions
+from riskcurve.tables.names import ColumnFinder, positions
 from riskcurve.tables.options import Options
 from riskcurve.tables.sheet import Sheet
 
@@ -34,7 +34,9 @@ class MissingCells:
     If `lenient`, they may name columns that the sheet lacks, as a training table's options do.
     """
 
-    def __init__(self, sheet: Sheet, finder: Finder, options: Options, *, lenient: bool) -> None:
+    def __init__(
+        self, sheet: Sheet, finder: ColumnFinder, options: Options, *, lenient: bool
+    ) -> None:
         self._sheet = sheet
 
         def by_column(option: str) -> dict[int | None, list[str]]:  # None is for every column

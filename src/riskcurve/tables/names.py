@@ -62,7 +62,7 @@ def number_repeats(names: list[str]) -> list[str]:
     return result
 
 
-class Finder:
+class ColumnFinder:
     """Find columns by their exact name, or else whatever the spaces and letter case."""
 
     def __init__(self, names: list[str]) -> None:

@@ -11,7 +11,15 @@ from riskcurve._types import Ints
 from riskcurve.tables import ids, parsing, totals
 from riskcurve.tables.columns import ColumnReader, ColumnType
 from riskcurve.tables.missing import MissingCells
-from riskcurve.tables.names import Finder, Names, listed, number_repeats, positions, respelt, some
+from riskcurve.tables.names import (
+    ColumnFinder,
+    Names,
+    listed,
+    number_repeats,
+    positions,
+    respelt,
+    some,
+)
 from riskcurve.tables.options import Options
 from riskcurve.tables.rows import as_list
 from riskcurve.tables.sheet import Sheet, counted, rows_at_once
@@ -61,7 +69,7 @@ class ColumnSelector:
         self._index = self._name_columns()
         if like:
             sheet.names = respelt(sheet.names, [*like.features, *like.targets])
-        self._finder = Finder(sheet.names)
+        self._finder = ColumnFinder(sheet.names)
         self._levels = set(self._finder.find(options.categorical, "categorical"))
         if like:
             written = [name for name, found in like.types.items() if found.as_written]
