@@ -11,7 +11,7 @@ import pyarrow as pa
 from riskcurve._types import Bools, Floats
 from riskcurve.tables.cells import MISSING_AMONG_NUMBERS, parse_numbers, resemble_numbers
 from riskcurve.tables.header import FirstRows, Header, find_header
-from riskcurve.tables.names import positions, some
+from riskcurve.tables.names import first_few, positions
 from riskcurve.tables.numerals import parse_plain
 from riskcurve.tables.options import Options
 from riskcurve.tables.rows import RowBlock, RowSource, transposed
@@ -30,18 +30,21 @@ def read_rows(
             raise ValueError("a table cannot be transposed in chunks; leave out chunk_rows=")
         turned = transposed(source())
         source, unit = lambda: iter([turned]), "column"
-    above = 0 if options.header is None or isinstance(options.header, bool) else options.header
+    first_line = 0 if options.header is None or isinstance(options.header, bool) else options.header
 
     def wanted() -> Iterator[RowBlock]:
         for block in source():
-            kept = (block.filled > 0) & (block.lines >= above)
-            kept &= ~np.isin(block.lines, options.skip) if options.skip else True
+            kept = (block.filled > 0) & (block.lines >= first_line)
+            if options.skip:
+                kept &= ~np.isin(block.lines, options.skip)
             if kept.any():
                 yield block if kept.all() else block[kept]
 
     blocks = wanted()
     if (first := next(blocks, None)) is None:
-        raise ValueError(f"there is nothing from line {above} on" if above else "the file is empty")
+        if first_line:
+            raise ValueError(f"there is nothing from line {first_line} on")
+        raise ValueError("the file is empty")
     check_size(1, first.widths[-1])
     sample = FirstRows(first[:_SAMPLE_ROWS])
     header = find_header(sample, options.header)
@@ -51,10 +54,9 @@ def read_rows(
     names = header.names or [str(j + 1) for j in range(header.width)]
     is_text = np.zeros(header.width, bool)
     is_text[list(positions(options.as_text, names))] = True
-    words = sample.judged[
-        sample.word[sample.rows.lines >= header.start].any(axis=0) & ~sample.numeric
-    ]
-    is_text[words[words < header.width]] = True
+    has_words = sample.word[sample.rows.lines >= header.start].any(axis=0)
+    text_columns = sample.sampled_columns[has_words & ~sample.numeric]
+    is_text[text_columns[text_columns < header.width]] = True
 
     blocks = chain([first], blocks)
     del first, sample
@@ -82,10 +84,11 @@ def _gather(
     texts: dict[int, list[Any]] = {}
     lines, skipped, height = [], list[int](), 0
     for block in blocks:
-        if not len(block := _data(block, header, options, skipped)):
+        if not len(block := _data_rows(block, header, options, skipped)):
             continue
         values, has_words = _numbers(block, ~is_text, mark)
-        is_complete &= not (height and has_words.any())
+        if height and has_words.any():
+            is_complete = False
         is_text |= has_words
         height += len(block)
         check_size(height, header.width if options.chunk_rows is None else is_text.sum() + 1)
@@ -99,7 +102,7 @@ def _gather(
                 texts.setdefault(j, []).append(cells.slice(k * len(block), len(block)))
     if not height:
         raise ValueError("the file has names but no rows of data")
-    notes = [f"Skipped remarks or repeated names on line {some(skipped)}."] if skipped else []
+    notes = [f"Skipped remarks or repeated names on line {first_few(skipped)}."] if skipped else []
     columns_of_text = {j: pa.chunked_array(parts) for j, parts in texts.items()}
     sheet = Sheet(names, store, columns_of_text, np.concatenate(lines), notes=notes)
     return sheet if is_complete else None
@@ -118,7 +121,7 @@ def _numbers(block: RowBlock, columns: Bools, mark: str) -> tuple[Floats, Bools]
     return np.array(block.as_matrix(values, len(columns))[0][chosen], order=order), has_words
 
 
-def _data(block: RowBlock, header: Header, options: Options, skipped: list[int]) -> RowBlock:
+def _data_rows(block: RowBlock, header: Header, options: Options, skipped: list[int]) -> RowBlock:
     """Return the rows of data, each with all its cells. The lines of others join `skipped`."""
     block, width = block[np.searchsorted(block.lines, header.start) :], header.width
     if not len(block):
@@ -137,17 +140,19 @@ def _data(block: RowBlock, header: Header, options: Options, skipped: list[int])
             is_data[i] = False
             skipped.append(line)
         elif any(cells[width:]) or (len(cells) < width and not options.pad_rows):
-            other = "pad_rows=True if its last cells are empty" * (len(cells) < width)
+            fix = "delimiter= or header="
+            if len(cells) < width:
+                fix = "pad_rows=True if its last cells are empty"
             raise ValueError(
-                f"line {line} has {len(cells)} cells, starting {some(cells[:3])}, and the table "
-                f"has {width} columns; leave it out with skip=[{line}], or pass "
-                f"{other or 'delimiter= or header='}"
+                f"line {line} has {len(cells)} cells, starting {first_few(cells[:3])}, and the "
+                f"table has {width} columns; leave it out with skip=[{line}], or pass {fix}"
             )
     block = block if is_data.all() else block[is_data]
     return block.padded(width) if (block.widths < width).any() else block
 
 
 def _is_remark(cells: list[str], width: int) -> bool:
+    """Say whether a row is a comment or a footnote, such as "Source: census"."""
     content, *others = filter(None, cells)
     if others:
         return len(cells) != width and bool(_REMARK.match(content))

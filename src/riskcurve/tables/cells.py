@@ -22,10 +22,11 @@ QUANTITY = re.compile(
 """A number as people write it, such as ``-US$1,200.50``, ``(64.3)`` or ``64.3 sq ft``."""
 
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|#{3,}")
-_CODE = re.compile(r"\d+[A-Za-z]{1,2}")
-_PADDED = re.compile(r"0\d+")
+_NUMBER_WITH_LETTERS = re.compile(r"\d+[A-Za-z]{1,2}")
+_ZERO_PADDED = re.compile(r"0\d+")
 # "1Story" and "2Story" are levels; this many numbers before the same letters are measurements.
 _NUMBERS_THAT_MAKE_A_UNIT = 5
+_SHARE_OF_A_COMMON_UNIT = 0.8
 
 
 def parse_numbers(cells: Sequence[str]) -> tuple[Floats, Bools]:
@@ -42,16 +43,17 @@ def resemble_numbers(cells: Sequence[str]) -> list[bool]:
     """Mark numbers, also those with a unit, a currency or separators, and spreadsheet errors."""
     matches = [QUANTITY.fullmatch(cell) for cell in cells]
     units = Counter(match["unit"] for match in matches if match and match["unit"])
-    are_magnitudes = {unit.lower() for unit in units} <= set("kmbt")
-    total = units.total()
+    are_magnitudes = {unit.lower() for unit in units} <= set("kmbt")  # as in 5k, 70B and 1.4T
+    n_with_units = units.total()
 
     def is_quantity(match: re.Match[str]) -> bool:
         unit = match["unit"]
-        is_shared = units[unit] > 0.8 * total
+        is_shared = units[unit] > _SHARE_OF_A_COMMON_UNIT * n_with_units
         if " " in unit.strip():  # "64 sq ft" has a unit, and "64 High St" has none
             return is_shared and units[unit] > 1
         if not unit[:1].isalpha():
             return True
+        # A whole number before such letters may be a label: seat 12A, or the 4th.
         is_seat_or_rank = (len(unit) == 1 or unit.isupper() or unit == "th") and not are_magnitudes
         if is_seat_or_rank and match["digits"].isdecimal() and (unit == "th" or not is_shared):
             return False
@@ -71,8 +73,10 @@ def hold_numbers(cells: Sequence[str], counts: Ints) -> bool:
         return not cells
     numeric, counts = np.array(resembling), counts[filled]
     # Whole numbers are codes too if they stand among many such as "2A", or are padded as "01" is.
-    codes = sum(bool(_CODE.fullmatch(cells[i])) for i in np.flatnonzero(~numeric))
-    among_codes = codes >= max(3, len(cells) / 4) or (codes and any(map(_PADDED.fullmatch, cells)))
+    codes = sum(bool(_NUMBER_WITH_LETTERS.fullmatch(cells[i])) for i in np.flatnonzero(~numeric))
+    among_codes = codes >= max(3, len(cells) / 4) or (
+        codes and any(map(_ZERO_PADDED.fullmatch, cells))
+    )
     if among_codes and all(cells[i].isalnum() for i in np.flatnonzero(numeric)):
         return False
     # The second test catches measurements that are mostly one word, such as "below limit".

@@ -39,9 +39,8 @@ class ChunkedColumns:
     def of(cls, chunks: Chunks) -> Self:
         """Fix the layout from all the rows, as it would be in memory."""
         first = next(iter(chunks))[:1]
-        unplanned = cls(
-            chunks, replace(Columns.of(first), levels=chunks.levels, derived=()).like(first)
-        )
+        layout = replace(Columns.of(first), levels=chunks.levels, derived=())
+        unplanned = cls(chunks, layout.like(first))
         planned = unplanned.layout.planned((columns for _, columns in unplanned), first)
         return cls(chunks, planned.like(first))
 
@@ -61,7 +60,8 @@ class ChunkedColumns:
         """Yield which rows each chunk has, and its columns."""
         done = 0
         for frame in self.chunks:
-            yield slice(done, done := done + len(frame)), self.layout.like(frame)
+            yield slice(done, done + len(frame)), self.layout.like(frame)
+            done += len(frame)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -74,6 +74,6 @@ class ChunkedColumns:
         return any(columns.has_missing for _, columns in self)
 
     def content(self) -> Iterator[Floats | Ints]:
-        """Yield all the cells, to tell one table from another."""
+        """Yield all the cells, from which the key of a cache is made."""
         for _, columns in self:
             yield from (columns.numbers, columns.codes)

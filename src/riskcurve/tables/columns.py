@@ -12,15 +12,16 @@ import pyarrow.compute as pc
 from riskcurve._types import Ints
 from riskcurve.tables import dates, levels, numerals
 from riskcurve.tables.cells import MISSING_AMONG_NUMBERS, CellError, hold_numbers, parse_numbers
-from riskcurve.tables.names import some
+from riskcurve.tables.names import first_few
 from riskcurve.tables.options import Options
-from riskcurve.tables.rows import as_list
+from riskcurve.tables.rows import as_list, as_one_array
 from riskcurve.tables.sheet import Sheet, counted
 
 Kind: TypeAlias = Literal["numbers", "times", "dates", "levels"]
 
 _FLAGS = {"true": 1.0, "false": 0.0}
-_GLANCE = 50
+# Dates and times of day are recognised from this many of a column's cells.
+_SAMPLE_CELLS = 50
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class ColumnReader:
 
     Attributes
     ----------
-    missing, real
+    missing, not_missing
         The user's further markers of a missing cell, and the cells that are never markers.
     like
         The type that the column must have. By default its cells decide.
@@ -61,15 +62,14 @@ class ColumnReader:
     j: int
     options: Options
     missing: Collection[str]
-    real: Collection[str]
+    not_missing: Collection[str]
     like: ColumnType | None = None
     as_levels: bool = False
     as_written: bool = False
 
     def read(self) -> tuple[Any, ColumnType]:
         """Return floats, times or a categorical, and the type."""
-        column = self.sheet.cells[self.j]
-        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+        column = as_one_array(self.sheet.cells[self.j])
         name = self.sheet.names[self.j]
         if pa.types.is_nested(column.type):
             raise ValueError(f"column {name!r} holds lists or records; name it in drop=")
@@ -78,14 +78,14 @@ class ColumnReader:
         except CellError as error:
             row = max(pc.index(column.cast(pa.string()), error.cell).as_py(), 0)
             place = self.sheet.place(row, self.j)
-            raise ValueError(f"{place} has {some([error.cell])}, {error.problem}") from None
+            raise ValueError(f"{place} has {first_few([error.cell])}, {error.problem}") from None
 
     def _typed(self, column: Any) -> tuple[Any, ColumnType]:
         """Convert the levels, dates and durations of a Parquet or npz file."""
         if pa.types.is_dictionary(column.type) and not self.like:
             cells = [*map(str.strip, as_list(column.dictionary.cast(pa.string()))), ""]
             codes = column.indices.cast(pa.int64()).fill_null(len(cells) - 1).to_numpy()
-            return self._levels(self._unmarked(cells), codes, are_levels=True)
+            return self._levels(self._without_markers(cells), codes, are_levels=True)
         values = column.to_pandas(date_as_object=False)
         if isinstance(values.dtype, pd.PeriodDtype):
             values = values.dt.to_timestamp()
@@ -99,19 +99,24 @@ class ColumnReader:
 
     def _text(self, column: Any) -> tuple[Any, ColumnType]:
         kind = "levels" if self.as_levels else self.like.kind if self.like else None
-        # A glance spares a long column of timestamps the search for its distinct cells.
+        # Timestamps rarely repeat, so a sample is checked before the distinct cells are sought.
         if kind == "dates" or (kind is None and _looks_like_dates(column)):
             return self._dates(column)
         encoded = column.dictionary_encode()
-        cells, codes = self._unmarked(as_list(encoded.dictionary)), encoded.indices.to_numpy()
-        filled = [c for c in cells if c.lower() not in MISSING_AMONG_NUMBERS or c in self.real]
+        cells, codes = (
+            self._without_markers(as_list(encoded.dictionary)),
+            encoded.indices.to_numpy(),
+        )
+        filled = [
+            c for c in cells if c.lower() not in MISSING_AMONG_NUMBERS or c in self.not_missing
+        ]
         if kind in (None, "numbers") and _are_flags(filled):
             flags = np.array([_FLAGS.get(cell.lower(), np.nan) for cell in cells])
             return flags[codes], ColumnType()
         if kind is None and any(not cell.isalpha() for cell in filled):
-            if dates.hold_dates(filled[:_GLANCE]):
+            if dates.hold_dates(filled[:_SAMPLE_CELLS]):
                 return self._dates(column)
-            if dates.hold_clock_times(filled[:_GLANCE]):
+            if dates.hold_clock_times(filled[:_SAMPLE_CELLS]):
                 kind = "times"
             elif hold_numbers(cells, np.bincount(codes, minlength=len(cells))):
                 kind = "numbers"
@@ -121,11 +126,12 @@ class ColumnReader:
             return self._numbers(cells, codes)
         return self._levels(cells, codes)
 
-    def _unmarked(self, cells: list[str]) -> list[str]:
+    def _without_markers(self, cells: list[str]) -> list[str]:
         """Blank the user's markers. A number matches however it is spelt, as -999.0 does -999."""
         if not self.missing:
             return cells
-        # 999,000 may be no 999, and the level 01 is no 1. Numbers are matched again once read.
+        # "999,000" need not mean 999, nor the level "01" mean 1, so those match only as text here.
+        # If the column turns out to hold numbers, they are matched again once read.
         clear = ("" if numerals.is_unclear(cell) else cell.replace(",", ".") for cell in cells)
         numbers = parse_numbers(list(clear))[0]
         marked = np.isin(numbers, parse_numbers(list(self.missing))[0])
@@ -163,17 +169,20 @@ class ColumnReader:
     def _levels(
         self, cells: list[str], codes: Ints, are_levels: bool = False
     ) -> tuple[Any, ColumnType]:
+        """Make a categorical. If the file says that the cells `are_levels`, their order is kept."""
         name, counts = self.sheet.names[self.j], np.bincount(codes, minlength=len(cells))
         notes = []
         found = cells
         as_written = are_levels or self.as_written or bool(self.like and self.like.as_written)
         if not are_levels:
-            found = levels.name_levels(cells, counts, self.real, as_written=as_written)
+            found = levels.name_levels(cells, counts, self.not_missing, as_written=as_written)
         if self.like:  # a cell that is one of the training file's levels is that level
             exact = set(self.like.levels)
             found = [c if c in exact else level for c, level in zip(cells, found, strict=True)]
-        if len(set(found) - {""}) < sum(map(bool, found)) and not as_written:
-            cell, level = next(p for p in zip(cells, found, strict=True) if p[1] not in ("", p[0]))
+        filled = [level for level in found if level]
+        if len(set(filled)) < len(filled) and not as_written:
+            pairs = zip(cells, found, strict=True)
+            cell, level = next((cell, level) for cell, level in pairs if level not in ("", cell))
             notes.append(
                 f"In {name!r}, read spellings such as {cell!r} and {level!r} as one level. "
                 "To keep them apart, name it in categorical=."
@@ -187,7 +196,7 @@ class ColumnReader:
                 cells_unknown = counted(counts[np.isin(found, unknown)].sum(), "cell")
                 notes.append(
                     f"{name!r} has {cells_unknown} of levels that the training table lacks: "
-                    f"{some(list(unknown))}."
+                    f"{first_few(list(unknown))}."
                 )
         index = {level: code for code, level in enumerate(known)}
         recoded = np.array([index.get(level, -1) for level in found], np.int32)[codes]
@@ -203,8 +212,8 @@ class ColumnReader:
 def _looks_like_dates(column: Any) -> bool:
     if not any(char.isdigit() for char in column[0].as_py()):
         return False
-    cells = as_list(column.take(np.linspace(0, len(column) - 1, _GLANCE, dtype=int)).unique())
-    return len(cells) > _GLANCE / 2 and dates.hold_dates(cells)
+    cells = as_list(column.take(np.linspace(0, len(column) - 1, _SAMPLE_CELLS, dtype=int)).unique())
+    return len(cells) > _SAMPLE_CELLS / 2 and dates.hold_dates(cells)
 
 
 def _are_flags(cells: list[str]) -> bool:

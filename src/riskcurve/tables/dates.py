@@ -14,18 +14,23 @@ from numpy.typing import NDArray
 
 from riskcurve._types import Floats
 from riskcurve.tables.cells import MISSING_AMONG_NUMBERS, CellError
-from riskcurve.tables.numerals import STRAY
+from riskcurve.tables.numerals import HOW_TO_MEND_A_CELL
 from riskcurve.tables.rows import as_list
 
-_MONTH_NAMES = "january february march april may june july august september october november"
+_MONTH_NAMES = (
+    "january", "february", "march", "april", "may", "june", "july", "august", "september",
+    "october", "november", "december",
+)  # fmt: skip
 _MONTHS = {
-    name[:length]: number
-    for number, name in enumerate([*_MONTH_NAMES.split(), "december"], 1)
-    for length in (3, 4, 9)
+    spelling: number
+    for number, name in enumerate(_MONTH_NAMES, 1)
+    for spelling in (name[:3], name[:4], name)
 }
 _DAY = re.compile(
-    r"\d{4}-(0\d|1[0-2])|(\d{4}|\d\d?)([-/])\d\d?\3(\d\d?|\d{4})"
-    r"|\d{4}\.\d\d?\.\d\d?|\d\d?\. ?\d\d?\. ?\d{4}|\d\d\.\d\d\.\d\d"
+    r"\d{4}-(0\d|1[0-2])"  # 2024-03
+    r"|(\d{4}|\d\d?)([-/])\d\d?\3(\d\d?|\d{4})"  # 2024-03-15 and 15/3/24
+    r"|\d{4}\.\d\d?\.\d\d?|\d\d?\. ?\d\d?\. ?\d{4}|\d\d\.\d\d\.\d\d"  # 15.03.2024
+    # With the month's name: "Fri, 15th March 2024" and "Mar 15, 2024".
     rf"|((mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(\d{{1,4}}(st|nd|rd|th)?[-/. ]{{0,2}})?"
     rf"({'|'.join(_MONTHS)})[-/., ]{{0,2}}(\d\d?(st|nd|rd|th)?[-/, ]{{1,2}})?(\d\d|\d{{4}})",
     re.I,
@@ -33,14 +38,16 @@ _DAY = re.compile(
 _DAY_AND_TIME = r"(?s)^(?P<day>.*?)(?:(?:,? +|T|:)(?P<time>\d\d?:\d\d.*))?$"
 _CLOCK = re.compile(
     r"(?P<minus>-)?(?:(?P<days>\d+) days?,? )?(?P<hours>\d+):(?P<minutes>[0-5]\d)"
-    r"(?::(?P<seconds>[0-5]\d))?(?P<fraction>[.,]\d+)? ?(?:(?P<half>[ap])\.?m\.?)?"
+    r"(?::(?P<seconds>[0-5]\d))?(?P<fraction>[.,]\d+)? ?(?:(?P<am_pm>[ap])\.?m\.?)?"
     r" ?(?:Z|UTC|GMT)?(?:(?P<zone>[+-]\d\d):?(?P<zone_minutes>\d\d)?)?",
     re.I,
 )
-# Two digits mean 1969 to 2039. Years between those could be births or the ends of leases.
-_FIRST_YEAR, _UNCLEAR_YEARS = 1969, range(40, 69)
+# Two digits mean 1969 to 2039. Those from 40 to 68 could be births or the ends of leases.
+_FIRST_YEAR = 1969
+_UNCLEAR_YEARS = range(40, 69)
+_ORDERS = ("dmy", "mdy", "ymd")
 _EPOCH = date(1970, 1, 1).toordinal()
-_NOT_A_DATE = f"in a column of dates; {STRAY}"
+_NOT_A_DATE = f"in a column of dates; {HOW_TO_MEND_A_CELL}"
 
 
 def hold_dates(cells: Sequence[str]) -> bool:
@@ -84,11 +91,12 @@ def _read_days(
 ) -> tuple[NDArray[np.datetime64], str | None]:
     filled = [cell for cell in cells if cell.lower() not in MISSING_AMONG_NUMBERS]
     readings = {cell: _readings(cell, order) for cell in filled}
-    possible = {"dmy", "mdy", "ymd"}
+    possible = set(_ORDERS)
     for cell, found in readings.items():
         if not (possible := possible & found.keys()):
             raise CellError(cell, _NOT_A_DATE)
-    possible = possible & {order} or possible
+    if order is not None and order in possible:
+        possible = {order}
     days = {}
     for cell, found in readings.items():
         if len({found[each] for each in possible}) > 1:
@@ -102,7 +110,8 @@ def _read_days(
                 "may mean, as in first_year=1925",
             )
         if year < 100:
-            year = (start := first_year or _FIRST_YEAR) + (year - start) % 100
+            earliest = first_year or _FIRST_YEAR
+            year = earliest + (year - earliest) % 100
         days[cell] = date(year, month, 1).toordinal() + day - 1 - _EPOCH
     midnights = np.array([days.get(cell, "NaT") for cell in cells], "datetime64[D]")
     return midnights, min(possible) if len(possible) == 1 else order
@@ -112,31 +121,38 @@ def _readings(cell: str, order: str | None) -> dict[str, tuple[int, int, int]]:
     """Return the year, month and day that a cell means in each order that makes it a date."""
     if not _DAY.fullmatch(cell):
         return {}
-    fields = re.findall(r"\d+", cell)
-    named = [_MONTHS[word] for word in re.findall("[a-z]+", cell.lower()) if word in _MONTHS]
-    year_first = len(fields[0]) == 4
-    if named and len(fields) == 1:
-        only = [fields[0], named[0], 1] if year_first else None
-    elif named:
-        year_first |= order == "ymd" and len(fields[1]) == 2 and cell[0].isdigit()
-        only = [fields[not year_first], named[0], fields[year_first]]
-    else:
-        only = [*fields, 1][:3] if year_first else None
-    if named or year_first:
-        found = dict.fromkeys(("dmy", "mdy", "ymd"), only) if only else {}
-    else:
-        a, b, c = fields
-        found = {"dmy": [c, b, a]} if len(c) > 1 else {}
-        if len(c) > 1 and ("." not in cell or order == "mdy"):  # points are for day-first dates
-            found["mdy"] = [c, a, b]
-        if len(a) == 2 and len(c) < 3:
-            found["ymd"] = [a, b, c]
+    found = _fields_by_order(cell, order)
     dates = {each: (int(y), int(m), int(d)) for each, (y, m, d) in found.items()}
     return {
         each: (y, m, d)
         for each, (y, m, d) in dates.items()
         if 1 <= m <= 12 and 1 <= d <= calendar.monthrange(y or 2000, m)[1]
     }
+
+
+def _fields_by_order(cell: str, order: str | None) -> dict[str, Sequence[str | int]]:
+    """Return a cell's year, month and day fields in each order that their lengths allow."""
+    fields = re.findall(r"\d+", cell)
+    months = [_MONTHS[word] for word in re.findall("[a-z]+", cell.lower()) if word in _MONTHS]
+    year_first = len(fields[0]) == 4
+    # A month's name, or a leading year of four digits, leaves one reading whatever the order.
+    if months and len(fields) == 1:
+        return dict.fromkeys(_ORDERS, (fields[0], months[0], 1)) if year_first else {}
+    if months:
+        year_first |= order == "ymd" and len(fields[1]) == 2 and cell[0].isdigit()
+        year, day = (fields[0], fields[1]) if year_first else (fields[1], fields[0])
+        return dict.fromkeys(_ORDERS, (year, months[0], day))
+    if year_first:
+        return dict.fromkeys(_ORDERS, (*fields, 1)[:3])
+    first, second, third = fields
+    found: dict[str, Sequence[str | int]] = {}
+    if len(third) > 1:
+        found["dmy"] = third, second, first
+        if "." not in cell or order == "mdy":  # points are for day-first dates
+            found["mdy"] = third, first, second
+    if len(first) == 2 and len(third) < 3:
+        found["ymd"] = first, second, third
+    return found
 
 
 def hold_clock_times(cells: Sequence[str]) -> bool:
@@ -151,7 +167,7 @@ def lack_hours(cells: Sequence[str]) -> bool:
     matches = [match for match in map(_CLOCK.fullmatch, cells) if match]
     short = [int(match["hours"]) for match in matches if not match["seconds"]]
     long = [int(match["hours"]) for match in matches if match["seconds"]]
-    if not (short and long) or any(match["half"] for match in matches):
+    if not (short and long) or any(match["am_pm"] for match in matches):
         return False
     # As hours, either they would pass midnight, or only the earliest would show their seconds.
     return max(short) > max(23, *long) or (max(long) < min(short) and max(long) <= 3)
@@ -162,7 +178,7 @@ def read_hours(cells: Sequence[str], in_minutes: bool) -> Floats:
     seconds = np.array([_seconds(cell, in_minutes) for cell in cells])
     for i in np.flatnonzero(np.isnan(seconds)).tolist():
         if cells[i].lower() not in MISSING_AMONG_NUMBERS:
-            raise CellError(cells[i], f"in a column of times; {STRAY}")
+            raise CellError(cells[i], f"in a column of times; {HOW_TO_MEND_A_CELL}")
     return seconds / 3600
 
 
@@ -173,8 +189,8 @@ def _seconds(cell: str, in_minutes: bool = False) -> float:
     hours, minutes, seconds = (int(match[name] or 0) for name in ("hours", "minutes", "seconds"))
     if not match["seconds"] and (in_minutes or match["fraction"]):
         hours, minutes, seconds = 0, hours, minutes
-    if match["half"]:
-        hours = hours % 12 + 12 * (match["half"].lower() == "p")
+    if match["am_pm"]:
+        hours = hours % 12 + (12 if match["am_pm"].lower() == "p" else 0)
     if zone := match["zone"]:
         hours, minutes = hours - int(zone), minutes - int(zone[0] + (match["zone_minutes"] or "0"))
     fraction = float((match["fraction"] or "0").replace(",", "."))

@@ -16,11 +16,13 @@ from pyarrow import csv
 
 from riskcurve.tables.body import read_rows
 from riskcurve.tables.options import Options
-from riskcurve.tables.rows import END, RowBlock
+from riskcurve.tables.rows import END, RowBlock, as_one_array
 from riskcurve.tables.sheet import Sheet, check_bytes, check_room, check_size, most_rows
 
-_BLOCK = 1 << 20
+_BLOCK = 1 << 20  # characters read at a time
 _MAX_LINE = 64 << 20
+_HEAD_LINES = 100  # the first block has this many lines, unless they are very long
+_DIALECT_LINES = 60  # the delimiter and the quote are chosen from this many
 # In order of precedence: a comma is often a decimal mark or part of a name, and a tab never is.
 _DELIMITERS = "\t;|,"
 _ALIGNED = "  "  # as a delimiter: two or more spaces, so that one can be part of a name
@@ -28,8 +30,13 @@ _NO_DELIMITER = "\x01"
 _LINE = re.compile(r"^(?!#|\s*$).*\n", re.M)  # neither a comment nor blank
 _SINGLE_QUOTED = re.compile(r"(^|[,;|\t])'[^'\n]*[^'\n,;|\t ]'([,;|\t]|$| ['\d])", re.M)
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,; \t]*$', re.I | re.M)
-_MARKS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF32_BE: "utf-32"}
-_MARKS |= {codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
+# UTF-32 comes first, since its little-endian mark starts with that of UTF-16.
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
 # Python decodes a byte that is not UTF-8 as a surrogate. Excel's CSV files are full of those.
 _SURROGATE = re.compile("[\udc80-\udcff]")
 _WINDOWS = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(128, 256)}
@@ -68,7 +75,7 @@ def read_delimited(opener: Callable[[], IO[bytes]], most_bytes: int, options: Op
 
 
 def _prefetched(blocks: Iterator[RowBlock]) -> Iterator[RowBlock]:
-    """Split the next block while the caller converts this one. Neither holds Python's lock."""
+    """Split the next block while the caller converts this one. Both release the GIL."""
     with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(next, blocks, None)
         while (block := coming.result()) is not None:
@@ -80,8 +87,9 @@ def _texts(opener: Callable[[], IO[bytes]], options: Options, notes: set[str]) -
     """Yield the text in blocks of whole lines. The first has enough lines to find a header in."""
     with opener() as file:
         start = file.read(4)
-    encoding = options.encoding or next((e for m, e in _MARKS.items() if start.startswith(m)), None)
-    size, least = 0, 100 + (options.header or 0) + len(options.skip)
+    marked = (name for mark, name in _BYTE_ORDER_MARKS.items() if start.startswith(mark))
+    encoding = options.encoding or next(marked, None)
+    size, least = 0, _HEAD_LINES + (options.header or 0) + len(options.skip)
     errors = "strict" if encoding else "surrogateescape"
     try:
         with opener() as raw, io.TextIOWrapper(raw, encoding or "utf-8", errors) as file:
@@ -94,7 +102,9 @@ def _texts(opener: Callable[[], IO[bytes]], options: Options, notes: set[str]) -
                 if len(lines[-1]) == _MAX_LINE:
                     raise ValueError(f"a line is longer than the limit of {_MAX_LINE >> 20} MB")
                 text = "".join(lines).replace("\ufeff", "").removesuffix("\x1a")
-                check_bytes((size := size + len(text)) * (options.chunk_rows is None))
+                size += len(text)
+                if options.chunk_rows is None:
+                    check_bytes(size)
                 if any(control in text for control in ("\0", _NO_DELIMITER, END)):
                     raise ValueError(
                         "the file is not delimited text, a workbook, Parquet or npz; if it is "
@@ -148,7 +158,7 @@ class _Dialect:
             ),
             csv.ConvertOptions(column_types={"cell": pa.string()}, check_utf8=False),
         )["cell"]  # fmt: skip
-        cells = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
+        cells = as_one_array(cells)
         is_closed = cells[-1].as_py() == END
         breaks = None
         if self.quote and self.quote in text and b"\n" in cells.buffers()[2].to_pybytes():
@@ -197,7 +207,7 @@ class _Dialect:
 
 
 def _replaced(data: bytes, old: bytes, new: bytes) -> Any:
-    """Do what `bytes.replace` does: for one byte, ten times as fast and without Python's lock."""
+    """Do what `bytes.replace` does: for one byte, ten times as fast and without the GIL."""
     if len(old) > 1:
         return data.replace(old, new)
     array = np.frombuffer(data, np.uint8)
@@ -215,8 +225,8 @@ def _open_quote(line: int) -> ValueError:
 def _dialect(head: str, options: Options) -> _Dialect:
     """Choose the delimiter that gives the most of the first rows one width."""
     declared = _SEP_LINE.match(head)
-    lines = [match[0] for match in islice(_LINE.finditer(head), 60 + (options.header or 0))]
-    sample = "".join(lines[-60:])
+    lines = islice(_LINE.finditer(head), _DIALECT_LINES + (options.header or 0))
+    sample = "".join([match[0] for match in lines][-_DIALECT_LINES:])
     quote = options.quote
     if quote is None:
         is_single = "'" in sample and _SINGLE_QUOTED.search(sample)
@@ -234,7 +244,7 @@ def _dialect(head: str, options: Options) -> _Dialect:
             break
     best = max(scores, key=lambda mark: scores[mark] if mark != " " else -1)
     if " " in tries and best != " ":
-        # Text is full of spaces. They win only where nothing else parts cells, as in "0,5 1,2".
+        # Text is full of spaces. They win only where nothing else separates cells, as in "0,5 1,2".
         last = [cell for cell in tries[" "].row(len(tries[" "]) - 1) if best in cell]
         in_numbers = best == "," and all(re.fullmatch(r"[-+\d.,eE]*\d", cell) for cell in last)
         is_rare = 2 * scores[best] < len(tries[best])
@@ -247,5 +257,7 @@ def _dialect(head: str, options: Options) -> _Dialect:
 
 def _regularity(block: RowBlock) -> float:
     """Count the rows of the usual width. One a cell off, as a header may be, counts half."""
+    if block.usual_width <= 1:
+        return 0.0
     off = np.abs(block.widths[block.widths > 1] - block.usual_width)
-    return float((off == 0).sum() + (off == 1).sum() / 2) * (block.usual_width > 1)
+    return float((off == 0).sum() + (off == 1).sum() / 2)

@@ -16,15 +16,21 @@ from riskcurve._types import Floats, Ints
 
 _DAYS_IN_A_YEAR = 365.2425
 # The days that the rows must span for each cycle.
-_SPANS = {"month": 360, "weekday": 13, "hour": 1.9}
+_LEAST_DAYS = {"month": 360, "weekday": 13, "hour": 1.9}
 # A useless feature costs a linear model about 1/n of its error, so these bound that cost.
-_ROWS_PER_CYCLE_FEATURE, _ROWS_PER_INDICATOR = 12, 25
-_WORDS = {
+_ROWS_PER_CYCLE_FEATURE = 12
+_ROWS_PER_INDICATOR = 25
+_LEVEL_NAMES = {
     "month": ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"),
     "weekday": ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"),
 }
-# Gaps are marked from 5 of them and 2% of the rows, or from 50 in any table.
-_FEWEST_GAPS, _GAP_SHARE, _PLENTY_OF_GAPS = 5, 0.02, 50
+_SATURDAY = 5
+# A column gets an indicator only if it has this many gaps,
+_FEWEST_GAPS = 5
+# and they are either this share of the rows or this many.
+_GAP_SHARE = 0.02
+_PLENTY_OF_GAPS = 50
+# With gaps in more columns than this, only those with unusually many get an indicator.
 _MANY_COLUMNS = 10
 
 
@@ -51,7 +57,7 @@ class Derived(ABC):
 
 
 class GapIndicator(Derived):
-    """1 where the cell is missing. That can say more than any fill, as of a test never ordered."""
+    """1 where the cell is missing. That a test was never ordered can say more than any fill."""
 
     meaning = "whether a cell is missing"
 
@@ -106,7 +112,7 @@ class Weekend(Derived):
         return ["weekend"]
 
     def __call__(self, values: Floats) -> np.ndarray:
-        return _positions(values, self.zone)["weekday"][:, None] >= 5
+        return _positions(values, self.zone)["weekday"][:, None] >= _SATURDAY
 
 
 @dataclass(frozen=True)
@@ -123,7 +129,7 @@ class Cycle(Derived):
 
     @property
     def suffixes(self) -> list[str]:
-        words = _WORDS.get(self.name)
+        words = _LEVEL_NAMES.get(self.name)
         return [f"{self.name}={words[level] if words else level}" for level in self.levels]
 
     def __call__(self, values: Floats) -> np.ndarray:
@@ -141,7 +147,9 @@ class DerivedPlanner:
         self._gaps = np.zeros(n_columns, np.intp)
         self._patterns = np.zeros(n_columns, np.uint64)
         self._spans = dict.fromkeys(dates, (np.inf, -np.inf))
-        self._seen = {(k, name): np.zeros(31, bool) for k in dates for name in (*_SPANS, "day")}
+        self._seen = {
+            (k, name): np.zeros(31, bool) for k in dates for name in (*_LEAST_DAYS, "day")
+        }
 
     def add(self, numbers: Floats) -> None:
         """Take in the next rows."""
@@ -160,16 +168,23 @@ class DerivedPlanner:
 
     def features(self) -> tuple[Derived, ...]:
         """The cycles that the dates span, and the indicators of gaps."""
-        return *self._cycles(), *map(GapIndicator, self._marked_columns().tolist())
+        return *self._cycles(), *map(GapIndicator, self._columns_to_indicate().tolist())
 
     def _cycles(self) -> list[Derived]:
-        """Each cycle in a short form and then, as far as the rows allow, in full."""
+        """Choose each cycle's short form and then, as far as the rows allow, its full one.
+
+        A short form is a wave or a flag for the weekend. A full one has a feature for each level.
+        """
         cycles = [forms for k in self._dates for forms in self._forms_of_cycles(k)]
-        cycles.sort(key=lambda forms: _count(forms[1]))
+        cycles.sort(key=lambda forms: _n_features(forms[1]))
         chosen: list[list[Derived]] = [[] for _ in cycles]
-        for form in 0, 1:
+        for form in 0, 1:  # short, then full
             for index, forms in enumerate(cycles):
-                n_features = sum(map(_count, chosen)) - _count(chosen[index]) + _count(forms[form])
+                n_features = (
+                    sum(map(_n_features, chosen))
+                    - _n_features(chosen[index])
+                    + _n_features(forms[form])
+                )
                 if n_features * _ROWS_PER_CYCLE_FEATURE <= self._n_rows:
                     chosen[index] = forms[form]
         return sorted(chain(*chosen), key=lambda each: each.column)
@@ -177,14 +192,14 @@ class DerivedPlanner:
     def _forms_of_cycles(self, k: int) -> Iterator[tuple[list[Derived], list[Derived]]]:
         """The short and the full form of each cycle that column k spans."""
         zone, (first, last) = self._dates[k], self._spans[k]
-        for name, span in _SPANS.items():
+        for name, span in _LEAST_DAYS.items():
             levels = tuple(np.flatnonzero(self._seen[k, name]).tolist())
             # Monthly rows fall on a few days at the month's ends, and their weekday means nothing.
             is_monthly = name == "weekday" and self._seen[k, "day"].sum() <= 7
             if last - first < span or len(levels) < 2 or is_monthly:
                 continue
             full: list[Derived] = [Cycle(k, name, levels, zone)]
-            if name == "weekday" and levels[0] < 5 <= levels[-1]:
+            if name == "weekday" and levels[0] < _SATURDAY <= levels[-1]:
                 yield [Weekend(k, zone)], full
             elif name == "month" and len(levels) > 3:
                 yield [Season(k)], [Season(k), *full]  # the wave moves within a month too
@@ -193,22 +208,22 @@ class DerivedPlanner:
             else:
                 yield full, full
 
-    def _marked_columns(self) -> Ints:
+    def _columns_to_indicate(self) -> Ints:
         """The first column of each pattern of gaps that is common enough to learn from."""
         n, gaps = self._n_rows, self._gaps
         fewest = max(_FEWEST_GAPS, min(_GAP_SHARE * n, _PLENTY_OF_GAPS))
         columns = np.sort(np.unique(self._patterns, return_index=True)[1])
         with_gaps = columns[(gaps[columns] > 0) & (gaps[columns] < n)]
-        columns, room = with_gaps[gaps[with_gaps] >= fewest], n // _ROWS_PER_INDICATOR
-        if len(with_gaps) > min(room, _MANY_COLUMNS):
-            # Gaps that are as common in nearly all of many columns are taken for accidents.
-            # A count of accidents is Poisson, and is not six standard deviations above the usual.
+        columns, most = with_gaps[gaps[with_gaps] >= fewest], n // _ROWS_PER_INDICATOR
+        if len(with_gaps) > min(most, _MANY_COLUMNS):
+            # Cells missing at random give each column a Poisson count of gaps. Keep the columns
+            # whose count is six standard deviations above the usual one.
             usual = np.quantile(gaps, 0.25)
             columns = columns[gaps[columns] > usual + 6 * np.sqrt(usual + 3)]
-        return np.sort(columns[np.argsort(-gaps[columns], kind="stable")[:room]])
+        return np.sort(columns[np.argsort(-gaps[columns], kind="stable")[:most]])
 
 
-def _count(features: list[Derived]) -> int:
+def _n_features(features: list[Derived]) -> int:
     return sum(len(each.suffixes) for each in features)
 
 

@@ -5,6 +5,7 @@
 >>> train, test = encoder.matrix(columns, pool), encoder.matrix(columns, held)  # doctest: +SKIP
 """
 
+import math
 from collections.abc import Callable, Container, Hashable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -28,11 +29,17 @@ from riskcurve.tables.imputation import Imputer, rows_to_learn_from
 _ALL = slice(None)
 # A column whose spread is within this share of its size differs only by rounding.
 _ROUNDING = 4 * np.finfo(np.float64).eps
-# A text column with more than the first number of levels keeps that many of the commonest, if they
-# occur twice. It keeps up to the second number, if they have the third number of rows.
-_MANY_LEVELS, _MOST_LEVELS, _COMMON_LEVEL = 1000, 3000, 10
+# A text column with more levels than this keeps this many of the commonest, if they occur twice.
+_MANY_LEVELS = 1000
+# Levels with this many rows are kept beyond that, up to `_MOST_LEVELS`. The rest are pooled.
+_COMMON_LEVEL_ROWS = 10
+_MOST_LEVELS = 3000
 # A design is worth holding sparse from this many columns, if at most this share of it is filled.
-_MANY_COLUMNS, _FILLED_IF_SPARSE = 400, 0.05
+_SPARSE_COLUMNS = 400
+_SPARSE_DENSITY = 0.05
+# Rows are expanded in blocks. Small ones stay in the cache, and large ones are faster to impute.
+_SMALL_BLOCK_CELLS = 2**16
+_LARGE_BLOCK_CELLS = 2**21
 _POOLED = "(other)"
 # A refusal for size names the text columns if they make this many columns, and most of the design.
 _WIDE_TEXT = 100
@@ -86,7 +93,8 @@ class Columns:
 
         A text column of ids is left out, unless ``X.attrs["keep"]`` lists it. New rows bring new
         levels of such a column, so what it seems to explain never carries over. If X
-        `is_sample` of a larger table, a real category can look the same, and more is asked.
+        `is_sample` of a larger table, a real category can look the same, so a column is then left
+        out only if nearly every level occurs once.
         """
         X = as_pandas(X)
         if not isinstance(X, pd.DataFrame):
@@ -129,12 +137,11 @@ class Columns:
         levels, pooled = dict(self.levels), []
         for (j, names), count in zip(self.levels.items(), counts, strict=True):
             if len(names) > _MANY_LEVELS:
-                rows = count[1:]
-                place = np.argsort(np.argsort(-rows, kind="stable"))
-                room = np.where(rows >= _COMMON_LEVEL, _MOST_LEVELS, _MANY_LEVELS * (rows > 1))
-                if not (is_kept := place < room).all():
+                rows_per_level = count[1:]  # the first count is that of missing cells
+                is_kept = _levels_to_keep(rows_per_level)
+                if not is_kept.all():
                     levels[j] = (*compress(names, is_kept), _POOLED)
-                    share = float(rows[~is_kept].sum() / count.sum())
+                    share = float(rows_per_level[~is_kept].sum() / count.sum())
                     pooled.append(Pooled(j, int(np.sum(~is_kept)), share))
         return replace(self, levels=levels, pooled=tuple(pooled), derived=planner.features())
 
@@ -202,6 +209,7 @@ class Columns:
         total = sum(width for width, _ in widths)
         if total < max(_WIDE_TEXT, self.width / 2):
             return None
+        # Up to three are named, but none with under a tenth of the levels of the first.
         largest = [(width, j) for width, j in widths[:3] if 10 * width >= widths[0][0]]
         named = ", ".join(f"{width:,} for {self._label(j)!r}" for width, j in largest)
         return f"The table has {self.width:,} columns once text has one for each level: {named}."
@@ -219,8 +227,8 @@ class Columns:
     def is_mostly_levels(self) -> bool:
         """Whether the design is tall, and nearly all of its many columns stand for levels."""
         n_filled = self.width - sum(len(names) - 1 for names in self.levels.values())
-        is_large = _MANY_COLUMNS <= self.width <= len(self) / 2
-        return is_large and n_filled <= _FILLED_IF_SPARSE * self.width
+        is_large = _SPARSE_COLUMNS <= self.width <= len(self) / 2
+        return is_large and n_filled <= _SPARSE_DENSITY * self.width
 
     @cached_property
     def sources(self) -> Ints:
@@ -301,11 +309,10 @@ class Columns:
         if not (standardize or fills or self.levels or self.derived):
             return Encoder(np.zeros(self.width), np.empty(0, np.intp), None)
         rows = np.sort(np.arange(len(self))[pool])
-        # A block at a time, so that no copy is held. Small ones stay in the cache, and large ones
-        # are faster to fill.
-        cells = 2**21 if self.has_missing else 2**16
+        cells = _LARGE_BLOCK_CELLS if self.has_missing else _SMALL_BLOCK_CELLS
         parts = [rows[part] for part in chunks(len(rows), self.width, cells=cells, least=16)]
-        is_small = len(rows) * self.width <= 2**21  # and so may be expanded once for all passes
+        # A small design is expanded once for all the passes, and a large one is never held whole.
+        is_small = len(rows) * self.width <= _LARGE_BLOCK_CELLS
         held = list(map(self.expand, parts)) if is_small else None
         return self.learn_from(
             lambda: held or map(self.expand, parts), standardize=standardize, fills=fills
@@ -314,7 +321,7 @@ class Columns:
     def learn_from(
         self, designs: Callable[[], Iterable[Floats]], *, standardize: bool, fills: bool
     ) -> "Encoder":
-        """The same, from a pool's expanded rows in parts, which are run through a few times."""
+        """Learn as `learn` does, from blocks of expanded rows that `designs` can yield again."""
         low, high = np.full((2, self.width), np.nan)
         total, count, n_rows = np.zeros(self.width), np.zeros(self.width), 0
         for design in designs():
@@ -325,13 +332,13 @@ class Columns:
         mean = total / np.maximum(count, 1)
         # The computed mean of equal numbers can differ from them in the last digit.
         mean = np.where(unseen, 0.0, np.clip(mean, low, high))
-        flat = unseen | (high - low <= _ROUNDING * np.abs(mean))
-        spread = np.where(flat, 1.0, high - low)
+        is_constant = unseen | (high - low <= _ROUNDING * np.abs(mean))
+        spread = np.where(is_constant, 1.0, high - low)
 
         imputer = None
         if fills:
-            sample = _every(-(-n_rows // rows_to_learn_from(self.width)), designs())
-            imputer = Imputer.fit(sample, mean, np.where(flat, 0, spread), self._is_number)
+            sample = _every(math.ceil(n_rows / rows_to_learn_from(self.width)), designs())
+            imputer = Imputer.fit(sample, mean, np.where(is_constant, 0, spread), self._is_number)
         encoder = Encoder(mean, np.flatnonzero(unseen), None, imputer)
         if not standardize:
             return encoder
@@ -340,10 +347,13 @@ class Columns:
         for design in designs():
             deviations = (encoder.fill(design.copy()) if fills else design) - mean
             deviations /= spread  # so that squares neither overflow nor underflow
-            shift += deviations.sum(axis=0) / n_rows if fills else 0
+            if fills:  # the filled cells move the mean
+                shift += deviations.sum(axis=0) / n_rows
             squares += np.square(deviations, out=deviations).sum(axis=0)
-        scale = np.where(flat, 1.0, spread * np.sqrt(np.maximum(squares / n_rows - shift**2, 0)))
-        return Encoder(mean + spread * shift, np.flatnonzero(flat), scale, imputer)
+        scale = np.where(
+            is_constant, 1.0, spread * np.sqrt(np.maximum(squares / n_rows - shift**2, 0))
+        )
+        return Encoder(mean + spread * shift, np.flatnonzero(is_constant), scale, imputer)
 
 
 @dataclass(frozen=True, eq=False)
@@ -384,13 +394,15 @@ class Encoder:
         return design
 
     def sparse_matrix(self, columns: Columns) -> sparse.csr_array:
-        """The same for all the rows, but that each column is shifted by a constant.
+        """The design of all the rows as a sparse matrix, with each column shifted by a constant.
 
         That makes a level's column zero outside its rows, and changes no model with an intercept.
         """
-        centre = np.zeros_like(self.mean) if self.scale is None else self.mean / self.scale
         # Numbers are centred, since a sparse Gram matrix loses digits to a large mean.
-        shift = np.where(columns._is_binary, -centre, self.mean * (self.scale is None))
+        if self.scale is None:
+            shift = np.where(columns._is_binary, 0.0, self.mean)
+        else:  # `matrix` centres every column, which must be undone for the 0/1 ones
+            shift = np.where(columns._is_binary, -self.mean / self.scale, 0.0)
         shift[self.zeroed] = 0
         parts = chunks(*columns.shape, cells=2**18)
         blocks = [sparse.csr_array(self.matrix(columns, rows) - shift) for rows in parts]
@@ -403,6 +415,13 @@ class Encoder:
         else:
             self.imputer.fill(design, np.isnan(design))
         return design
+
+
+def _levels_to_keep(rows_per_level: Ints) -> Bools:
+    """Mark the levels that are common enough to have a column of their own."""
+    rank = np.argsort(np.argsort(-rows_per_level, kind="stable"))
+    is_repeated, is_common = rows_per_level > 1, rows_per_level >= _COMMON_LEVEL_ROWS
+    return (is_repeated & (rank < _MANY_LEVELS)) | (is_common & (rank < _MOST_LEVELS))
 
 
 def _every(step: int, designs: Iterable[Floats]) -> Floats:

@@ -10,6 +10,8 @@ from scipy import sparse
 from riskcurve._types import Floats, Ints
 
 _COLUMNS_SAMPLED = 16
+# Equal rows are no copies if counting the targets adds this share to the number of distinct rows.
+_DIFFERING_TARGETS = 0.25
 
 MANY_COPIES = 0.05
 """From this share of copies among the rows, tuning would favour a model that recalls them."""
@@ -20,9 +22,9 @@ def equal_rows(X: Any) -> Ints:
     if sparse.issparse(X):
         X = _entries_by_row(X)
     # A weighted sum of a few columns tells most rows apart, so only the others are read whole.
-    some = X[:, :: max(X.shape[1] // _COLUMNS_SAMPLED, 1)]
+    sampled = X[:, :: max(X.shape[1] // _COLUMNS_SAMPLED, 1)]
     with np.errstate(over="ignore", invalid="ignore"):
-        sums = (some * np.cos(np.arange(some.shape[1]))).sum(axis=1)
+        sums = (sampled * np.cos(np.arange(sampled.shape[1]))).sum(axis=1)
     _, codes, counts = np.unique(sums, return_inverse=True, return_counts=True)
     if len(counts) == len(X):
         return np.arange(len(X))
@@ -54,8 +56,9 @@ def copies(X: Any, y: Floats) -> Ints | None:
     if same_features.max() == len(y) - 1:
         return None
     codes = equal_rows(np.column_stack([same_features, y]))
-    are_chance = codes.max() - same_features.max() >= (same_features.max() + 1) / 4
-    return None if are_chance or codes.max() == len(y) - 1 else codes
+    n_distinct_features, n_distinct = same_features.max() + 1, codes.max() + 1
+    are_coincidences = n_distinct >= (1 + _DIFFERING_TARGETS) * n_distinct_features
+    return None if are_coincidences or n_distinct == len(y) else codes
 
 
 def will_recur(codes: Ints) -> bool:

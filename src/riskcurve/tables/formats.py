@@ -17,7 +17,7 @@ from zipfile import BadZipFile, ZipFile
 from riskcurve._memory import TooLarge
 from riskcurve.tables import sheet as limits
 from riskcurve.tables.delimited import read_delimited
-from riskcurve.tables.names import some
+from riskcurve.tables.names import first_few
 from riskcurve.tables.options import Options
 from riskcurve.tables.sheet import Sheet, check_bytes
 from riskcurve.tables.typed import read_npz, read_parquet
@@ -27,9 +27,13 @@ _UNPACKERS: dict[bytes, Callable[[Path], Any]] = {
     b"\xfd7zXZ": lzma.open,
     **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
 }
-_ZIP, _XLS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+# The first bytes of each kind of file.
+_PARQUET = b"PAR1"
+_ZIP = b"PK\x03\x04"
+_XLS = b"\xd0\xcf\x11\xe0"
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
-_MOST_PACKING = 200
+# A compressed file is taken to unpack to at most this many times its size.
+_MAX_COMPRESSION = 200
 _WHOLE_ONLY = "only delimited text and Parquet can be read in chunks; leave out chunk_rows="
 
 
@@ -70,11 +74,12 @@ _standard_input = lru_cache(maxsize=1)(_copy)
 
 
 def _read(path: Path, options: Options) -> Sheet:
-    start, size = b"PAR1", path.stat().st_size
-    if path.is_file():
-        with path.open("rb") as file:
-            start = file.read(8)
-    if start.startswith(b"PAR1"):
+    if path.is_dir():
+        return _advising_chunks(partial(read_parquet, path), options)
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        start = file.read(8)
+    if start.startswith(_PARQUET):
         return _advising_chunks(partial(read_parquet, path), options)
     opener: Callable[[], IO[bytes]] = partial(_open, path)
     if unpack := next((f for magic, f in _UNPACKERS.items() if start.startswith(magic)), None):
@@ -93,12 +98,15 @@ def _read(path: Path, options: Options) -> Sheet:
             return read_workbook(path, options, has_merges="content.xml" not in members)
         tables = [name for name in members if options.sheet in (None, name)]
         if len(tables) != 1:
-            raise ValueError(f"the archive holds {some(list(members))}; choose one with sheet=")
+            raise ValueError(
+                f"the archive holds {first_few(list(members))}; choose one with sheet="
+            )
         opener, options = partial(_open_member, path, tables[0]), replace(options, sheet=None)
 
     def read_text(options: Options) -> Sheet:
-        check_bytes(size * (options.chunk_rows is None))
-        return read_delimited(opener, size * (_MOST_PACKING if unpack else 1), options)
+        if options.chunk_rows is None:
+            check_bytes(size)
+        return read_delimited(opener, size * (_MAX_COMPRESSION if unpack else 1), options)
 
     return _advising_chunks(read_text, options)
 
@@ -123,6 +131,7 @@ def _open_member(path: Path, name: str) -> IO[bytes]:
 
 
 def _advising_chunks(read: Callable[[Options], Sheet], options: Options) -> Sheet:
+    """Read a format that can come in chunks, and say so if the file is too large to read whole."""
     try:
         return read(options)
     except TooLarge as error:

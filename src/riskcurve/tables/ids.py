@@ -19,15 +19,16 @@ _ID_NAME = re.compile(
 )
 
 
-def suspects(sheet: Sheet, columns: list[int]) -> list[int]:
+def candidates(sheet: Sheet, columns: list[int]) -> list[int]:
     """Return those of the columns that come first or have the name of an id or an index."""
     names = sheet.names
-    # No such name is like "x1", which spares the many columns of a wide table a search.
+    # A name like "x1" never matches, and passing over those saves time on a wide table.
     plausible = (j for j in columns if not (names[j][-1].isdigit() and names[j].isalnum()))
     named = [
         j for j in plausible if _ID_NAME.fullmatch(names[j]) or _INDEX_NAME.fullmatch(names[j])
     ]
-    return sorted({*named, *({0} & set(columns[:1]))})
+    first = [0] if columns[:1] == [0] else []
+    return sorted({*first, *named})
 
 
 def is_id(sheet: Sheet, j: int) -> bool:
@@ -37,7 +38,7 @@ def is_id(sheet: Sheet, j: int) -> bool:
     """
     name = sheet.names[j]
     if j == 0 and sheet.numbered:
-        return len(sheet.names) > 2 and _counts_rows(sheet, j)
+        return len(sheet.names) > 2 and _is_row_number(sheet, j)
     if not _ID_NAME.fullmatch(name):
         return bool(_INDEX_NAME.fullmatch(name))
     if j in sheet.cells:
@@ -45,26 +46,27 @@ def is_id(sheet: Sheet, j: int) -> bool:
             return False
         cells = sheet.cells[j].filter(pc.invert(pc.is_in(sheet.cells[j], pa.array(MISSING))))
         return 1 < len(cells) == len(cells.unique())
-    numbers = (column := sheet.column(j))[~np.isnan(column)]
+    column = sheet.column(j)
+    numbers = column[~np.isnan(column)]
     # Ids of 16 digits and more may differ in digits that a float has lost.
     are_distinct = len(np.unique(numbers)) == len(numbers) or numbers.max() > 2**53
     return len(numbers) > 1 and _are_whole(numbers) and are_distinct
 
 
 def may_be_id(sheet: Sheet, j: int) -> bool:
-    """Say whether whole numbers are named as an id but repeat, or lead a table and count it."""
+    """Say whether whole numbers have an id's name but repeat, or come first and count the rows."""
     if _ID_NAME.fullmatch(sheet.names[j]):
         return j not in sheet.converted and _are_whole(sheet.column(j))
-    return j == 0 and _counts_rows(sheet, j)
+    return j == 0 and _is_row_number(sheet, j)
 
 
 def _are_whole(column: Floats) -> bool:
     return bool(np.array_equal(column, np.round(column), equal_nan=True))
 
 
-def _counts_rows(sheet: Sheet, j: int) -> bool:
-    if len(sheet.lines) < 5 or sheet.numbers(np.array([j]), 0, 1)[0, 0] not in (0, 1):
+def _is_row_number(sheet: Sheet, j: int) -> bool:
+    if len(sheet.lines) < 5 or sheet.row(0, [j])[0] not in (0, 1):
         return False
-    # Rows with no target are gone by now, and leave the same gaps in both.
+    # Rows with no target are gone by now, and leave the same gaps in the column and the lines.
     steps = np.diff(column := sheet.column(j))
     return bool(((steps >= 1) & (steps <= np.diff(sheet.lines))).all() and _are_whole(column))

@@ -37,27 +37,32 @@ from riskcurve.tables.equal_rows import equal_rows
 _FEWEST_ROWS = 10
 # The least penalty, as a share of the largest eigenvalue. Below it, I - W W' loses its digits.
 _LEAST_PENALTY = 1e-12
-# Alpha is chosen on this many cells, in evenly spaced columns and in those best predicted.
-_TRIAL_CELLS, _SPACED_COLUMNS, _CLOSEST_COLUMNS = 1000, 20, 4
+# Alpha is chosen on this many hidden cells.
+_HIDDEN_CELLS = 1000
+# They lie in some evenly spaced columns, and in the few that the others predict best.
+_SPACED_COLUMNS = 20
+_BEST_PREDICTED_COLUMNS = 4
 # No fill needs a mean squared error below this share of its column's variance.
-_GOOD_ENOUGH = 1e-14
+_ERROR_FLOOR = 1e-14
 # This will do for an exact function of other columns, on which no model puts large weights.
-_GOOD_ENOUGH_IF_EXACT = 1e-6
+_ERROR_FLOOR_IF_EXACT = 1e-6
 # A standardised fill is at most this many times the largest known cell of its column or its row.
-_REACH = 1.5
+_MAX_FILL_RATIO = 1.5
 # Another penalty is taken only if it lowers the typical column's error by this share.
 _LEAST_GAIN = 0.01
-# Nor may it raise the mean error by this share, as when it buys a few exact fills with wild ones.
+# Nor may it raise the mean error by this share, as when a few fills gain and others go wild.
 _MOST_LOSS = 0.4
 # A further round is kept unless it raises the typical column's error by this share.
 _HARMLESS = 0.05
 # Rounds end once the fills' mean squared step is below this share of a fill's variance.
-_SETTLED = 0.5
+_CONVERGED = 0.5
 # They also end if the squared steps are still above this share of those in the round before.
 _STALLED = 0.5
 _MOST_ROUNDS = 12
 # Conjugate gradients end at these shares of the model's noise, for a fill and while learning.
-_TOLERANCE, _ROUGH_TOLERANCE, _MOST_ITERATIONS = 1e-6, 1e-2, 60
+_TOLERANCE = 1e-6
+_ROUGH_TOLERANCE = 1e-2
+_MOST_ITERATIONS = 60
 # From this share of cells missing, dense products are faster than those that skip the others.
 _DENSE_FROM = 0.03
 
@@ -113,11 +118,11 @@ class Imputer:
 
         svd, gaps = thin_svd(Design.of(Z, intercept=True)), _Gaps.of(is_gap)
         bounds = _bounds(Z, gaps, extremes)
-        trial = _Trial.of(svd, is_gap, np.flatnonzero(varies & is_numeric))
-        imputer, alpha, errors_to_beat = None, float(len(Z)), trial.errors_of_means(Z)
+        hidden = _HiddenCells.of(svd, is_gap, np.flatnonzero(varies & is_numeric))
+        imputer, alpha, errors_to_beat = None, float(len(Z)), hidden.errors_of_means(Z)
         last_squares = np.inf
         for _ in range(_MOST_ROUNDS):
-            alpha, errors = trial.best_penalty(svd, alpha)
+            alpha, errors = hidden.best_penalty(svd, alpha)
             # The first round must beat the means. A later one is kept unless it does clear harm.
             if not _is_better(errors, errors_to_beat, -_HARMLESS if imputer else _LEAST_GAIN):
                 break
@@ -127,7 +132,7 @@ class Imputer:
             if not len(gaps.rows):
                 break
             step, size = _leave_one_out_step(svd, alpha, np.arange(len(Z)), gaps)
-            if size < _SETTLED or step @ step > _STALLED * last_squares:
+            if size < _CONVERGED or step @ step > _STALLED * last_squares:
                 break
             last_squares = float(step @ step)
             Z[is_gap] = np.clip(Z[is_gap] + step, -bounds, bounds)
@@ -223,13 +228,13 @@ def _solve(
 
 
 @dataclass(frozen=True)
-class _Trial:
+class _HiddenCells:
     """Some rows, maybe repeated, in each of which known cells are hidden beside the real gaps."""
 
     rows: Ints
     gaps: _Gaps
     is_hidden: Bools
-    good_enough: Floats
+    error_floor: Floats
     """The error below which a column gains no more. It is added to every error."""
 
     @classmethod
@@ -238,18 +243,19 @@ class _Trial:
         kept = svd.s**2 / (svd.s**2 + 1e-6 * svd.max_eigenvalue)
         precision = 1 - np.einsum("jk,jk,k->j", svd.V, svd.V, kept)[numeric]
         # Rounded, so that the columns of one exact dependence tie on every machine.
-        closest = numeric[np.argsort(-precision.round(6), kind="stable")[:_CLOSEST_COLUMNS]]
+        best_predicted = numeric[
+            np.argsort(-precision.round(6), kind="stable")[:_BEST_PREDICTED_COLUMNS]
+        ]
         spaced = np.linspace(0, len(numeric) - 1, _SPACED_COLUMNS).astype(int)
-        columns = np.union1d(numeric[spaced], closest)
+        columns = np.union1d(numeric[spaced], best_predicted)
 
         # In a wide table, a few cells hidden at once do not hinder each other, and that is faster.
         (n, d), rng = is_gap.shape, np.random.default_rng(0)
         per_row = min(max(d // 150, 1), len(columns), 8)
-        n_rows = min(_TRIAL_CELLS, n * len(columns)) // per_row
+        n_rows = min(_HIDDEN_CELLS, n * len(columns)) // per_row
         if per_row == 1:
-            rows, places = np.divmod(
-                rng.choice(n * len(columns), n_rows, False)[:, None], len(columns)
-            )
+            cells = rng.choice(n * len(columns), n_rows, replace=False)
+            rows, places = np.divmod(cells[:, None], len(columns))
         else:
             rows = np.resize(rng.permutation(n), (n_rows, 1))
             places = rng.random((n_rows, len(columns))).argsort(axis=1)[:, :per_row]
@@ -258,8 +264,8 @@ class _Trial:
         np.put_along_axis(is_missing, columns[places], True, axis=1)
         gaps = _Gaps.of(is_missing)
         is_exact = (column_squares(svd.V.T) < 1 - 1e-6) & (len(svd.s) < n - 1)
-        good_enough = np.where(is_exact, _GOOD_ENOUGH_IF_EXACT, _GOOD_ENOUGH)
-        return cls(rows[:, 0], gaps, ~is_real[gaps.rows, gaps.columns], good_enough)
+        error_floor = np.where(is_exact, _ERROR_FLOOR_IF_EXACT, _ERROR_FLOOR)
+        return cls(rows[:, 0], gaps, ~is_real[gaps.rows, gaps.columns], error_floor)
 
     def errors_of_means(self, Z: Floats) -> Floats:
         """Each column's mean squared error, if its hidden cells get the mean of the other rows."""
@@ -287,7 +293,7 @@ class _Trial:
     def _by_column(self, errors: Floats) -> Floats:
         columns, places = np.unique(self.gaps.columns[self.is_hidden], return_inverse=True)
         mse = np.bincount(places, np.square(errors[self.is_hidden])) / np.bincount(places)
-        return mse + self.good_enough[columns]
+        return mse + self.error_floor[columns]
 
 
 def _is_better(errors: Floats, others: Floats, gain: float) -> bool:
@@ -301,9 +307,9 @@ def _is_better(errors: Floats, others: Floats, gain: float) -> bool:
 
 
 def _bounds(Z: Floats, gaps: _Gaps, extremes: Floats) -> Floats:
-    """How large each fill may be. A row that breaks a dependence could else get an absurd one."""
+    """How large each fill may be. Without it, a row unlike the others could get an absurd one."""
     of_rows = np.abs(Z).max(axis=1, where=extremes > 0, initial=0)
-    return _REACH * np.maximum(of_rows[gaps.rows], extremes[gaps.columns])
+    return _MAX_FILL_RATIO * np.maximum(of_rows[gaps.rows], extremes[gaps.columns])
 
 
 def _loadings(svd: Svd, alpha: float) -> Floats:

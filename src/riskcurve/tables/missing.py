@@ -8,22 +8,10 @@ from riskcurve.tables.names import ColumnFinder, positions
 from riskcurve.tables.options import Options
 from riskcurve.tables.sheet import Sheet
 
-_NINES = [10.0**digits - 1 for digits in range(2, 11)]
-_CODES = [*_NINES, 99.9, 99.99, 999.9, 999.99, 9999.9, 9999.99]
-_CODES = [
-    -1,
-    -9,
-    -9.9,
-    -9.99,
-    -88,
-    -200,
-    -888,
-    -999.25,
-    -8888,
-    -32768,
-    *_CODES,
-    *(-code for code in _CODES),
-]
+_NINES = [10.0**digits - 1 for digits in range(2, 11)]  # 99, 999 and so on
+_OF_EITHER_SIGN = [*_NINES, 99.9, 99.99, 999.9, 999.99, 9999.9, 9999.99]
+_ONLY_NEGATIVE = [-1, -9, -9.9, -9.99, -88, -200, -888, -999.25, -8888, -32768]
+_CODES = [*_ONLY_NEGATIVE, *_OF_EITHER_SIGN, *(-code for code in _OF_EITHER_SIGN)]
 CODES = np.concatenate([_CODES, np.array(_CODES, np.float32)])
 """The usual codes, also as they come out of a column of single precision."""
 
@@ -47,25 +35,25 @@ class MissingCells:
                         cells.setdefault(j, []).append(cell)
             return cells
 
-        self._markers, self._real = by_column("missing"), by_column("not_missing")
+        self._markers, self._not_missing = by_column("missing"), by_column("not_missing")
         for j, cells in self._markers.items():
             values = parse_numbers([cell.replace(sheet.decimal, ".") for cell in cells])[0]
             for value in values[~np.isnan(values)].tolist():
                 applies = np.full(len(sheet.names), j is None)
-                for k in self._real.keys() - {None} if j is None else [j]:
-                    applies[k] = value not in parse_numbers(self._real.get(k, []))[0]
+                for k in self._not_missing.keys() - {None} if j is None else [j]:
+                    applies[k] = value not in parse_numbers(self._not_missing.get(k, []))[0]
                 # In a column of single precision, -99.9 is another number.
                 with np.errstate(over="ignore"):
                     sheet.markers += [(v, applies) for v in {value, float(np.float32(value))}]
 
-    def real(self, j: int) -> list[str]:
+    def not_missing(self, j: int) -> list[str]:
         """Return the cells that are never missing in a column."""
-        return [*self._real[None], *self._real.get(j, ())]
+        return [*self._not_missing[None], *self._not_missing.get(j, ())]
 
     def markers(self, j: int) -> list[str]:
         """Return the user's markers for a column."""
         cells = [*self._markers[None], *self._markers.get(j, ())]
-        return [cell for cell in cells if cell not in self._real.get(j, ())]
+        return [cell for cell in cells if cell not in self._not_missing.get(j, ())]
 
     def count(self, columns: list[int]) -> Ints:
         """Count the missing cells in columns of numbers, and refuse infinities and codes."""
@@ -92,7 +80,7 @@ class MissingCells:
         if np.isinf(code):
             raise ValueError(f'{place} is infinite; skip= its line, or pass missing="{code}"')
         spelt = f"{code:.0f}" if code.is_integer() else f"{code:.6g}"
-        if float(spelt) not in parse_numbers(self.real(j))[0] and stands_apart(code, column):
+        if float(spelt) not in parse_numbers(self.not_missing(j))[0] and stands_apart(code, column):
             raise ValueError(
                 f"{place} has {spelt}, which stands apart from its other values as a code for a "
                 f"missing cell would; pass missing={spelt} (for this column alone, "
@@ -109,33 +97,34 @@ def stands_apart(code: float, column: Floats) -> bool:
     """
     count, rest = int((column == code).sum()), column[np.isfinite(column) & (column != code)]
     # Surveys give neighbouring codes to "refused" and "not known": -9, -8, -7 or 99, 98, 97.
-    inner = code
-    while abs(code) >= 9 and abs(inner - code) < 2 and inner - np.sign(code) in rest:
-        inner -= np.sign(code)
-        count, rest = count + int((rest == inner).sum()), rest[rest != inner]
+    nearest_code = code
+    while abs(code) >= 9 and abs(nearest_code - code) < 2 and nearest_code - np.sign(code) in rest:
+        nearest_code -= np.sign(code)
+        count, rest = count + int((rest == nearest_code).sum()), rest[rest != nearest_code]
     n_distinct = len(np.unique(rest))
-    if (
-        n_distinct < (1 if code < -90 else 2)
-        or len(rest) < (2 if abs(code) > 900 else 8)
-        or (code != -1 and -code in rest)
-    ):
+    # Codes such as -99 and 999 are seldom real values, so they need less to be compared with.
+    has_too_few = n_distinct < (1 if code < -90 else 2) or len(rest) < (2 if abs(code) > 900 else 8)
+    is_end_of_scale = code != -1 and -code in rest  # as in ratings from -9 to 9
+    if has_too_few or is_end_of_scale:
         return False
-    low, high, is_common = rest.min(), rest.max(), count >= max(3, len(rest) / 50)
+    is_common = count >= max(3, len(rest) / 50)
+    is_continuous = n_distinct >= 10
+    low, high = rest.min(), rest.max()
     if code > 0:
         ends_in_nine = np.floor(rest[rest != 0]) % 10 == 9
         are_prices = ends_in_nine.all() or (code % 1 > 0 and np.isclose(rest % 1, 0.99).any())
         # One cell needs a wider gap than several, and 99 a wider one than 999.
         times_the_rest = 3 if count > 1 else 5 if code > 900 else 15
-        is_far = inner > times_the_rest * np.abs(rest).max()
-        is_spike = is_common and n_distinct >= 10 and inner - high > high - low
+        is_far = nearest_code > times_the_rest * np.abs(rest).max()
+        is_spike = is_common and is_continuous and nearest_code - high > high - low
         return bool(not are_prices and (is_far or is_spike))
-    gap, spread = low - inner, rest.std()
+    gap, spread = low - nearest_code, rest.std()
     if code == -1:
         skips_zero = low == 1 and n_distinct >= 3 and not (rest % 1).any()  # a scale from 1
-        is_below = low >= 0 and n_distinct >= 10 and gap > max(spread / 2, 2)
+        is_below = low >= 0 and is_continuous and gap > max(spread / 2, 2)
         return bool(count >= 3 and (is_below or skips_zero))
-    is_telling = count > 1 or code < -90
-    is_only_negative = low >= 0 and (is_telling or gap > high - low)
-    is_far = is_telling and gap > high - low and inner < 2 * low
-    is_spike = is_common and n_distinct >= 10 and gap > max(spread, 3)
+    is_likely_code = count > 1 or code < -90
+    is_only_negative = low >= 0 and (is_likely_code or gap > high - low)
+    is_far = is_likely_code and gap > high - low and nearest_code < 2 * low
+    is_spike = is_common and is_continuous and gap > max(spread, 3)
     return bool(is_only_negative or is_far or is_spike)

@@ -9,43 +9,41 @@ from typing import TypeAlias
 
 Names: TypeAlias = str | int | Iterable[str | int]
 
-_STRAIGHT = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
+_STRAIGHT_PUNCTUATION = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
 
 
 def listed(names: str | float | Iterable[str | float] | None) -> list[str]:
     """Return one name or several as a list of text."""
     if names is None:
         return []
-    return (
-        [str(n) for n in names]
-        if isinstance(names, Iterable) and not isinstance(names, str)
-        else [str(names)]
-    )
+    if isinstance(names, Iterable) and not isinstance(names, str):
+        return [str(name) for name in names]
+    return [str(names)]
 
 
-def some(items: list[str] | list[int], most: int = 6) -> str:
+def first_few(items: list[str] | list[int], most: int = 6) -> str:
     """List the first few items for a note or message."""
     shown = ", ".join(repr(item[:60] if isinstance(item, str) else item) for item in items[:most])
     return shown + (f" and {len(items) - most:,} more" if len(items) > most else "")
 
 
-def loose(name: str) -> str:
+def normalized(name: str) -> str:
     """Return what is left of a name without letter case, spare spaces and curly quotes."""
     if not name.isascii():
-        name = unicodedata.normalize("NFKC", name).translate(_STRAIGHT)
+        name = unicodedata.normalize("NFKC", name).translate(_STRAIGHT_PUNCTUATION)
     return " ".join(name.casefold().split())
 
 
 def positions(wanted: Iterable[str], names: list[str]) -> set[int]:
-    """Return the positions of all the names that loosely match one that is wanted."""
-    keys = set(map(loose, wanted))
-    return {j for j, name in enumerate(names) if loose(name) in keys} if keys else set()
+    """Return the positions of all the names that match a wanted one, once `normalized`."""
+    keys = set(map(normalized, wanted))
+    return {j for j, name in enumerate(names) if normalized(name) in keys} if keys else set()
 
 
 def respelt(names: list[str], known: list[str]) -> list[str]:
     """Give names the spelling that they have among the `known` ones."""
-    lacking = {loose(name): name for name in set(known) - set(names)}
-    return [lacking.pop(loose(name), name) for name in names] if lacking else names
+    lacking = {normalized(name): name for name in set(known) - set(names)}
+    return [lacking.pop(normalized(name), name) for name in names] if lacking else names
 
 
 def number_repeats(names: list[str]) -> list[str]:
@@ -55,7 +53,8 @@ def number_repeats(names: list[str]) -> list[str]:
         new = name
         while name and seen[name] and new in taken:
             new = f"{name}.{seen[name]}"
-            seen[name] += new in taken
+            if new in taken:
+                seen[name] += 1
         seen[name] += 1
         taken.add(new)
         result.append(new)
@@ -79,7 +78,7 @@ class ColumnFinder:
     def _alike(self) -> dict[str, list[int]]:
         alike = defaultdict(list)
         for name, j in self._exact.items():
-            alike[loose(name)].append(j)
+            alike[normalized(name)].append(j)
         return dict(alike)
 
     def find(self, wanted: Names | None, option: str) -> list[int]:
@@ -89,17 +88,16 @@ class ColumnFinder:
     def _one(self, name: str, option: str) -> list[int]:
         if name in self._exact:
             return [self._exact[name]]
-        alike = self._alike.get(loose(name), [])
+        alike = self._alike.get(normalized(name), [])
         if len(alike) == 1:
             return alike
         if f"{name}[0]" in self._exact:  # a whole matrix of an npz file
             return [j for label, j in self._exact.items() if label.startswith(f"{name}[")]
-        close = difflib.get_close_matches(loose(name), self._alike, n=4, cutoff=0.5)
+        close = difflib.get_close_matches(normalized(name), self._alike, n=4, cutoff=0.5)
         if close:
-            hint = (
-                f"the closest are {some([self._names[j] for c in close for j in self._alike[c]])}"
-            )
+            closest = [self._names[j] for key in close for j in self._alike[key]]
+            hint = f"the closest are {first_few(closest)}"
         else:
-            hint = f"the columns are {some(list(self._exact), 12)}"
+            hint = f"the columns are {first_few(list(self._exact), 12)}"
         asker = "the training table has" if option == "like" else f"{option} names"
         raise ValueError(f"{asker} {name!r}, and no column is called that; {hint}")

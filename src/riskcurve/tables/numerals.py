@@ -13,9 +13,10 @@ from riskcurve._types import Bools, Floats
 from riskcurve.tables.cells import QUANTITY, CellError, parse_numbers
 from riskcurve.tables.rows import as_list, offsets_of
 
-# "1,215" and "1.215" are each two numbers.
-_EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+# "1,215" and "1.215" could each be a little over one, or over a thousand.
+_AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _DECIMAL = {m: re.compile(rf"[+-]?\d*[{m}]\d+(?:[eE][+-]?\d+)?") for m in ".,"}
+# For each decimal mark, a number with its thousands (or Indian lakhs) set apart.
 _GROUPED = {
     mark: re.compile(
         rf"[+-]?[1-9]\d{{0,2}}(?:(?:[{other}'\u2019\s]\d{{3}})+|(?:,\d\d)+,\d{{3}})(?:[{mark}]\d*)?"
@@ -26,7 +27,9 @@ _PLAIN = r"^-?(\d{1,40}\.?\d*|\.\d+)([eE][+-]?\d\d?)?$"
 _SWAP_MARKS = bytes.maketrans(b",.", b".,")
 _NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}  # East Asian full-width forms
 _SIGNS = {"": "", "'": "", "+": "", "-": "-", "\u2212": "-", "()": "-"}
-STRAY = "pass it in missing=, skip= its line, or name the column in drop= or categorical="
+HOW_TO_MEND_A_CELL = (
+    "pass it in missing=, skip= its line, or name the column in drop= or categorical="
+)
 
 
 def parse_plain(cells: Any, mark: str, wanted: Bools | None = None) -> tuple[Floats, Bools]:
@@ -67,7 +70,7 @@ def decimal_mark(cells: Sequence[str], semicolons: bool, known: str | None = Non
     Cells that do not fit it are judged later.
     """
     numerals = {cell: _without_unit(cell)[0] for cell in cells}
-    commas, points = (sum(_proves(mark, numerals[cell]) for cell in cells) for mark in ",.")
+    commas, points = _count_marks([numerals[cell] for cell in cells])
     if known and not commas and not points:
         return known
     # A file with semicolons is likely to come from a country where 1.215 is over a thousand.
@@ -80,14 +83,21 @@ def decimal_mark(cells: Sequence[str], semicolons: bool, known: str | None = Non
 
 def is_unclear(cell: str) -> bool:
     """Say whether a cell may be other than the number that it spells, as 1,215 and 01 may."""
-    return bool(_EITHER.fullmatch(cell) or re.match(r"0\d", cell))
+    return bool(_AMBIGUOUS.fullmatch(cell) or re.match(r"0\d", cell))
+
+
+def _count_marks(numerals: Sequence[str]) -> tuple[int, int]:
+    """Count the numerals that prove a decimal comma, and those that prove a decimal point."""
+    commas = sum(_proves(",", numeral) for numeral in numerals)
+    return commas, sum(_proves(".", numeral) for numeral in numerals)
 
 
 def _proves(mark: str, cell: str) -> bool:
+    """Say whether a cell is a number with this decimal mark, and could not have the other."""
     if "," not in cell and "." not in cell:
         return False
     fits = _DECIMAL[mark].fullmatch(cell) or _GROUPED[mark].fullmatch(cell)
-    return bool(fits) and not _EITHER.fullmatch(cell)
+    return bool(fits) and not _AMBIGUOUS.fullmatch(cell)
 
 
 def _two_readings(cell: str) -> str:
@@ -109,39 +119,48 @@ def read_numbers(
     `unit`, if that is given.
     """
     numerals, units = zip(*map(_without_unit, cells), strict=True)
-    commas, points = (sum(_proves(mark, cell) for cell in numerals) for mark in ",.")
+    commas, points = _count_marks(numerals)
     decimal = decimal or (None if commas or points else known)
     mark = decimal or (usual if commas == points else "," if commas > points else ".")
     values, stray = parse_numbers([_plain(cell, mark) for cell in numerals])
     if stray.any():
-        raise CellError(cells[int(stray.argmax())], f"in a column of numbers; {STRAY}")
+        raise CellError(cells[int(stray.argmax())], f"in a column of numbers; {HOW_TO_MEND_A_CELL}")
+    unit = _common_unit(cells, values, units, unit)
+    if decimal is None:
+        other = "," if mark == "." else "."
+        is_euro = "€" in unit and not (commas or points)  # euros are written with either mark
+        other_is_grouping = any(other in cell and _proves(mark, cell) for cell in numerals)
+        # Money has two decimals at most, so "$1,215" is over a thousand.
+        other_is_unclear = not other_is_grouping and (other, unit) != (",", "$")
+        for cell, numeral in zip(cells, numerals, strict=True):
+            if (is_euro or (other_is_unclear and other in numeral)) and _AMBIGUOUS.fullmatch(
+                numeral
+            ):
+                raise CellError(cell, _two_readings(numeral))
+    return values, unit, mark if commas or points else decimal
+
+
+def _common_unit(
+    cells: Sequence[str], values: Floats, units: Sequence[str], unit: str | None
+) -> str:
+    """Return the given `unit` or else the commonest, and refuse a cell that has another."""
     # Zero needs no unit, and people often leave the currency out.
-    telling = np.flatnonzero(np.nan_to_num(values)).tolist()
+    compared = np.flatnonzero(np.nan_to_num(values)).tolist()
     if unit or any(re.search("[$€£¥₹₩₽]", found) for found in set(units)):
-        telling = [i for i in telling if units[i]]
+        compared = [i for i in compared if units[i]]
     if unit is None:
-        unit = Counter(units[i] for i in telling).most_common(1)[0][0] if telling else ""
-    for i in telling:
+        unit = Counter(units[i] for i in compared).most_common(1)[0][0] if compared else ""
+    for i in compared:
         if units[i] != unit and _singular(units[i]) != _singular(unit):
             others = f"in {unit!r}" if unit else "with no unit"
-            raise CellError(cells[i], f"among numbers {others}; {STRAY}")
+            raise CellError(cells[i], f"among numbers {others}; {HOW_TO_MEND_A_CELL}")
     if unit == "%" and not any(units) and 0 < np.abs(np.nan_to_num(values)).max() <= 1:
         raise CellError(
             cells[int(np.nanargmax(np.abs(values)))],
             "which may be a fraction, where the training file has percentages such as 5%; give "
             "both files one form, or name the column in drop=",
         )
-    if decimal is None and "€" in unit and not (commas or points):
-        for cell, numeral in zip(cells, numerals, strict=True):
-            if _EITHER.fullmatch(numeral):  # euros are written with either mark
-                raise CellError(cell, _two_readings(numeral))
-    other = "," if mark == "." else "."
-    if decimal is None and not any(other in cell and _proves(mark, cell) for cell in numerals):
-        # Money has two decimals at most, so "$1,215" is over a thousand.
-        for cell, numeral in zip(cells, numerals, strict=True):
-            if other in numeral and _EITHER.fullmatch(numeral) and (other, unit) != (",", "$"):
-                raise CellError(cell, _two_readings(numeral))
-    return values, unit, mark if commas or points else decimal
+    return unit
 
 
 def _singular(unit: str) -> str:
@@ -164,8 +183,9 @@ def _without_unit(cell: str) -> tuple[str, str]:
 
 
 def _plain(cell: str, mark: str) -> str:
+    """Spell a numeral as Python would: with a decimal point, and no separators."""
     if _GROUPED[mark].fullmatch(cell):
         cell = re.sub(rf"[^\d{mark}+-]", "", cell)
-    return (
-        cell.translate(_SWAP_MARKS) if mark == "," and len(cell) > 1 and cell[-1] != "." else cell
-    )
+    if mark == "," and len(cell) > 1 and not cell.endswith("."):  # "." and "n.a." are missing
+        return cell.translate(_SWAP_MARKS)
+    return cell

@@ -9,6 +9,7 @@ from scipy import sparse
 from riskcurve._types import Bools, Floats, Ints
 from riskcurve.tables.cells import MISSING, hold_numbers, parse_numbers
 
+# A column with no more levels than this is a category, unless no level of it repeats.
 _MANY_LEVELS = 20
 _DATES = {"date", "datetime", "datetime64"}
 
@@ -71,12 +72,11 @@ def holds_levels(column: pd.Series) -> bool:
 
 
 def names_rows(column: pd.Series) -> bool:
-    """Say whether a text column has so many levels that they name rows and not kinds of row."""
+    """Say whether a text column has so many levels that it is an id and not a category."""
     codes, distinct = pd.factorize(column)
     filled, levels = np.count_nonzero(codes >= 0), len(distinct)
-    return bool(
-        levels == filled > max(3, len(column) / 2) or levels > max(_MANY_LEVELS, filled / 2)
-    )
+    are_all_distinct = levels == filled and filled > max(3, len(column) / 2)
+    return bool(are_all_distinct or levels > max(_MANY_LEVELS, filled / 2))
 
 
 def never_repeats(column: pd.Series) -> bool:
@@ -102,21 +102,13 @@ def levels_of(column: pd.Series) -> tuple[str, ...]:
         )
         used = categorical.categories[counts[1:] > 0].tolist()
         return tuple(dict.fromkeys(filter(None, map(_spell, used))))
-    return levels_among(distinct_cells(column)[1])
-
-
-def levels_among(cells: list[str]) -> tuple[str, ...]:
-    """Sort the distinct cells that are not missing."""
+    _, cells = distinct_cells(column)
     return tuple(sorted({cell for cell in cells if cell.lower() not in MISSING}))
 
 
 def codes_of(column: pd.Series, levels: tuple[str, ...], unknown: int = -1) -> Ints:
     """Return each row's index into `levels`: -1 if it is missing, `unknown` if it is new."""
-    return recoded(*distinct_cells(column), levels, unknown)
-
-
-def recoded(codes: Ints, cells: list[str], levels: tuple[str, ...], unknown: int = -1) -> Ints:
-    """Turn indices into `cells` into indices into `levels`."""
+    codes, cells = distinct_cells(column)
     index = {level: code for code, level in enumerate(levels)}
     places = [index.get(cell, -1 if cell.lower() in MISSING else unknown) for cell in cells]
     return np.array(places, np.intp)[codes]

@@ -14,7 +14,7 @@ import pandas as pd
 from riskcurve._memory import TooLarge
 from riskcurve._types import Ints
 from riskcurve.tables.formats import read_sheet
-from riskcurve.tables.names import Names, listed, some
+from riskcurve.tables.names import Names, first_few, listed
 from riskcurve.tables.options import ChunkRows, Options, ReadOptions
 from riskcurve.tables.selection import ColumnSelector, Schema
 from riskcurve.tables.sheet import counted
@@ -58,7 +58,7 @@ class Table:
     def __repr__(self) -> str:
         targets = list(self.y) if isinstance(self.y, pd.DataFrame) else [self.y.name]
         size = f"{counted(len(self.X), 'row')} and {counted(self.X.shape[1], 'feature')}"
-        return "\n  ".join([f"Table of {size}, to predict {some(targets)}", *self.notes])
+        return "\n  ".join([f"Table of {size}, to predict {first_few(targets)}", *self.notes])
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,9 +139,9 @@ def read_table(
     """
     target = listed(target) or targets_of(like)
     with reading(path, options, like, target, groups) as selection:
-        y, features, group = selection.divide(target, drop, groups)
-        X = selection.whole(features)
-        return Table(X, y, group, *selection.record(), selection.schema(features))
+        y, features, group = selection.targets_features_groups(target, drop, groups)
+        X = selection.frame(features)
+        return Table(X, y, group, *selection.notes_and_lines(), selection.schema(features))
 
 
 def read_frame(
@@ -171,8 +171,8 @@ def read_frame(
         if columns is None:
             wanted = selection.features(filled=False)
         else:
-            wanted = selection.described(selection.claim(columns, "columns"), filled=False)
-        return Frame(selection.whole(wanted), *selection.record())
+            wanted = selection.checked(selection.claim(columns, "columns"), filled=False)
+        return Frame(selection.frame(wanted), *selection.notes_and_lines())
 
 
 def targets_of(like: HasSchema | None) -> list[str]:

@@ -76,7 +76,11 @@ class RowBlock:
         return self.cells.take(pa.array(places, mask=absent))
 
     def as_matrix(self, array: NDArray[Any], width: int) -> tuple[NDArray[Any], Ints | slice]:
-        """View an array with an entry for each cell as a matrix, and say which rows are ours."""
+        """View an array with an entry for each cell as a matrix, with no copy.
+
+        Row i of the matrix is the `width` entries from entry i on. The second result indexes the
+        rows that start where this block's rows do.
+        """
         windows = as_strided(array, (len(array) - width + 1, width), array.strides * 2)
         first, last, step = self.starts[0], self.starts[-1], width + 1
         is_regular = last - first == step * (len(self) - 1)  # a slice is much quicker
@@ -100,7 +104,8 @@ class RowBlock:
     def usual_width(self) -> int:
         """The width that accounts for the most cells, below the first third of the rows."""
         widths, counts = np.unique(self.widths[len(self) // 3 :], return_counts=True)
-        return int(widths[::-1][(widths * counts)[::-1].argmax()])
+        n_cells = widths * counts
+        return int(widths[n_cells == n_cells.max()].max())
 
 
 RowSource: TypeAlias = Callable[[], Iterator[RowBlock]]
@@ -110,6 +115,11 @@ RowSource: TypeAlias = Callable[[], Iterator[RowBlock]]
 def offsets_of(cells: Any) -> Ints:
     """Return where each cell of Arrow text starts in its buffer, and where the last one ends."""
     return np.frombuffer(cells.buffers()[1], np.int32, len(cells) + 1, 4 * cells.offset)
+
+
+def as_one_array(column: Any) -> Any:
+    """Return a chunked Arrow array as a plain one. `combine_chunks` would copy a lone chunk."""
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
 def as_list(cells: Any) -> list[str]:

@@ -14,11 +14,11 @@ from riskcurve.tables.missing import MissingCells
 from riskcurve.tables.names import (
     ColumnFinder,
     Names,
+    first_few,
     listed,
     number_repeats,
     positions,
     respelt,
-    some,
 )
 from riskcurve.tables.options import Options
 from riskcurve.tables.rows import as_list
@@ -54,7 +54,7 @@ class Schema:
 
 
 class ColumnSelector:
-    """A sheet whose columns are claimed by name, and judged only once they are wanted.
+    """A sheet whose columns are given their roles by name, and checked only if they are used.
 
     It changes the sheet: closing rows of totals go at once, rows with no target when the targets
     are read, and text is converted as its column is asked for. So targets come before features.
@@ -65,22 +65,23 @@ class ColumnSelector:
         self._claimed: dict[int, str] = {}
         self._types: dict[int, ColumnType] = {}
         self._targets: list[int] = []
-        self._refuse_a_row(listed(target))
-        self._index = self._name_columns()
+        self._refuse_target_in_a_row(listed(target))
+        self._unnamed_index = self._name_columns()
         if like:
             sheet.names = respelt(sheet.names, [*like.features, *like.targets])
         self._finder = ColumnFinder(sheet.names)
-        self._levels = set(self._finder.find(options.categorical, "categorical"))
+        self._categorical = set(self._finder.find(options.categorical, "categorical"))
         if like:
             written = [name for name, found in like.types.items() if found.as_written]
-            self._levels.update(positions(written, sheet.names))
-        self._asked = set(self._finder.find(options.keep, "keep"))
-        self._kept = self._levels | self._asked
+            self._categorical.update(positions(written, sheet.names))
+        self._keep = set(self._finder.find(options.keep, "keep"))
+        self._never_ids = self._categorical | self._keep
         self._missing = MissingCells(sheet, self._finder, options, lenient=like is not None)
         if not options.keep_totals:
-            totals.drop_closing_rows(sheet, self._levels)
+            totals.drop_closing_rows(sheet, self._categorical)
 
-    def _refuse_a_row(self, targets: list[str]) -> None:
+    def _refuse_target_in_a_row(self, targets: list[str]) -> None:
+        """Refuse a target that names a row, as it does if each sample is a column."""
         sheet = self._sheet
         first = min(sheet.cells, default=None)
         if first is None or not targets or targets[0] in sheet.names or self._options.transpose:
@@ -94,11 +95,10 @@ class ColumnSelector:
                 )
 
     def _name_columns(self) -> int | None:
-        """Number the columns that have cells and no name; return the first, if it leads."""
+        """Name the columns that have cells and no name. Return one that comes first: an index."""
         sheet = self._sheet
-        names = sheet.names = (number_repeats if self._options.rename_repeats else list)(
-            sheet.names
-        )
+        renames = self._options.rename_repeats
+        names = sheet.names = number_repeats(sheet.names) if renames else list(sheet.names)
         unnamed = [j for j, name in enumerate(names) if not name] if "" in names else []
         blocks = sheet.blocks(unnamed) if unnamed else ()
         empty = np.all([np.isnan(block).all(axis=0) for block in blocks], axis=0)
@@ -118,7 +118,7 @@ class ColumnSelector:
                 raise ValueError(f"{self._sheet.names[j]!r} is in both {other} and {option}")
         return columns
 
-    def divide(
+    def targets_features_groups(
         self, target: Names, drop: Names, groups: str | int | None
     ) -> tuple[pd.Series | pd.DataFrame, list[int], pd.Series | None]:
         """Return the targets, the columns that are features, and each row's group."""
@@ -132,28 +132,28 @@ class ColumnSelector:
     def drop_totals(self) -> None:
         """Leave out a row whose numbers show it to be a total."""
         if not self._options.keep_totals:
-            totals.drop_totals(self._sheet, self._levels, self._targets)
+            totals.drop_totals(self._sheet, self._categorical, self._targets)
 
     def _read_targets(self) -> pd.Series | pd.DataFrame:
         """Return the targets, having left out totals and the rows that lack a target."""
         sheet, columns = self._sheet, self._targets
         self._convert(columns)
         self.drop_totals()
-        y = self.whole(columns)
+        y = self.frame(columns)
         lacking = y.isna().any(axis=1).to_numpy()
         if lacking.all():
-            raise ValueError(f"no row has a value for {some(list(y))}; choose another target")
+            raise ValueError(f"no row has a value for {first_few(list(y))}; choose another target")
         if lacking.any():
-            lines = f"{sheet.unit} {some(sheet.lines[lacking].tolist())}"
+            lines = f"{sheet.unit} {first_few(sheet.lines[lacking].tolist())}"
             sheet.notes.append(f"Left out {counted(lacking.sum(), 'row')} with no target: {lines}.")
             sheet.leave_out(lacking)
             y = y[~lacking].reset_index(drop=True)
-        self._inspect(columns)
+        self._count_missing(columns)
         for j in filter(self._holds_levels, columns):
             name, classes = sheet.names[j], y.iloc[:, 0].nunique()
             if len(columns) > 1:
                 raise ValueError(f"{name!r} holds class labels, which must be the only target")
-            if j not in self._kept and not self._like and self._names_rows(j):
+            if j not in self._never_ids and not self._like and self._names_rows(j):
                 raise ValueError(
                     f"the target {name!r} has {classes:,} different words in {len(y):,} rows; "
                     "choose another or, if they are classes, name it in categorical="
@@ -177,30 +177,36 @@ class ColumnSelector:
         sheet = self._sheet
         if self._like:
             columns = self._finder.find(self._like.features, "like")
-            return self.described([j for j in columns if j not in self._claimed], filled=filled)
+            return self.checked([j for j in columns if j not in self._claimed], filled=filled)
         free = [j for j, name in enumerate(sheet.names) if name and j not in self._claimed]
-        suspects = ids.suspects(sheet, free)
-        left = {j for j in suspects if ids.is_id(sheet, j)} | {j for j in free if j == self._index}
-        left -= self._kept
-        self._convert([j for j in free if j not in left and j in sheet.cells])
-        wordy = filter(self._holds_levels, self._types.keys() & set(free) - self._kept)
-        left |= set(filter(self._names_rows, wordy))
-        free = [j for j in free if j not in left]
-        gaps = self._inspect(free)
-        empty = {free[k] for k in np.flatnonzero(gaps == len(sheet.lines))} - self._asked
-        self._note(left, "Left out as an index or row ids: {}. To use one, name it in keep=.")
+        candidates = ids.candidates(sheet, free)
+        id_columns = {j for j in candidates if ids.is_id(sheet, j)}
+        if self._unnamed_index in free:
+            id_columns.add(self._unnamed_index)
+        id_columns -= self._never_ids
+        self._convert([j for j in free if j not in id_columns and j in sheet.cells])
+        with_levels = filter(self._holds_levels, (self._types.keys() & free) - self._never_ids)
+        id_columns |= set(filter(self._names_rows, with_levels))
+        free = [j for j in free if j not in id_columns]
+        gaps = self._count_missing(free)
+        empty = {free[k] for k in np.flatnonzero(gaps == len(sheet.lines))} - self._keep
+        self._note(id_columns, "Left out as an index or row ids: {}. To use one, name it in keep=.")
         self._note(empty, "Left out as empty: {}.")
-        doubtful = {j for j in set(suspects) - left - empty - self._kept if ids.may_be_id(sheet, j)}
+        doubtful = {
+            j
+            for j in set(candidates) - id_columns - empty - self._never_ids
+            if ids.may_be_id(sheet, j)
+        }
         self._note(doubtful, "Kept as numbers, though they may be ids to drop or group by: {}.")
         kept = [k for k, j in enumerate(free) if j not in empty]
-        return self.described([free[k] for k in kept], gaps[kept], filled=filled)
+        return self.checked([free[k] for k in kept], gaps[kept], filled=filled)
 
-    def described(self, columns: list[int], gaps: Ints | None = None, *, filled: bool) -> list[int]:
-        """Note the columns' kinds, their missing cells, and whether those will be `filled`."""
+    def checked(self, columns: list[int], gaps: Ints | None = None, *, filled: bool) -> list[int]:
+        """Convert the columns. Note their kinds, their gaps, and whether those will be `filled`."""
         if not columns:
             raise ValueError(" ".join(["no column is left to use.", *self._sheet.notes]))
         self._convert(columns)
-        gaps = self._inspect(columns) if gaps is None else gaps
+        gaps = self._count_missing(columns) if gaps is None else gaps
         types = {j: self._types[j] for j in self._types.keys() & set(columns)}
         self._note({j for j, t in types.items() if t.kind == "levels"}, "Read as categories: {}.")
         self._note({j for j, t in types.items() if t.kind == "dates"}, "Read as dates: {}.")
@@ -208,8 +214,8 @@ class ColumnSelector:
             self._sheet.notes += self._types[j].notes
         if gaps.any():
             worst = [columns[k] for k in np.argsort(-gaps, kind="stable")[: (gaps > 0).sum()]]
-            fate = "; a fit fills them in from its training rows" * filled
-            names = some([self._sheet.names[j] for j in worst])
+            fate = "; a fit fills them in from its training rows" if filled else ""
+            names = first_few([self._sheet.names[j] for j in worst])
             self._sheet.notes.append(f"{counted(gaps.sum(), 'missing cell')}, in {names}{fate}.")
         return columns
 
@@ -219,14 +225,20 @@ class ColumnSelector:
         for j in filter(sheet.cells.__contains__, columns):
             is_group = self._claimed.get(j) == "groups"
             like = self._like.types.get(sheet.names[j], ColumnType()) if self._like else None
-            sheet.converted[j], self._types[j] = ColumnReader(
-                sheet, j, self._options, self._missing.markers(j), self._missing.real(j),
+            reader = ColumnReader(
+                sheet,
+                j,
+                self._options,
+                self._missing.markers(j),
+                self._missing.not_missing(j),
                 like=None if is_group else like,
-                as_levels=is_group or j in self._levels, as_written=j in self._levels,
-            ).read()  # fmt: skip
+                as_levels=is_group or j in self._categorical,
+                as_written=j in self._categorical,
+            )
+            sheet.converted[j], self._types[j] = reader.read()
             del sheet.cells[j]
 
-    def _inspect(self, columns: list[int]) -> Ints:
+    def _count_missing(self, columns: list[int]) -> Ints:
         """Count each column's missing cells, having checked its numbers."""
         others, gaps = set(self._not_numbers()), np.zeros(len(self._sheet.names), np.intp)
         numeric = [j for j in columns if j not in others]
@@ -249,14 +261,17 @@ class ColumnSelector:
     def _note(self, columns: set[int], sentence: str) -> None:
         if columns:
             names = [self._sheet.names[j] for j in sorted(columns)]
-            self._sheet.notes.append(sentence.format(some(names)))
+            self._sheet.notes.append(sentence.format(first_few(names)))
 
     def levels(self, columns: list[int]) -> dict[int, tuple[str, ...]]:
         """Return the levels that occur in the categorical ones among `columns`, by place there."""
-        wordy = {k: j for k, j in enumerate(columns) if self._holds_levels(j)}
-        return {k: parsing.levels_of(pd.Series(self._sheet.converted[j])) for k, j in wordy.items()}
+        with_levels = {k: j for k, j in enumerate(columns) if self._holds_levels(j)}
+        return {
+            k: parsing.levels_of(pd.Series(self._sheet.converted[j]))
+            for k, j in with_levels.items()
+        }
 
-    def record(self) -> tuple[tuple[str, ...], Ints]:
+    def notes_and_lines(self) -> tuple[tuple[str, ...], Ints]:
         """Return the notes, and each row's line."""
         self._sheet.lines.flags.writeable = False
         return tuple(self._sheet.notes), self._sheet.lines
@@ -274,7 +289,7 @@ class ColumnSelector:
             self._sheet.decimal,
         )
 
-    def whole(self, columns: list[int]) -> pd.DataFrame:
+    def frame(self, columns: list[int]) -> pd.DataFrame:
         """Return all the rows of these columns."""
         return self._frame(columns, 0, len(self._sheet.lines))
 
@@ -298,8 +313,8 @@ class ColumnSelector:
             frame = pd.concat([frame, parts], axis=1)[columns] if numeric else parts
         names = [sheet.names[j] for j in columns]
         frame.columns = pd.Index(names)
-        if self._kept or self._like:
+        if self._never_ids or self._like:
             # This tells `Columns` not to leave these out as ids after all.
-            kept = [sheet.names[j] for j in sorted(self._kept)]
+            kept = [sheet.names[j] for j in sorted(self._never_ids)]
             frame.attrs["keep"] = names if self._like else kept
         return frame

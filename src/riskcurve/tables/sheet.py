@@ -83,12 +83,17 @@ class Sheet:
         # With each column contiguous, the sums and extremes of a tall table are much quicker.
         block = np.empty((len(rows), len(columns)), order="F" if step > len(columns) else "C")
         is_range = len(columns) and (np.diff(columns) == 1).all()  # a slice saves a copy
-        wanted, done = slice(columns[0], columns[-1] + 1) if is_range else columns, 0
+        wanted = slice(columns[0], columns[-1] + 1) if is_range else columns
+        done = 0
         while done < len(rows):
-            read = self.store.read(rows[done])[: min(step, rows[-1] + 1 - rows[done])]
-            part = rows[done : np.searchsorted(rows, rows[done] + len(read))] - rows[done]
-            read = read if len(read) == len(part) else read[part]
-            block[done : (done := done + len(part))] = read[:, wanted]
+            # The store still has the rows that were left out, so take from it only those kept.
+            first = rows[done]
+            stored = self.store.read(first)[: min(step, rows[-1] + 1 - first)]
+            kept = rows[done : np.searchsorted(rows, first + len(stored))] - first
+            if len(kept) < len(stored):
+                stored = stored[kept]
+            block[done : done + len(kept)] = stored[:, wanted]
+            done += len(kept)
         for value, applies in self.markers:
             block[(block == value) & applies[columns]] = np.nan
         floats = [j for j, column in self.converted.items() if column.dtype.kind == "f"]
@@ -101,6 +106,10 @@ class Sheet:
         step, wanted = self._step, np.array(columns, np.intp)
         for start in range(0, len(self.lines), step):
             yield self.numbers(wanted, start, start + step)
+
+    def row(self, i: int, columns: list[int]) -> Floats:
+        """Return the numbers of one row, in these columns."""
+        return self.numbers(np.array(columns, np.intp), i, i + 1)[0]
 
     def column(self, j: int) -> Floats:
         """Return the numbers of one column."""

@@ -82,11 +82,11 @@ def read_tall(
     size: ChunkRows = "auto" if chunk_rows is None else checked_count(chunk_rows, "chunk_rows")
     target = listed(target) or targets_of(like)
     with reading(path, options, like, target, groups, size) as selection:
-        y, features, group = selection.divide(target, drop, groups)
+        y, features, group = selection.targets_features_groups(target, drop, groups)
         next(selection.chunks(features))  # refuses now a chunk that is too large
         shape = len(y), len(features)
         X = Chunks(lambda: selection.chunks(features), shape, selection.levels(features))
-        return TallTable(X, y, group, *selection.record(), selection.schema(features))
+        return TallTable(X, y, group, *selection.notes_and_lines(), selection.schema(features))
 
 
 def read_or_sample(
@@ -105,6 +105,5 @@ def read_or_sample(
     except TooLarge as error:
         if not error.in_chunks:
             raise
-    return read_tall(path, target=target, drop=drop, groups=groups, like=like, **options).sample(
-        rng=rng
-    )
+    tall = read_tall(path, target=target, drop=drop, groups=groups, like=like, **options)
+    return tall.sample(rng=rng)

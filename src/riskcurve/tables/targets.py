@@ -13,7 +13,8 @@ from riskcurve.tables.frames import as_pandas
 
 _ADVICE = "leave out the rows that have no target"
 # Whole numbers can be classes if they take this few values, or each has this many rows on average.
-_FEW_CLASSES, _ROWS_PER_CLASS = 20, 5
+_FEW_CLASSES = 20
+_ROWS_PER_CLASS = 5
 
 
 @dataclass(frozen=True, eq=False)

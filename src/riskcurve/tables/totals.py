@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from itertools import takewhile
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 from riskcurve._types import Bools, Floats, Ints
 from riskcurve.tables.cells import resemble_numbers
 from riskcurve.tables.dates import hold_dates
-from riskcurve.tables.names import some
+from riskcurve.tables.names import first_few
 from riskcurve.tables.rows import as_list
 from riskcurve.tables.sheet import Sheet
 
@@ -25,8 +26,16 @@ _STATISTIC = re.compile(
 _GROUP_TOTAL = re.compile(r".*\W((sub-?)?totals?|ergebnis):?|(sub-?)?totals?\W.*", re.I)
 _NAMES_A_MEAN = re.compile(r"\b(mean|average|avg|mittelwert)\b", re.I)
 _CLOSING_ROWS = 8  # the most rows in an unlabelled block of statistics
-_JUDGED = 200  # columns of a wide table
-_LABEL_COLUMNS, _SUMMED = 3, 4  # columns searched for subtotals, of text and of numbers
+_LABELLED_ROWS = 12  # the most in a labelled one
+_MOST_COLUMNS = 200  # of a wide table, only this many are looked at
+_LABEL_COLUMNS = 3  # the columns of text that are searched for the labels of subtotals
+_SUMMED_COLUMNS = 4  # the columns of numbers in which those are checked
+# In a table of this many rows or fewer, one row may well equal the sum of the others by chance.
+_FEW_ROWS = 8
+# A total of many terms is more than this many times the largest of them.
+_TOTAL_OVER_TERM = 2.5
+# A row is a total if it equals the sums in this share of the columns.
+_SHARE_THAT_AGREES = 0.75
 
 
 def drop_closing_rows(sheet: Sheet, levels: Collection[int]) -> None:
@@ -35,17 +44,17 @@ def drop_closing_rows(sheet: Sheet, levels: Collection[int]) -> None:
     No column in `levels` is searched for labels.
     """
     while len(sheet.lines) > 2:
-        counts = ((_closing_labels(sheet, j), j) for j in _text_columns(sheet, levels))
+        counts = ((_count_closing_labels(sheet, j), j) for j in _text_columns(sheet, levels))
         count, j = max(counts, default=(0, 0))
         if not count:
             return
         rows = list(range(len(sheet.lines) - count, len(sheet.lines)))
-        if _are_ordinary(sheet, rows, j):
+        if _look_like_data(sheet, rows, j):
             raise _refusal(sheet, rows, j, repr(sheet.cells[j][rows[0]].as_py()))
         _leave_out(sheet, rows)
 
 
-def _are_ordinary(sheet: Sheet, rows: list[int], j: int) -> bool:
+def _look_like_data(sheet: Sheet, rows: list[int], j: int) -> bool:
     """Say whether rows with the label of a summary in column j look like data all the same.
 
     They do if the label stands below other words, their numbers are near the range of the rows
@@ -53,7 +62,7 @@ def _are_ordinary(sheet: Sheet, rows: list[int], j: int) -> bool:
     """
     columns = _number_columns(sheet, [])
     above = as_list(sheet.cells[j].slice(max(rows[0] - 5, 0), min(rows[0], 5)))
-    if not columns or rows[0] < 8 or any(resemble_numbers(above)) or hold_dates(above):
+    if not columns or rows[0] < _FEW_ROWS or any(resemble_numbers(above)) or hold_dates(above):
         return False
     cells = sheet.numbers(np.array(columns), rows[0], rows[-1] + 1)
     others = sheet.numbers(np.array(columns), 0, min(rows[0], 5000))
@@ -64,14 +73,16 @@ def _are_ordinary(sheet: Sheet, rows: list[int], j: int) -> bool:
     return bool(is_inside.all() and not (is_extreme | has_mean).any())
 
 
-def _closing_labels(sheet: Sheet, j: int) -> int:
+def _count_closing_labels(sheet: Sheet, j: int) -> int:
+    """Count the last rows that column j labels as totals or other statistics."""
     column = sheet.cells[j]
     if not (_STATISTIC.fullmatch(last := column[-1].as_py()) or _TOTAL.fullmatch(last)):
         return 0
-    labels = as_list(column.slice(max(len(column) - 12, 0)))[::-1]
+    labels = as_list(column.slice(max(len(column) - _LABELLED_ROWS, 0)))[::-1]
     block = list(takewhile(lambda c: _STATISTIC.fullmatch(c) or _TOTAL.fullmatch(c), labels))
     if len(block) == len(column) or pc.sum(pc.is_in(column, pa.array(block))).as_py() > len(block):
-        return int(bool(_TOTAL.fullmatch(last)) and pc.sum(pc.equal(column, last)).as_py() == 1)
+        # Such words are levels of this column, so only a lone "Total" is a summary.
+        return 1 if _TOTAL.fullmatch(last) and _occurs_once(column, last) else 0
     # One "Average" may be a level, unless it stands below numbers or beside the columns' means.
     below_numbers = all(resemble_numbers(labels[len(block) :]))
     is_summary = len(block) > 1 or _TOTAL.fullmatch(last) or below_numbers
@@ -98,25 +109,23 @@ def drop_totals(sheet: Sheet, levels: Collection[int], targets: list[int]) -> No
 
 def _refuse_an_inner_total(sheet: Sheet, columns: list[int], sums: Floats) -> None:
     """Refuse a row that sums all the others, or all above a closing block that it is in."""
-    if not columns or (n := len(sheet.lines)) <= 8:
+    if not columns or (n := len(sheet.lines)) <= _FEW_ROWS:
         return
     sizes, places = np.abs(np.nan_to_num(sheet.column(columns[0]))), np.array(columns)
     row = int(sizes.argmax())
-    if np.count_nonzero(2.5 * sizes >= sizes[row]) > 1:
+    if np.count_nonzero(_TOTAL_OVER_TERM * sizes >= sizes[row]) > 1:
         return
-    cells, closing = (
-        sheet.numbers(places, row, row + 1)[0],
-        range(max(n - _CLOSING_ROWS, 6), row + 1),
-    )
+    cells = sheet.row(row, columns)
+    closing = range(max(n - _CLOSING_ROWS, 6), row + 1)  # where a closing block could start
     suspects = [([row], np.nan_to_num(cells))]
     suspects += [(list(range(k, n)), _sums(sheet.numbers(places, k, n))) for k in closing]
     for rows, their_sums in suspects:
         totals = sums - their_sums
         # With the wide margin of rounding, one large value in one column could agree by chance.
-        telling = np.isfinite(cells) & (totals != 0)
-        is_exact = np.isclose(cells, totals, rtol=1e-6, atol=0)
-        agree = _agree(cells, totals) if telling.sum() > 1 else is_exact
-        if telling.any() and agree[telling].mean() >= 0.75:
+        comparable = np.isfinite(cells) & (totals != 0)
+        is_exact = _agree_exactly(cells, totals)
+        agree = _agree(cells, totals) if comparable.sum() > 1 else is_exact
+        if comparable.any() and agree[comparable].mean() >= _SHARE_THAT_AGREES:
             raise _refusal(sheet, rows, columns[0], "the sum of the other rows", row)
 
 
@@ -135,41 +144,45 @@ def _is_total(
 ) -> bool:
     """Say whether a row sums the others, by its label and its numbers; refuse it if unclear.
 
-    A column is `telling` if the row has a number there and the others do not sum to zero. The fewer
-    such columns agree with their sums, the more else is needed: a label, blanks in the row's other
-    cells (it is `bare`), or a size that no term comes near (it `dwarfs` them).
+    A column is comparable if the row has a number there and the others do not sum to zero. The
+    fewer such columns agree with their sums, the more other evidence is needed: a label, blanks in
+    the row's other cells, or a number far larger than any of its terms.
     """
-    cells = sheet.numbers(np.array(columns, np.intp), row, row + 1)[0]
+    cells = sheet.row(row, columns)
     totals = sums - np.nan_to_num(cells)
-    telling = np.isfinite(cells) & np.isfinite(totals) & (totals != 0)
-    agree = telling & _agree(cells, totals)
+    comparable = np.isfinite(cells) & np.isfinite(totals) & (totals != 0)
+    agree = comparable & _agree(cells, totals)
     labels = {j: sheet.cells[j][row].as_py() for j in labelled}
     for j, label in labels.items():
         if _NAMES_A_MEAN.search(label) and len(columns) > 1 and _is_mean(sheet, columns, row):
             return True
         is_label = _ALL.fullmatch(label) or _TOTAL.fullmatch(label)
-        if is_label and pc.sum(pc.equal(sheet.cells[j], label)).as_py() == 1:
-            if 2 * agree.sum() >= max(telling.sum(), 1) or _is_mean(sheet, columns, row):
+        if is_label and _occurs_once(sheet.cells[j], label):
+            if 2 * agree.sum() >= max(comparable.sum(), 1) or _is_mean(sheet, columns, row):
                 return True
             if j == labelled[0] and " " not in label:
                 raise _refusal(sheet, [row], j, f"{label!r}")
-    # Small numbers often equal a sum by chance. A total dwarfs each of many terms.
-    dwarfs = agree.copy()
+    # Small numbers often equal a sum by chance. A total is far above each of many terms.
+    is_large = agree.copy()
     for k in np.flatnonzero(agree):
         terms = np.nan_to_num(np.delete(sheet.column(columns[k]), row))
         agree[k] &= np.count_nonzero(terms) > 2
-        dwarfs[k] = abs(cells[k]) > 2.5 * np.abs(terms).max()
-    exact = agree & np.isclose(cells, totals, rtol=1e-6, atol=0)
-    is_bare = not any(labels.values()) and (bool(labels) or not np.isfinite(cells).all())
-    if exact.sum() >= max(2, 0.75 * telling.sum()) and (dwarfs.any() or is_bare or exact.sum() > 2):
+        is_large[k] = abs(cells[k]) > _TOTAL_OVER_TERM * np.abs(terms).max()
+    exact = agree & _agree_exactly(cells, totals)
+    has_blanks = not any(labels.values()) and (bool(labels) or not np.isfinite(cells).all())
+    n_comparable, n_exact = comparable.sum(), exact.sum()
+    are_most_exact = n_exact >= max(2, _SHARE_THAT_AGREES * n_comparable)
+    if are_most_exact and (is_large.any() or has_blanks or n_exact > 2):
         return True
-    if agree.sum() == telling.sum() and dwarfs.sum() >= (1 if is_bare else 2):
+    all_agree = agree.sum() == n_comparable > 0
+    if all_agree and is_large.sum() >= (1 if has_blanks else 2):
         return True
-    is_alone = is_bare and 2 * np.isfinite(cells).sum() <= len(cells) + len(labels)
-    if is_alone and len(sheet.lines) > 8 and agree.sum() == telling.sum() > 0:
+    is_half_empty = has_blanks and 2 * np.isfinite(cells).sum() <= len(cells) + len(labels)
+    if all_agree and is_half_empty and len(sheet.lines) > _FEW_ROWS:
         return True
-    suspects = [columns[k] for k in np.flatnonzero(dwarfs)]
-    if len(sheet.lines) > 8 and (set(suspects) & set(targets) or len(suspects) > telling.sum() / 2):
+    suspects = [columns[k] for k in np.flatnonzero(is_large)]
+    is_unclear = set(suspects) & set(targets) or len(suspects) > n_comparable / 2
+    if is_unclear and len(sheet.lines) > _FEW_ROWS:
         raise _refusal(sheet, [row], suspects[0], "the sum of the other rows")
     return False
 
@@ -182,9 +195,18 @@ def _agree(cells: Floats, totals: Floats) -> Bools:
     return np.abs(cells - totals) <= np.maximum(0.005 * np.abs(totals), rounding)
 
 
+def _agree_exactly(cells: Floats, totals: Floats) -> Bools:
+    return np.isclose(cells, totals, rtol=1e-6, atol=0)
+
+
+def _occurs_once(column: Any, label: str) -> bool:
+    return pc.sum(pc.equal(column, label)).as_py() == 1
+
+
 def _is_mean(sheet: Sheet, columns: list[int], row: int) -> bool:
+    """Say whether a row is within 2% of a standard deviation of the mean, in every column."""
     row %= len(sheet.lines)
-    cells = sheet.numbers(np.array(columns, np.intp), row, row + 1)[0]
+    cells = sheet.row(row, columns)
     count, total, squares = np.zeros((3, len(columns)))
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
         for block in sheet.blocks(columns):
@@ -211,12 +233,12 @@ def _refuse_subtotals(sheet: Sheet, j: int, columns: list[int], *, is_first: boo
             continue
         rows = np.flatnonzero(pc.is_in(column, pa.array(marked)).to_numpy())
         if len(rows) >= least:
-            numbers = (sheet.column(k) for k in columns[:_SUMMED])
-            if (plain and is_first) or any(_sum_runs(n, rows) for n in numbers):
+            numbers = (sheet.column(k) for k in columns[:_SUMMED_COLUMNS])
+            if (plain and is_first) or any(_are_subtotals(n, rows) for n in numbers):
                 raise _refusal(sheet, rows.tolist(), j, repr(column[rows[0]].as_py()))
 
 
-def _sum_runs(column: Floats, rows: Ints) -> bool:
+def _are_subtotals(column: Floats, rows: Ints) -> bool:
     """Say whether most of these rows sum the run of rows above them, or else the run below."""
     terms = np.nan_to_num(column)
     terms[rows] = 0
@@ -229,16 +251,18 @@ def _sum_runs(column: Floats, rows: Ints) -> bool:
 
 def _text_columns(sheet: Sheet, levels: Collection[int]) -> list[int]:
     columns = (j for j in sorted(sheet.cells) if j not in levels)
-    return [j for j in columns if pa.types.is_string(sheet.cells[j].type)][:_JUDGED]
+    return [j for j in columns if pa.types.is_string(sheet.cells[j].type)][:_MOST_COLUMNS]
 
 
 def _number_columns(sheet: Sheet, targets: list[int]) -> list[int]:
-    columns = dict.fromkeys([*targets[:_JUDGED], *range(min(len(sheet.names), _JUDGED))])
+    columns = dict.fromkeys(
+        [*targets[:_MOST_COLUMNS], *range(min(len(sheet.names), _MOST_COLUMNS))]
+    )
     return [j for j in columns if j not in sheet.cells]
 
 
 def _leave_out(sheet: Sheet, rows: list[int]) -> None:
-    lines = some(sheet.lines[rows].tolist())
+    lines = first_few(sheet.lines[rows].tolist())
     sheet.notes.append(f"Left out as a summary of other rows: {sheet.unit} {lines}.")
     sheet.leave_out(rows)
 

@@ -11,13 +11,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from riskcurve.tables.names import positions, some
+from riskcurve.tables.names import first_few, positions
 from riskcurve.tables.options import Options
 from riskcurve.tables.sheet import Sheet, check_room, check_size, new_store, rows_at_once
 
-_FOR_TEXT = "header", "delimiter", "quote", "encoding", "sheet", "pad_rows"
+_TEXT_OPTIONS = "header", "delimiter", "quote", "encoding", "sheet", "pad_rows"
 _NO_ROWS = "the file has no rows of data"
+# An npz file may name the columns of its matrix in an array called one of these.
 _NAME_ARRAYS = "feature_names", "columns", "names"
+# For some kinds of NumPy dtype, the one to convert to before Arrow is given the array.
 _ARROW_READS = {"S": "U", "M": "datetime64[us]", "m": "timedelta64[us]"}
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
@@ -26,7 +28,7 @@ def read_parquet(path: Path, options: Options) -> Sheet:
     """Read a Parquet file, or a folder of them as Dask, Spark and Arrow write it."""
     from pyarrow import dataset
 
-    options.refuse("a Parquet file", *_FOR_TEXT)
+    options.refuse("a Parquet file", *_TEXT_OPTIONS)
     try:
         files = dataset.dataset(path, format="parquet", partitioning="hive")
         if not files.files:
@@ -39,6 +41,7 @@ def read_parquet(path: Path, options: Options) -> Sheet:
         fields = files.schema.names
         order = sorted(range(len(fields)), key=lambda j: fields[j] not in index)
         order = [j for j in order if not _UNNAMED_INDEX.fullmatch(fields[j])]
+        # pandas stores a RangeIndex as its bounds alone.
         ranges = {
             found["name"]: np.arange(found["start"], found["stop"], found["step"])
             for found in index
@@ -49,7 +52,8 @@ def read_parquet(path: Path, options: Options) -> Sheet:
         def batches() -> Iterator[list[Any]]:
             done = 0
             for columns in _parquet_batches(files, rows_at_once(len(fields), options.chunk_rows)):
-                rows = slice(done, done := done + len(columns[0]))
+                rows = slice(done, done + len(columns[0]))
+                done = rows.stop
                 yield [*(pa.array(r[rows]) for r in ranges.values()), *(columns[j] for j in order)]
 
         sheet = _sheet([*ranges, *(fields[j] for j in order)], batches(), options)
@@ -86,7 +90,7 @@ def _parquet_batches(files: Any, n_rows: int) -> Iterator[list[Any]]:
 
 def read_npz(path: Path, options: Options) -> Sheet:
     """Read the arrays that have as many rows as the largest."""
-    options.refuse("an npz file", *_FOR_TEXT)
+    options.refuse("an npz file", *_TEXT_OPTIONS)
     with np.load(path, allow_pickle=False) as file:
         try:
             arrays: dict[str, NDArray[Any]] = dict(file)
@@ -114,7 +118,7 @@ def read_npz(path: Path, options: Options) -> Sheet:
     sheet = _sheet(names, [columns], replace(options, transpose=False))
     if unfit := [name for name in arrays if name not in fitting]:
         sheet.notes.append(
-            f"Left out arrays that are not {shape[0]:,} rows of cells: {some(unfit)}."
+            f"Left out arrays that are not {shape[0]:,} rows of cells: {first_few(unfit)}."
         )
     return sheet
 

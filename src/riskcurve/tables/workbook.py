@@ -16,13 +16,14 @@ from python_calamine import (
 
 from riskcurve.tables import sheet as limits
 from riskcurve.tables.body import read_rows
-from riskcurve.tables.names import some
+from riskcurve.tables.names import first_few
 from riskcurve.tables.numerals import decimal_mark
 from riskcurve.tables.options import Options
 from riskcurve.tables.rows import END, RowBlock
 from riskcurve.tables.sheet import Sheet, check_size
+from riskcurve.tables.stores import BLOCK_CELLS
 
-_BLOCK_CELLS = 1 << 17
+_HEAD_ROWS = 200  # enough to find a header in, and to tell whether a sheet holds a table
 
 
 def read_workbook(path: Path, options: Options, *, has_merges: bool = True) -> Sheet:
@@ -39,7 +40,7 @@ def read_workbook(path: Path, options: Options, *, has_merges: bool = True) -> S
         raise ValueError(f"the workbook is damaged or has a password ({error})") from error
     tables = [name for name, found in sheets.items() if _is_table(found)] or list(sheets)[:1]
     if len(tables) != 1:
-        raise ValueError(f"several sheets hold tables: choose from {some(tables)} with sheet=")
+        raise ValueError(f"several sheets hold tables: choose from {first_few(tables)} with sheet=")
     found = sheets[tables[0]]
     check_size(found.total_height + 1, found.total_width + 1, limits.MAX_WORKBOOK_CELLS)
     grid = found.to_python(skip_empty_area=False, preserve_errors=True)
@@ -58,7 +59,8 @@ def read_grid(grid: list[list[Any]], options: Options) -> Sheet:
     mark = options.decimal or decimal_mark(typed, semicolons=False)
 
     def blocks() -> Iterator[RowBlock]:
-        step = max(_BLOCK_CELLS // max(len(grid[0]), 1), 200 + (options.header or 0)) if grid else 1
+        width = max(len(grid[0]), 1) if grid else 1
+        step = max(BLOCK_CELLS // width, _HEAD_ROWS + (options.header or 0))
         for start in range(0, len(grid), step):
             rows = ([_spell(cell, mark) for cell in row] for row in grid[start : start + step])
             yield RowBlock.of(rows, start + 1)
@@ -73,13 +75,17 @@ def _wanted(book: CalamineWorkbook, given: str | int | None) -> list[str]:
         return [s.name for s in sheets if s.visible == SheetVisibleEnum.Visible] or names
     known = {str(k): name for k, name in enumerate(names, 1)} | {n.casefold(): n for n in names}
     if (name := known.get(str(given).casefold())) is None:
-        raise ValueError(f"there is no sheet {given!r}; the sheets, from 1, are {some(names, 20)}")
+        raise ValueError(
+            f"there is no sheet {given!r}; the sheets, from 1, are {first_few(names, 20)}"
+        )
     return [name]
 
 
 def _is_table(sheet: Any) -> bool:
-    rows = (r for r in sheet.to_python(nrows=200) if any(isinstance(c, float | int) for c in r))
-    return sum(len(row) - row.count("") > 1 for row in rows) > 1
+    """Say whether at least two of the first rows have a number and another filled cell."""
+    rows = sheet.to_python(nrows=_HEAD_ROWS)
+    with_numbers = (row for row in rows if any(isinstance(cell, float | int) for cell in row))
+    return sum(len(row) - row.count("") > 1 for row in with_numbers) > 1
 
 
 def _fill_merged(grid: list[list[Any]], ranges: Any) -> None:
@@ -97,7 +103,8 @@ def _spell(cell: object, mark: str) -> str:
         return repr(cell).removesuffix(".0").replace(".", mark)
     if isinstance(cell, timedelta):
         minutes, seconds = divmod(abs(cell.total_seconds()), 60)
-        return f"{'-' * (cell.days < 0)}{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:09.6f}"
+        sign = "-" if cell.days < 0 else ""
+        return f"{sign}{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:09.6f}"
     if isinstance(cell, CellError):
         return cell.value
     return "" if cell is None else str(cell).replace(END, " ").strip()
