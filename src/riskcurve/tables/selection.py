@@ -155,7 +155,7 @@ class ColumnSelector:
                 raise ValueError(f"{name!r} holds class labels, which must be the only target")
             if j not in self._never_ids and not self._like and self._names_rows(j):
                 raise ValueError(
-                    f"the target {name!r} has {classes:,} different words in {len(y):,} rows; "
+                    f"the target {name!r} has {classes:,} different labels in {len(y):,} rows; "
                     "choose another or, if they are classes, name it in categorical="
                 )
             sheet.notes.append(f"The target {name!r} holds labels of {classes:,} classes.")
@@ -197,7 +197,11 @@ class ColumnSelector:
             for j in set(candidates) - id_columns - empty - self._never_ids
             if ids.may_be_id(sheet, j)
         }
-        self._note(doubtful, "Kept as numbers, though they may be ids to drop or group by: {}.")
+        self._note(
+            doubtful,
+            "Kept as numbers, but named or numbered like ids: {}. If they are ids, drop them or "
+            "group by them.",
+        )
         kept = [k for k, j in enumerate(free) if j not in empty]
         return self.checked([free[k] for k in kept], gaps[kept], filled=filled)
 
