@@ -35,8 +35,8 @@ def test_sparse_and_dense_agree(case, monkeypatch):
     if case == "copies":
         X, y = X.iloc[np.arange(160) % 130], y[np.arange(160) % 130]
     y = y > 1 if case == "classes" else y
-    monkeypatch.setattr("riskcurve.analysis.models.comparison._EXACT_KERNEL_ROWS", 60)
-    monkeypatch.setattr("riskcurve.analysis.models.comparison._LANDMARKS", 50)
+    monkeypatch.setattr("riskcurve.analysis.models.scoring._EXACT_KERNEL_ROWS", 60)
+    monkeypatch.setattr("riskcurve.analysis.models.scoring._LANDMARKS", 50)
     monkeypatch.setattr("riskcurve.analysis.models.held_out.SHARES", (1 / 2, 1.0))
     monkeypatch.setattr("riskcurve.selection.schemes._TESTED_ROWS", 40)
     monkeypatch.setattr("riskcurve.selection.schemes._TESTED_OF_A_CLASS", 10)
@@ -56,3 +56,14 @@ def test_only_a_tall_table_of_many_levels_is_held_sparse():
     shapes = {(3000, 450): True, (3000, 200): False, (800, 450): False}
     for shape, expected in shapes.items():
         assert Columns.of(shops(*shape, rng)[0]).is_mostly_levels == expected
+
+
+@pytest.mark.parametrize("job", [rc.diagnose, rc.forecast])
+def test_a_table_that_will_not_fit_is_refused_before_it_is_encoded(job, monkeypatch):
+    monkeypatch.setattr("riskcurve._memory.available_bytes", lambda: 10**7)
+    monkeypatch.delattr(Columns, "learn")
+    X, y = shops(12_000, 990, np.random.default_rng(0))
+    with pytest.raises(ValueError, match=r"Reduce the 990 levels of column 'shop'.*drop them\.$"):
+        job(X, y)
+    with pytest.raises(ValueError, match=r"'shop'.*The default learner"):
+        job(X, y, rc.Ridge("auto"))

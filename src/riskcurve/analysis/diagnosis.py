@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from riskcurve._memory import require_memory
 from riskcurve._types import Ints, Seed
 from riskcurve.analysis.evidence.gathering import Evidence, gather
 from riskcurve.analysis.evidence.pitfalls import WildRows
@@ -209,7 +208,7 @@ def diagnose(
     """
     study = Study.of(
         X, y, learner, metric, groups=groups, time=time, shuffle=shuffle, standardize=standardize,
-        rng=rng,
+        rng=rng, for_diagnosis=True,
     )  # fmt: skip
     _check_enough(study.data)
     names = RowNames(None if lines is None else _checked_lines(lines, len(study.data)))
@@ -217,7 +216,8 @@ def diagnose(
     comparison = Comparison(study, metrics_to_report(study.data.has_classes, asked, study.learner))
     if goal is not None:
         check_goal(goal, comparison.metrics[0])
-    comparison.curves  # noqa: B018  (first, while no decomposition of the whole table is held)
+    # The models are fitted first, while no decomposition of the whole table takes up memory.
+    comparison.measure()
     with reporting_progress(lambda done, total: None):  # its short runs would start the bar anew
         evidence, is_learnable = gather(study)
     verdict = verdict_of(comparison, goal, is_linearly_learnable=is_learnable)
@@ -235,16 +235,13 @@ def diagnose(
 
 
 def _check_enough(data: Dataset[Any]) -> None:
-    n, d = data.X.shape
-    if (data.n_groups or _FEWEST_GROUPS) < _FEWEST_GROUPS:
+    if data.n_groups is not None and data.n_groups < _FEWEST_GROUPS:
         raise ValueError(
             f"There are {data.n_groups} groups, and tuning on some while testing on others "
             f"needs {_FEWEST_GROUPS}. Choose a finer grouping, or none."
         )
     if not dense(data.X.max(axis=0) - data.X.min(axis=0)).any():
         raise ValueError("Every feature is constant, so nothing can be fitted. Add others.")
-    # The size of a sparse matrix is the number of its entries.
-    require_memory({"the rows, or drop columns": 5 * data.X.size + 6 * min(n, d) ** 2})
 
 
 def _checked_lines(lines: ArrayLike, rows: int) -> Ints:

@@ -94,10 +94,12 @@ def _cautions(found: Evidence, names: RowNames) -> Iterator[Finding]:
     """A warning for each pitfall that was found."""
     if found.leaks:
         leak, others = found.leaks[0], [repr(each.column) for each in found.leaks[1:]]
-        also = f" So, nearly, do{'es' * (len(others) == 1)} {_some(others)}." if others else ""
+        also = f" Nearly the same is true of {_some(others)}." if others else ""
+        alone = "Where it is not missing, it alone" if leak.where_known else "Alone it"
+        target = "the target in rank" if leak.by_rank else "the target"
         yield Finding(
             "leak", f"Column {leak.column!r} may give the target away.",
-            f"Alone it matches the target{' in rank' * leak.by_rank} with R² {r2_text(leak.r2)}."
+            f"{alone} matches {target} with R² {r2_text(leak.r2)}."
             f"{also} If it will not be known when you predict, drop it and run again.", True,
         )  # fmt: skip
     if found.hidden_groups:

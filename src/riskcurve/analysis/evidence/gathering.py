@@ -9,8 +9,9 @@ import numpy as np
 from riskcurve._types import Floats, Ints
 from riskcurve.analysis.evidence import curves, pitfalls
 from riskcurve.analysis.evidence.comparisons import HeldOutError, clearly_below, is_learnable
-from riskcurve.analysis.evidence.curves import FeatureTrend
-from riskcurve.analysis.evidence.pitfalls import HiddenGroup, Leak, WildRows
+from riskcurve.analysis.evidence.feature_trend import FeatureTrend
+from riskcurve.analysis.evidence.leaks import Leak, find_leaks
+from riskcurve.analysis.evidence.pitfalls import HiddenGroup, WildRows
 from riskcurve.analysis.evidence.refits import NestedValidation, WeakModes
 from riskcurve.analysis.models.study import Study
 from riskcurve.analysis.tuned_ridge import (
@@ -32,7 +33,8 @@ from riskcurve.tables.targets import has_two_values
 # An error below this share of the target's variance is rounding, in which no pattern means much.
 _EXACT = 1e-12
 # With this many rows, and this many for each feature, more change no comparison between models.
-_PLENTY, _PLENTY_PER_FEATURE = 10_000, 40
+_PLENTY = 10_000
+_PLENTY_PER_FEATURE = 40
 
 
 @dataclass(frozen=True)
@@ -111,9 +113,7 @@ class Evidence:
 
 def gather(study: Study) -> tuple[Evidence, bool]:
     """Measure the linear models and the pitfalls, and say whether ridge clearly beats the mean."""
-    layout, seed, fit, n_given_groups = study.layout, study.seed, study.ridge, study.data.n_groups
-    names, validation = np.array(study.column_names), study.validation
-    text = dict(zip(names[list(layout.levels)].tolist(), study.level_codes.T, strict=True))
+    layout, validation, seed, fit = study.layout, study.validation, study.seed, study.ridge
     are_grouped = validation.kind == "groups" and validation.is_found
     duplicates = duplicates_of(study.data, table_options(seed), are_grouped=are_grouped)
     data = fit.path.data  # in which copies, or stretches of time, may now be groups
@@ -139,18 +139,16 @@ def gather(study: Study) -> tuple[Evidence, bool]:
 
     hidden: tuple[HiddenGroup, ...] = ()
     if validation.kind == "rows" and learnable and not is_exact:
-        sample_text = {name: codes[compared] for name, codes in text.items()}
+        sample_text = {name: codes[compared] for name, codes in study.text_columns.items()}
         hidden = pitfalls.hidden_groups(sample, sample_text, sample_fit, nested, seed)
     # Every row of a rare class has a large loss, and would be called wild.
     finds_wild_rows = not (is_exact or data.has_classes or has_two_values(data.y))
-    leaks = pitfalls.leaks(fit.path, names[layout.sources], text)
-    same_features = equal_rows(data.X)
     evidence = Evidence(
         rows=len(data),
-        columns=len(names),
+        columns=len(study.column_names),
         features=data.n_features,
         rank=fit.path.rank,
-        groups=n_given_groups,
+        groups=study.data.n_groups,
         targets=data.target.names,
         is_labels=data.has_classes,
         compared_on=len(compared),
@@ -160,7 +158,6 @@ def gather(study: Study) -> tuple[Evidence, bool]:
         beats_min_norm=not is_exact and clearly_below(tuned, least_squares, data.groups),
         peak=_peak(
             fit,
-            same_features,
             WeakModes.of(sample, seed),
             pitfalls.wild_rows(least_squares) if finds_wild_rows else None,
         ),
@@ -173,7 +170,7 @@ def gather(study: Study) -> tuple[Evidence, bool]:
         singular_values=fit.path.svd.s,
         duplicates=duplicates,
         hidden_groups=hidden,
-        leaks=tuple(leak for leak in leaks if leak.column != validation.column),
+        leaks=find_leaks(study),
         wild_rows=pitfalls.wild_rows(tuned) if finds_wild_rows else None,
         id_columns=tuple(map(str, layout.ids)),
         pooling_notes=tuple(layout.pooling_notes),
@@ -185,7 +182,7 @@ def gather(study: Study) -> tuple[Evidence, bool]:
 
 def _rows_to_compare(data: Dataset[Floats], seed: int) -> Ints:
     plenty = max(_PLENTY, _PLENTY_PER_FEATURE * data.n_features)
-    if len(data) <= 1.5 * plenty:
+    if len(data) <= 1.5 * plenty:  # a sample would save too little to pay for its own fit
         return np.arange(len(data))
     return np.sort(np.random.default_rng(seed).choice(len(data), plenty, replace=False))
 
@@ -216,8 +213,9 @@ def _by_penalty(fit: RidgeFit) -> RiskCurve:
     return curves.measured(fields, Ridge(alphas), *fit.path.data.X.shape)
 
 
-def _peak(fit: RidgeFit, same_features: Ints, weak: WeakModes, wild: WildRows | None) -> Peak:
+def _peak(fit: RidgeFit, weak: WeakModes, wild: WildRows | None) -> Peak:
     data, rank = fit.path.data, fit.path.rank
+    same_features = equal_rows(data.X)
     n_distinct = equal_rows(np.column_stack([same_features, data.y])).max() + 1
     interpolates = bool(rank >= same_features.max() and data.n_features >= n_distinct - 1)
     return Peak(1 + (data.n_features if interpolates else rank), interpolates, weak, wild)

@@ -17,9 +17,16 @@ from riskcurve.selection.metrics import MSE
 from riskcurve.selection.splits import N_FOLDS, Fold, default_folds
 from riskcurve.tables.dataset import Dataset
 
+COSTLY = 2e9
+"""A fit of more than this many operations is repeated as seldom as will do."""
+
+# Where fits are costly, one fold is enough if it tests this many rows.
+_ENOUGH_TESTED = 2000
+# A refit that takes only some of the rows still has this many for each feature.
 _ROWS_PER_FEATURE = 12
-# One fold is enough if a fit takes more than so many operations, and the fold tests so many rows.
-_COSTLY, _ENOUGH_TESTED = 2e9, 2000
+# Gradient descent is followed for this many times the condition number, by when it has converged.
+_STEPS_PER_CONDITION = 30
+_MOST_STEPS = 1e10
 # If nested tuning multiplies the error by more than this, a few rows are to blame.
 _EXTREME_OPTIMISM = 10
 
@@ -54,12 +61,12 @@ class NestedValidation:
     def of(cls, data: Dataset[Floats], fit: RidgeFit, seed: int) -> Self:
         """Tune afresh on each fold of `data`, which has the rows of `fit` in any basis."""
         svd = fit.path.svd
-        latest = min(30 * svd.max_eigenvalue / svd.min_eigenvalue, 1e10)
+        latest = min(_STEPS_PER_CONDITION * svd.max_eigenvalue / svd.min_eigenvalue, _MOST_STEPS)
         steps = log_grid(1, latest, per_decade=6, whole=True)
         alphas = np.append(fit.value, fit.curve.values)
         ridge, descent = (np.empty((len(data), len(values))) for values in (alphas, steps))
         nested, folds = np.empty(len(data)), _refit_folds(data, seed)
-        if len(data) * data.n_features**2 > _COSTLY and len(folds[0][1]) >= _ENOUGH_TESTED:
+        if len(data) * data.n_features**2 > COSTLY and len(folds[0][1]) >= _ENOUGH_TESTED:
             folds = folds[:1]
         for train, test in folds:
             fold, held_out = tuned_ridge(data.take(train), table_options(seed)), data.take(test)
@@ -72,7 +79,8 @@ class NestedValidation:
             descent[test] = _losses(fold.path.with_filter(learner, len(data)), held_out, steps)
             del fold  # so that two folds are never held at once
         rows = np.sort(np.concatenate([test for _, test in folds]))
-        groups, least_error = data.with_features(None, rows).groups, ridge[rows].mean(axis=0).min()
+        groups = data.with_features(None, rows).groups
+        least_error = ridge[rows].mean(axis=0).min()
         return cls(rows, groups, ridge[rows, 0], nested[rows], least_error, steps, descent[rows])
 
     @property

@@ -15,8 +15,9 @@ _IN_UNITS = (
 )  # fmt: skip
 _SHARES = ("error_rate", "accuracy", "accuracy_score", "f1_score", "auc", "average_precision")
 _WORST_ERRORS = dict.fromkeys(_SHARES, 1.0) | {"correlation": 2.0}
+# The prior that each metric takes. Any other takes that of the error rate.
 _FAMILIES = {"auc": "auc", "average_precision": "auc", "log_loss": "log_loss"}
-# Only the last few doublings say anything of the next ones.
+# Only the last four doublings say anything of the next ones. The excess allows for rounding.
 _DOUBLINGS_USED = 4.01
 
 
@@ -26,6 +27,10 @@ class Band(NamedTuple):
     test: Floats
     low: Floats
     high: Floats
+
+    def scaled(self, factor: Floats | float) -> "Band":
+        """All three multiplied by a factor, or by one for each size."""
+        return Band(self.test * factor, self.low * factor, self.high * factor)
 
 
 def errors_of(metric: Metric, scores: Floats) -> Floats:
@@ -71,7 +76,9 @@ class ErrorCurve:
         """The errors at these sizes: interpolated among the measured ones, and forecast beyond."""
         prior = Prior.of(_FAMILIES.get(self.metric.name, "error_rate"))
         back, logs = np.log2(self.sizes[-1] / self.sizes), np.log(self.errors)
-        used = np.flatnonzero((back <= _DOUBLINGS_USED) | (np.arange(len(back)) >= len(back) - 2))
+        is_recent = back <= _DOUBLINGS_USED
+        is_recent[-2:] = True  # a slope needs two points
+        used = np.flatnonzero(is_recent)
         trend = prior.local_trend(back[used], logs[used], self.noise[np.ix_(used, used)])
         ahead = np.maximum(np.log2(n / self.sizes[-1]), 0)
         known = np.interp(np.log(n), np.log(self.sizes), np.append(logs[:-1], trend.level))

@@ -8,8 +8,9 @@ import numpy as np
 
 from riskcurve._checks import require_flags
 from riskcurve._random import seed_of
-from riskcurve._types import Floats, Ints, Seed
+from riskcurve._types import Bools, Floats, Ints, Seed
 from riskcurve.analysis.extrapolation.unlabeled import encode_together
+from riskcurve.analysis.models.memory import DIAGNOSIS_COPIES, FORECAST_COPIES, require_room
 from riskcurve.analysis.tuned_ridge import RidgeFit, table_options, tuned_ridge
 from riskcurve.curves.measure import check_grades, check_pair, needs_classes
 from riskcurve.learners.base import Learner, as_learner
@@ -35,6 +36,8 @@ class Study:
         text has many levels, and the models are riskcurve's own choice.
     layout, level_codes
         The table's columns without their rows, and the codes of its text.
+    gaps
+        For each numeric column, which of its cells were missing; None if none was.
     learner
         None stands for the best of several.
     as_given
@@ -46,6 +49,7 @@ class Study:
     data: Dataset[Any]
     layout: Columns
     level_codes: Ints
+    gaps: Bools | None
     validation: Validation
     learner: Learner | None
     metric: Metric
@@ -69,15 +73,14 @@ class Study:
         standardize: bool,
         rng: Seed,
         unlabeled: Any = None,
+        for_diagnosis: bool = False,
     ) -> Self:
-        """Check the arguments, as `forecast` describes them."""
+        """Check the arguments, as `forecast` describes them, and that the job fits in memory."""
         require_flags(standardize=standardize)
-        X, metric, learner, seed = (
-            collected(X),
-            as_metric("mse" if metric is None else metric),
-            _checked_learner(learner),
-            seed_of(rng),
-        )
+        X = collected(X)
+        metric = as_metric("mse" if metric is None else metric)
+        learner = _checked_learner(learner)
+        seed = seed_of(rng)
         if learner is not None and not gives_probabilities(learner):
             check_pair(learner, metric)
         if learner is None or (learner.has_probabilities and not learner.is_classifier):
@@ -91,8 +94,17 @@ class Study:
         metric = metric.for_data(table)
         if learner is not None:
             check_grades(table, learner, metric)
+
+        is_sparse = unlabeled is None and learner is None and table.X.is_mostly_levels
+        fits_ridge = not table.has_classes if learner is None else learner.is_spectral
+        require_room(
+            table.X,
+            DIAGNOSIS_COPIES if for_diagnosis else FORECAST_COPIES,
+            is_sparse=is_sparse,
+            is_decomposed=for_diagnosis or fits_ridge,
+        )
         validation = Validation.of(table, X, time, shuffle)
-        if unlabeled is None and learner is None and table.X.is_mostly_levels:
+        if is_sparse:
             encoder = table.X.learn(standardize=standardize)
             data = table.with_features(encoder.sparse_matrix(table.X))
         elif unlabeled is None:
@@ -103,9 +115,19 @@ class Study:
             )
             data = table.with_features(encoded)
         return cls(
-            data, table.X.layout(), table.X.codes, validation, learner, metric,
-            _as_given(X, table, learner), unlabeled, constant, bool(standardize), seed,
-        )  # fmt: skip
+            data=data,
+            layout=table.X.layout(),
+            level_codes=table.X.codes,
+            gaps=np.isnan(table.X.numbers) if table.X.has_missing else None,
+            validation=validation,
+            learner=learner,
+            metric=metric,
+            as_given=_as_given(X, table, learner),
+            unlabeled=unlabeled,
+            constant_targets=constant,
+            standardize=bool(standardize),
+            seed=seed,
+        )
 
     @cached_property
     def ridge(self) -> RidgeFit:
@@ -116,6 +138,13 @@ class Study:
     def column_names(self) -> list[str]:
         """The name of each of the table's columns that is used."""
         return list(map(str, self.layout.labels or self.layout.names))
+
+    @property
+    def text_columns(self) -> dict[str, Ints]:
+        """The codes of each text column's levels, by its name. A missing cell has -1."""
+        names = self.column_names
+        positions = self.layout.levels
+        return {names[j]: codes for j, codes in zip(positions, self.level_codes.T, strict=True)}
 
     @property
     def notes(self) -> list[str]:
