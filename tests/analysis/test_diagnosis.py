@@ -162,11 +162,11 @@ def test_a_column_that_gives_the_target_away_is_named(spoil):
 @pytest.mark.parametrize("kind", ["line", "rank", "text", "two values"])
 def test_gaps_do_not_hide_a_leak(kind):
     X, y = linear(200, 15)
-    late = {"rank": np.exp(2 * y), "text": pd.qcut(y, 10)}.get(kind, y)
+    late = {"rank": np.exp(2 * y), "text": np.where(y > 0, "yes", "no")}.get(kind, y)
     is_gap = np.arange(200) % 3 > 0
     frame = pd.DataFrame(X).assign(kind=list("ab") * 100, late=pd.Series(late).mask(is_gap))
     frame[0] = frame[0].mask(is_gap)
-    found = diagnose(frame, 1.0 * (y > 0) if kind == "two values" else y)
+    found = diagnose(frame, 1.0 * (y > 0) if kind in ("text", "two values") else y)
     assert [(leak.column, leak.where_known) for leak in found.leaks] == [("late", True)]
     assert "Where it is not missing" in said(found, "leak")
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from riskcurve.analysis.evidence.gathering import Evidence
-from riskcurve.analysis.forecasting import PEAK_AHEAD
+from riskcurve.analysis.forecasting import PEAK_AHEAD, goal_wording
 from riskcurve.analysis.models.verdict import USEFUL_R2, Verdict
 from riskcurve.analysis.phrases import (
     HELD_OUT,
@@ -17,36 +17,32 @@ from riskcurve.analysis.phrases import (
 )
 
 MORE_ROWS = (2, 4, 10)
-# Falls in the distance from a perfect score, at four times the rows, that count as a help and as
-# next to none.
-_HELPS, _HARDLY = 0.05, 0.02
+"""The multiples of the rows in hand for which a diagnosis gives the forecast."""
+
+# More rows "help" if four times as many take this share off the distance from a perfect score.
+_HELPS = 0.05
+_HELPS_A_LITTLE = 0.02
+
+_MOST_NAMED = 3
 # A few columns are decisive if shuffling the first raises the squared error by this much, and the
 # first three have this share of all such rises.
-_MOST_NAMED, _DECISIVE_RISE, _DECISIVE_SHARE = 3, 0.1, 0.4
-# Half the columns may multiply the error by this much, or lose this share of what ridge explains,
-# and the rest still count as repeats.
-_UNCLEAR_LOSS, _UNCLEAR_SHARE = 1.1, 0.15
+_DECISIVE_RISE = 0.1
+_DECISIVE_SHARE = 0.4
+
+# The columns repeat each other unless dropping half of them multiplies the error by this much, or
+# loses this share of what ridge explains.
+_UNCLEAR_LOSS = 1.1
+_UNCLEAR_SHARE = 0.15
 
 
 def signal(linear: Evidence, found: Verdict) -> Finding:
     """The best model and its score, or that nothing beats the mean."""
     main, name = found.metric, model_name(found.model)
     shown = [metric for metric in found.scores if metric != "mse" or metric == main]
-    scores = listed(
-        [
-            f"{metric_text(m)} {score_text(m, found.scores[m])}"
-            + f" ± {amount(found.stderrs[m], 2)}" * (m == main and m != "error_rate")
-            for m in shown
-        ]
-    )
+    scores = listed([_score_with_stderr(found, metric) for metric in shown])
     guess = "the classes' shares" if linear.is_labels else "the mean"
-    of_mean = listed(
-        [
-            f"{metric_text(m)} {score_text(m, found.baseline[m])}"
-            for m in shown
-            if m not in ("auc", "r2")
-        ]
-    )
+    # The mean's AUC and R^2 go without saying.
+    of_mean = listed([_named_score(m, found.baseline[m]) for m in shown if m not in ("auc", "r2")])
     where = HELD_OUT[found.validation]
     if found.validation == "groups" and not linear.groups:
         where = "With near-copies held out together"
@@ -56,11 +52,14 @@ def signal(linear: Evidence, found: Verdict) -> Finding:
         rarest = f" The rarest class, {label!r}, has {count:,} of the {linear.rows:,} rows."
     detail = f"{where}: {scores}. Predicting {guess} gives {of_mean}.{rarest}"
     if found.is_learnable and found.error_rate and found.error_rate[0] >= found.error_rate[1]:
-        detail += " Use the model's probabilities: its guesses of the class gain nothing."
+        detail += (
+            " Use the model's probabilities: its predicted classes are no better than the "
+            "commonest one."
+        )
     if linear.is_exact:
         return Finding("signal", "The target is an exact linear function of the columns.", detail)
     if found.is_learnable:
-        score = f"{metric_text(main)} {score_text(main, found.scores[main])}"
+        score = _named_score(main, found.scores[main])
         if len(found.models) == 2 and found.model not in ("ridge", "logistic"):
             return Finding("signal", f"Your model has {score}.", f"That is {name}. {detail}")
         return Finding("signal", f"The best model is {name}, with {score}.", detail)
@@ -82,6 +81,18 @@ def signal(linear: Evidence, found: Verdict) -> Finding:
     return Finding("signal", "Too few rows to tell whether anything is learnable.", detail)
 
 
+def _named_score(metric: str, value: float) -> str:
+    return f"{metric_text(metric)} {score_text(metric, value)}"
+
+
+def _score_with_stderr(found: Verdict, metric: str) -> str:
+    """The model's score. The main one has its standard error, unless it is a percentage."""
+    score = _named_score(metric, found.scores[metric])
+    if metric != found.metric or metric == "error_rate":
+        return score
+    return f"{score} ± {amount(found.stderrs[metric], 2)}"
+
+
 def _is_models_fault(linear: Evidence, found: Verdict) -> bool:
     """Whether the user's own model learns nothing where ridge does."""
     is_own = found.model not in ("mean", "ridge")
@@ -95,7 +106,9 @@ def more_rows(linear: Evidence, found: Verdict) -> Finding:
     if PEAK_AHEAD in found.outlook.attrs["notes"]:
         return Finding("rows", "It is unclear whether more rows would help.", PEAK_AHEAD)
     if _is_models_fault(linear, found):
-        return Finding("rows", "Change the model before adding rows.", "Another learns from these.")
+        return Finding(
+            "rows", "Change the model before adding rows.", "Tuned ridge already learns from these."
+        )
     if not found.is_learnable and found.is_conclusive:
         return Finding(
             "rows", "There is no sign that more rows would help.", "Look for other columns first."
@@ -107,22 +120,25 @@ def more_rows(linear: Evidence, found: Verdict) -> Finding:
             f"These {linear.rows:,} are too few to tell: a useful model cannot be ruled out.",
         )
     curve, main = found.outlook, found.metric
-    now, *later = (curve.sel(n=k * linear.rows) for k in (1, *MORE_ROWS))
+    points = {k: curve.sel(n=k * linear.rows) for k in (1, *MORE_ROWS)}
+    scores = {k: score_text(main, float(point.test)) for k, point in points.items()}
+    ends = [float(points[4][end]) for end in ("low", "high")]
     perfect = curve.attrs["perfect_score"]
-    today, at_four = (abs(float(point.test) - perfect) for point in (now, later[1]))
-    worst = max(abs(float(later[1][end]) - perfect) for end in ("low", "high"))
-    values = [score_text(main, float(point.test)) for point in (now, *later)]
-    gain = 0.0 if values[0] == values[2] else 1 - at_four / today
+    today, at_four = (abs(float(points[k].test) - perfect) for k in (1, 4))
+    gain = 0.0 if scores[1] == scores[4] else 1 - at_four / today
     if gain >= _HELPS:
-        headline = f"More rows {'would' if worst < today else 'would probably'} help."
+        is_sure = all(abs(end - perfect) < today for end in ends)
+        headline = "More rows would help." if is_sure else "More rows would probably help."
+    elif gain >= _HELPS_A_LITTLE:
+        headline = "More rows would help a little."
     else:
-        headline = f"More rows would {'help a little' if gain >= _HARDLY else 'hardly help'}."
-    low, high = (score_text(main, float(later[1][end])) for end in ("low", "high"))
+        headline = "More rows would hardly help."
+    low, high = (score_text(main, end) for end in ends)
     more = "groups" if linear.groups else "rows"
     detail = (
-        f"Trained on all {linear.rows:,} rows, {metric_text(main)} should be {values[0]}. "
-        f"Twice the {more} would give {values[1]}, four times {values[2]} "
-        f"(90% interval {low} to {high}), and ten times {values[3]}."
+        f"Trained on all {linear.rows:,} rows, {metric_text(main)} should be {scores[1]}. "
+        f"Twice the {more} would give {scores[2]}, four times {scores[4]} "
+        f"(90% interval {low} to {high}), and ten times {scores[10]}."
     )
     name, size = curve.attrs["models"][-1]
     if name not in (found.model, "mean"):
@@ -135,33 +151,13 @@ def goal(found: Verdict) -> Iterator[Finding]:
     """The rows needed for a goal."""
     if (needed := found.goal) is None:
         return
-    wanted = f"A goal of {metric_text(found.metric)} {score_text(found.metric, needed.score)}"
-    limit, now = f"{needed.limit:,}", f"the {needed.rows:,} in hand"
-    if not found.is_learnable:
-        headline = f"{wanted} is not in sight."
-        detail = "No model clearly beats the mean yet, so no number of rows can be promised."
-    elif needed.low is None:
-        headline = f"{wanted} is out of reach."
-        detail = f"Even {limit} rows, which is as far as a forecast goes, would fall short."
-    elif needed.n is None:
-        headline = f"{wanted} is probably out of reach."
-        luck = f"At best, {_rows(needed.low)} would do."
-        luck = luck if needed.low > needed.rows else "It is too unsure to rule out any size."
-        detail = f"The forecast falls short even at {limit} rows. {luck}"
-    elif needed.n <= needed.rows:
-        headline = f"{wanted} is {'probably ' * (not needed.is_surely_reached)}reached."
-        enough = "Far fewer" if needed.is_far_exceeded else f"About {_rows(needed.n)}"
-        detail = f"{enough} rows should do, against {now}."
+    wanted = f"A goal of {_named_score(found.metric, needed.score)}"
+    if found.is_learnable:
+        _, predicate, detail = goal_wording(needed)
     else:
-        headline = f"{wanted} needs about {_rows(needed.n)} rows."
-        low = now if needed.low <= needed.rows else _rows(needed.low)
-        high = f"more than {limit}" if needed.high is None else _rows(needed.high)
-        detail = f"The 90% range is from {low} to {high}."
-    yield Finding("goal", headline, detail)
-
-
-def _rows(count: int) -> str:
-    return f"{float(f'{count:.2g}'):,.0f}"
+        predicate = "is not in sight"
+        detail = "No model clearly beats the mean yet, so no number of rows can be promised."
+    yield Finding("goal", f"{wanted} {predicate}.", detail)
 
 
 def columns(linear: Evidence, found: Verdict) -> Finding:
@@ -209,10 +205,8 @@ def model(linear: Evidence, found: Verdict) -> Finding:
     for name, result in found.models.items():
         if name not in ("mean", found.model):
             size, score = int(result.curve["n"][-1]), float(result.curve["test"][-1])
-            others.append(
-                f"{score_text(main, score)} for {model_name(name)}"
-                + f" (on {size:,} rows)" * (size < largest)
-            )
+            on_fewer = f" (on {size:,} rows)" if size < largest else ""
+            others.append(f"{score_text(main, score)} for {model_name(name)}{on_fewer}")
     compared = (
         f"On the same folds, {metric_text(main)} is {listed(others)}."
         if others

@@ -18,7 +18,7 @@ from riskcurve.analysis.findings import find
 from riskcurve.analysis.forecasting import check_goal
 from riskcurve.analysis.models.comparison import Comparison
 from riskcurve.analysis.models.study import Study
-from riskcurve.analysis.models.verdict import ModelResult, Verdict, metrics_to_report, verdict_of
+from riskcurve.analysis.models.verdict import Verdict, metrics_to_report, verdict_of
 from riskcurve.analysis.phrases import Finding, RowNames
 from riskcurve.curves.result import RiskCurve
 from riskcurve.curves.storage import export, json_text
@@ -111,7 +111,6 @@ class Diagnosis(Verdict, Evidence):
         counts = ("rows", "columns", "features", "rank", "groups", "targets", "alpha", "steps")
         scores, names = vars(self.error), self.row_names
         pairs = self.duplicates.pairs if self.duplicates else ()
-        forecast = {name: self.forecast[name].values.tolist() for name in _FORECAST}
         return {
             **{name: getattr(self, name) for name in (*counts, "standardize", "seed")},
             **{
@@ -119,8 +118,8 @@ class Diagnosis(Verdict, Evidence):
                 for key, field in _SCORES.items()
             },
             **{name: getattr(self, name) for name in _OF_THE_MODEL},
-            "models": {name: _points(result) for name, result in self.models.items()},
-            "outlook": {name: self.outlook[name].values.tolist() for name in _FORECAST},
+            "models": {name: _lists(each.curve, _MEASURED) for name, each in self.models.items()},
+            "outlook": _lists(self.outlook, _FORECAST),
             "goal": asdict(self.goal) if self.goal else None,
             "importances": list(map(asdict, self.importances)),
             "conclusive": self.is_conclusive,
@@ -128,7 +127,7 @@ class Diagnosis(Verdict, Evidence):
             "learnable": self.is_learnable,
             "falling_in_features": self.is_learnable and self.trend.is_falling and not self.leaks,
             "peak": asdict(self.peak) | {"wild_rows": _wild(self.peak.wild_rows, names)},
-            "forecast": forecast,
+            "forecast": _lists(self.forecast, _FORECAST),
             "curves": {name: _plain(profile) for name, profile in self.profiles.items()},
             "duplicates": list(map(names.numbers, pairs)),
             "hidden_groups": list(map(asdict, self.hidden_groups)),
@@ -170,6 +169,7 @@ _OF_THE_MODEL = (
     "constant_targets",
 )
 _FORECAST = ("n", "test", "low", "high")
+_MEASURED = ("n", "test", "stderr")
 _SCORES = {"error": "mse", "stderr": "stderr", "rmse": "rmse", "r2": "r2"}
 
 
@@ -257,25 +257,23 @@ def _checked_lines(lines: ArrayLike, rows: int) -> Ints:
 
 def _notes(linear: Evidence, verdict: Verdict, comparison: Comparison) -> Iterator[str]:
     study, plan = comparison.study, comparison.plan
-    is_raw = study.as_given is not None
     yield study.validation.note
-    picked = " The best one's scores allow for the luck of coming first." * (
-        len(comparison.rivals) > 1
-    )
-    yield (
+    scored = (
         f"Models were scored on {counted(len(plan.folds), 'fold')}, each trained and tuned on "
-        f"about {plan.sizes[-1]:,.0f} rows.{picked}"
+        f"about {plan.sizes[-1]:,.0f} rows."
     )
+    if len(comparison.rivals) > 1:
+        scored += " The best one's scores allow for the luck of coming first."
+    yield scored
     if any(result.forecast is None for result in verdict.models.values()):
         yield "Kernel ridge was given up early, as it was no match for the others."
     if getattr(comparison.learners.get("boosted_trees"), "max_columns", None):
         yield "Boosted trees saw only the columns that are most related to the target on their own."
-    yield (
-        f"Features were standardised{' for the linear models' * is_raw}, and any penalty is on "
-        "that scale."
-        if study.standardize
-        else "Features were used in their own units, so a penalty falls hardest on small ones."
-    )
+    if study.standardize:
+        for_which = "" if study.as_given is None else " for the linear models"
+        yield f"Features were standardised{for_which}, and any penalty is on that scale."
+    else:
+        yield "Features were used in their own units, so a penalty falls hardest on small ones."
     if len(linear.targets) > 1 and not linear.is_labels:
         yield "Errors are averaged over the targets, so those with large units count for most."
     if linear.compared_on < linear.rows:
@@ -292,8 +290,8 @@ def _wild(wild: WildRows | None, names: RowNames) -> dict[str, Any] | None:
     return asdict(wild) | {"rows": names.numbers(wild.rows)} if wild else None
 
 
-def _points(result: ModelResult) -> dict[str, list[float]]:
-    return {name: result.curve[name].values.tolist() for name in ("n", "test", "stderr")}
+def _lists(curve: RiskCurve, names: tuple[str, ...]) -> dict[str, list[float]]:
+    return {name: curve[name].values.tolist() for name in names}
 
 
 def _plain(curve: RiskCurve) -> dict[str, list[float]]:

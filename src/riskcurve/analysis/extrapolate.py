@@ -21,8 +21,13 @@ from riskcurve.tables.dataset import Dataset
 MULTIPLES = np.array([1, 1.5, 2, 3, 4, 6, 8, 10])
 """The sizes of a forecast by default, as multiples of the rows in hand."""
 
-TESTED_REACH, _MOST_REACH = 8, 100
+TESTED_REACH = 8
+"""Forecasts were back-tested out to this many times the rows in hand."""
+
+_MOST_REACH = 100
+# A longer curve is thinned to this many sizes, since the fit solves a system of that order.
 _MOST_SIZES = 500
+# The standard deviation that is given to the log error of a perfect score.
 _PERFECT_NOISE = 0.2
 
 
@@ -137,8 +142,8 @@ def _columns_of(curve: RiskCurve) -> tuple[Any, Any, Any, Any]:
         )
     stderr, train = (curve[name].values if name in curve else None for name in ("stderr", "train"))
     # Below an interpolation peak, the curve says nothing of what lies past it.
-    is_finite = np.isfinite(curve["test"].values)
-    used = slice(len(is_finite) - int(np.append(is_finite[::-1], False).argmin()), None)
+    infinite = np.flatnonzero(~np.isfinite(curve["test"].values))
+    used = slice(infinite.max(initial=-1) + 1, None)
     stderr, train = (None if column is None else column[used] for column in (stderr, train))
     return curve["n"].values[used], curve["test"].values[used], stderr, train
 
@@ -170,25 +175,17 @@ def _error_curve(metric: Metric, sizes: Any, scores: Any, stderr: Any, train: An
     errors = errors_of(metric, means)
     # A perfect score has no logarithm. It counts as better than any other, by an unknown amount.
     is_perfect = errors == 0
-    errors[is_perfect] = (
-        errors[~is_perfect].min(initial=np.inf) / 4 if not is_perfect.all() else 1e-300
-    )
+    errors[is_perfect] = 1e-300 if is_perfect.all() else errors[~is_perfect].min() / 4
     one_stderr_worse = means + np.sqrt(variances) * (-1 if metric.higher_is_better else 1)
-    noise = np.where(
-        is_perfect,
-        _PERFECT_NOISE,
-        np.log(np.maximum(errors_of(metric, one_stderr_worse) / errors, 1)),
-    )
+    log_stderrs = np.log(np.maximum(errors_of(metric, one_stderr_worse) / errors, 1))
+    noise = np.where(is_perfect, _PERFECT_NOISE, log_stderrs)
     gap = np.nan
     if train is not None:
         train = _numbers(train, "train", len(sizes))
         _require_possible(metric, train, "train")
         gap = float(1 - errors_of(metric, train[sizes == distinct[-1]].mean()) / errors[-1])
-    kept = np.unique(
-        distinct.searchsorted(np.geomspace(distinct[0], distinct[-1], _MOST_SIZES)).clip(
-            max=len(distinct) - 1
-        )
-    )
+    evenly_spaced = np.geomspace(distinct[0], distinct[-1], _MOST_SIZES)
+    kept = np.unique(distinct.searchsorted(evenly_spaced).clip(max=len(distinct) - 1))
     return ErrorCurve(metric, distinct[kept], errors[kept], np.diag(noise[kept] ** 2), gap)
 
 

@@ -10,8 +10,10 @@ from riskcurve.selection.schemes import Validation
 from riskcurve.tables.sheet import counted
 
 # The share of the squared error past which a few rows decide everything else.
-_SPOILS = 0.5
-_FEW_ROWS, _FEW_GROUPS = 30, 10
+_DOMINANT_SHARE = 0.5
+# With fewer rows or groups than these, the reader is warned that every number is rough.
+_FEW_ROWS = 30
+_FEW_GROUPS = 10
 _MOST_NAMED = 3
 
 
@@ -46,16 +48,17 @@ def _dependence(linear: Evidence, validation: Validation) -> Iterator[Finding]:
 
 def _wild_rows(found: Evidence, names: RowNames) -> Iterator[Finding]:
     if wild := found.wild_rows:
-        count, spoils = len(wild.rows), wild.share > _SPOILS
-        advice = " Check for wrong cells there: they sway every number here." * spoils
+        count, dominate = len(wild.rows), wild.share > _DOMINANT_SHARE
+        advice = " Check for wrong cells there: they sway every number here." if dominate else ""
+        verb = "makes" if count == 1 else "make"
         yield Finding(
             "outliers",
-            f"{count} of {found.rows:,} rows make{'s' * (count == 1)} {wild.share:.0%} of the "
+            f"{count} of {found.rows:,} rows {verb} {wild.share:.0%} of the "
             "squared error of ridge.",
-            f"See {names(wild.rows)}{names.key}. On the other rows its RMSE is "
+            f"See {names(wild.rows)}{names.counting}. On the other rows its RMSE is "
             f"{rmse_text(wild.rest)}, so a small sample that misses such rows will look too "
             f"good.{advice}",
-            spoils,
+            dominate,
         )
 
 
@@ -82,9 +85,8 @@ def _peak(found: Evidence, names: RowNames) -> Finding:
             f"{counted(weak.count, 'weak mode')}: directions in which the rows barely vary."
         )
     if (wild := peak.wild_rows) and not (found.wild_rows and wild.rows == found.wild_rows.rows):
-        detail += (
-            f" That fit has {wild.share:.0%} of its squared error on {names(wild.rows)}{names.key}."
-        )
+        rows = f"{names(wild.rows)}{names.counting}"
+        detail += f" That fit has {wild.share:.0%} of its squared error on {rows}."
     return Finding(
         "peak", f"The table is {'near' if is_near else side} the interpolation peak.", detail
     )
@@ -118,14 +120,14 @@ def _cautions(found: Evidence, names: RowNames) -> Iterator[Finding]:
     if found.id_columns:
         ids = _some(list(map(repr, found.id_columns)))
         yield Finding(
-            "ids", f"The levels of {ids} name rows, not kinds of row.",
+            "ids", f"The levels of {ids} only identify rows.",
             "New rows will bring new levels, so such a column predicts nothing. It is left out of "
             "every number here: drop it before you fit.", True,
         )  # fmt: skip
     if found.pooling_notes:
         yield Finding(
             "levels", "Rare levels were pooled.",
-            f"{' '.join(found.pooling_notes)} What those levels say is in no number here.", True,
+            f"{' '.join(found.pooling_notes)} No model here can tell those levels apart.", True,
         )  # fmt: skip
     if (name := found.dominant_target) is not None:
         yield Finding(
@@ -133,28 +135,33 @@ def _cautions(found: Evidence, names: RowNames) -> Iterator[Finding]:
             "It has nearly all of their variance, so the numbers here say little of the rest. "
             "Report on each target alone, or put them on one scale.", True,
         )  # fmt: skip
-    if found.constant_targets:
+    if constant := list(map(repr, found.constant_targets)):
+        verb = "varies" if len(constant) == 1 else "vary"
         yield Finding(
-            "targets", f"{_some(list(map(repr, found.constant_targets)))} never varies.",
+            "targets", f"{_some(constant)} never {verb}.",
             "Such a target would flatter the mean error, so it is left out of every number here.",
             True,
         )  # fmt: skip
-    if found.rows < _FEW_ROWS or (found.groups or _FEW_GROUPS) < _FEW_GROUPS:
+    if found.rows < _FEW_ROWS or (found.groups is not None and found.groups < _FEW_GROUPS):
         few = counted(found.groups, "group") if found.groups else counted(found.rows, "row")
         yield Finding("size", f"There are only {few}.", "Every number here is rough.", True)
 
 
 def _some(names: Sequence[str]) -> str:
-    more = len(names) - _MOST_NAMED
-    return listed([*names[:_MOST_NAMED], *[f"{more:,} more"] * (more > 0)])
+    """The first few names, and a count of the rest."""
+    shown = list(names[:_MOST_NAMED])
+    if len(names) > _MOST_NAMED:
+        shown.append(f"{len(names) - _MOST_NAMED:,} more")
+    return listed(shown)
 
 
 def _duplicates(found: Evidence, names: RowNames) -> Finding:
     assert found.duplicates
     pairs, optimistic = found.duplicates.pairs, found.duplicates.optimistic_error
     shown = [f"{names([later])} repeats {names([first])}" for later, first in pairs[:_MOST_NAMED]]
-    shown += ["so on"] * (len(pairs) > _MOST_NAMED)
-    detail = f"In features and target alike, {listed(shown)}{names.key}."
+    if len(pairs) > _MOST_NAMED:
+        shown.append("so on")
+    detail = f"In features and target alike, {listed(shown)}{names.counting}."
     if optimistic is not None:
         detail += (
             f" Left to predict each other they would lower ridge's RMSE to "

@@ -5,9 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import groupby
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,19 +20,24 @@ from riskcurve.analysis.extrapolation.irregularity import cv_error
 from riskcurve.analysis.extrapolation.trend import FEWEST_GROUPS
 from riskcurve.analysis.models.comparison import Comparison
 from riskcurve.analysis.models.study import Study
-from riskcurve.analysis.phrases import model_name
+from riskcurve.analysis.phrases import model_name, rough_count
 from riskcurve.curves.labels import label_curve
 from riskcurve.curves.result import RiskCurve
 from riskcurve.curves.sizes import SizeLike, Sizes, parse_sizes
 from riskcurve.selection.metrics import MSE, Metric
 
+# The fewest and the most rows of the tables on which forecasts were back-tested.
 _TESTED_ROWS = 60, 1000
 PEAK_AHEAD = (
     "This model may have an interpolation peak ahead, so its curve says little of what lies "
-    "beyond. A penalty would remove the peak."
+    "beyond. A tuned penalty would remove the peak."
 )
+# A note explains it if ridge's forecast starts this far, in log error, from its measured score.
 _NOTABLE_SHIFT = 0.1
+# The sizes among which `rows_needed` interpolates.
 _SEARCHED_SIZES = 300
+# The smallest fits have a quarter of a fold's training rows, which are four fifths of the table.
+_LEAST_MEASURED = 1 / 5
 
 
 @dataclass(frozen=True)
@@ -69,11 +73,11 @@ class RowsNeeded:
         if attrs["source"] != "forecast" or curve["n"].size < 2:
             raise ValueError("The curve must be a forecast at two or more sizes, as in n='all'.")
         sizes, rows = curve["n"].values, attrs["rows"]
-        ends = ("low", "high")[::sign]
-        n, low, high = (
-            _first(sizes, sign * curve[f].values, sign * error) for f in ("test", *ends)
-        )
-        today = attrs["cv_score" if "cv_score" in attrs else "cv_error"]  # as in a saved forecast
+        fields = ("test", "high", "low") if curve.higher_is_better else ("test", "low", "high")
+        n, low, high = (_first(sizes, sign * curve[f].values, sign * error) for f in fields)
+        today = attrs[
+            "cv_score" if "cv_score" in attrs else "cv_error"
+        ]  # older files have the latter
         if sign * today <= sign * error:
             n, low = min(n or rows, rows), min(low or rows, rows)
         low = 1 if low == sizes[0] else low  # the curve does not show how far down the range goes
@@ -98,31 +102,69 @@ class RowsNeeded:
     @property
     def is_far_exceeded(self) -> bool:
         """Whether the rows in hand do, and the fewest that would are below those measured."""
-        most = self.rows if self.is_upper_bound else self._least_measured
+        most = self.rows if self.is_upper_bound else self.rows * _LEAST_MEASURED
         return self.n is not None and self.n <= most
 
-    @property
-    def _least_measured(self) -> float:
-        """The smallest fits have a quarter of a fold's training rows, which are four fifths."""
-        return self.rows / 5
-
     def __str__(self) -> str:
-        if self.low is None:
-            return f"Out of reach within {self.limit:,} rows."
-        if self.n is None:
-            at_best = f"at best {self.low:,} rows"
-            at_best = at_best if self.low > self.rows else "but no size can be ruled out"
-            return f"Probably out of reach within {self.limit:,} rows; {at_best}."
-        if self.is_far_exceeded:
-            return f"Already reached: the {self.rows:,} in hand should do, and so may far fewer."
-        if self.is_upper_bound:
-            return f"At most about {self.n:,} rows, which is the least size of this forecast."
-        high = f"more than {self.limit:,}" if self.high is None else f"{self.high:,}"
-        low = f"{self.low:,}" if self.low > self._least_measured else "far fewer"
-        about = f"{self.n:,} rows (90% range {low} to {high})"
-        if self.n <= self.rows:
-            return f"Already reached: the {self.rows:,} in hand should do, as should about {about}."
-        return f"About {about}."
+        return goal_wording(self).summary
+
+
+class GoalWording(NamedTuple):
+    """A `RowsNeeded` as a `summary` that stands alone, and as a finding.
+
+    The finding's headline is the goal followed by `predicate`, and its counts are rounded.
+    """
+
+    summary: str
+    predicate: str
+    detail: str
+
+
+def goal_wording(needed: RowsNeeded) -> GoalWording:
+    """Say whether a goal is out of reach, is reached already, or needs more rows."""
+    n, low, high = needed.n, needed.low, needed.high
+    limit, in_hand = f"{needed.limit:,}", f"the {needed.rows:,} in hand"
+    if low is None:
+        return GoalWording(
+            f"Out of reach within {limit} rows.",
+            "is out of reach",
+            f"Even {limit} rows, which is as far as a forecast goes, would fall short.",
+        )
+    if n is None:
+        at_best, luck = f"at best {low:,} rows", f"At best, {rough_count(low)} would do."
+        if low <= needed.rows:
+            at_best = "but no size can be ruled out"
+            luck = "Its interval is too wide to rule out any size."
+        return GoalWording(
+            f"Probably out of reach within {limit} rows; {at_best}.",
+            "is probably out of reach",
+            f"The forecast falls short even at {limit} rows. {luck}",
+        )
+
+    reached = "is reached" if needed.is_surely_reached else "is probably reached"
+    if needed.is_far_exceeded:
+        return GoalWording(
+            f"Already reached: {in_hand} should do, and so may far fewer.",
+            reached,
+            f"Far fewer rows should do, against {in_hand}.",
+        )
+    fewest = f"{low:,}" if low > needed.rows * _LEAST_MEASURED else "far fewer"
+    most = f"more than {limit}" if high is None else f"{high:,}"
+    about = f"{n:,} rows (90% range {fewest} to {most})"
+    if n <= needed.rows:
+        return GoalWording(
+            f"Already reached: {in_hand} should do, as should about {about}.",
+            reached,
+            f"About {rough_count(n)} rows should do, against {in_hand}.",
+        )
+    summary = f"About {about}."
+    if needed.is_upper_bound:
+        summary = f"At most about {n:,} rows, which is the least size of this forecast."
+    start = in_hand if low <= needed.rows else rough_count(low)
+    end = most if high is None else rough_count(high)
+    return GoalWording(
+        summary, f"needs about {rough_count(n)} rows", f"The 90% range is from {start} to {end}."
+    )
 
 
 def forecast(
@@ -248,21 +290,20 @@ def forecast_curve(
     study, data = comparison.study, comparison.study.data
     sizes = _forecast_sizes(n, len(data))
     at = sizes.values.astype(float)
+    today = comparison.best if model is None else model
     if model is None:
-        (band, leaders), today = comparison.forecast(metric, at), comparison.best
+        band, leaders = comparison.forecast(metric, at)
     else:
-        band, leaders, today = comparison.band(model, metric, at), [model] * len(at), model
+        band, leaders = comparison.band(model, metric, at), [model] * len(at)
     if comparison.uses_spectrum(today, metric):
-        cv_score = float(metric.score(data.y, study.ridge.predictions))
-        cv_score = cv_error(study.ridge) if metric == MSE else cv_score
+        fit = study.ridge
+        cv_score = cv_error(fit) if metric == MSE else float(metric.score(data.y, fit.predictions))
     else:
         cv_score = comparison.chosen_score(today, metric)
-    starts = [
-        [name, next(places)[0]]
-        for name, places in groupby(
-            zip(sizes.values.tolist(), leaders, strict=True), lambda pair: pair[1]
-        )
-    ]
+    starts: list[list[Any]] = []  # each model, with the size from which it leads
+    for size, name in zip(sizes.values.tolist(), leaders, strict=True):
+        if not starts or starts[-1][0] != name:
+            starts.append([name, size])
     is_one_model = model is not None or study.learner is not None
     return label_curve(
         {name: values[:, None] for name, values in in_metric(metric, band)._asdict().items()},
@@ -272,7 +313,7 @@ def forecast_curve(
         n=sizes,
         d=parse_sizes(data.n_features, "d"),
         seed=study.seed,
-        notes=[*study.notes, *forecast_notes(comparison, metric, sizes.largest, starts)],
+        notes=[*study.notes, *_forecast_notes(comparison, metric, sizes.largest, starts)],
         rows=len(data),
         targets=data.y.shape[1],
         target_variance=data.target_variance,
@@ -287,7 +328,7 @@ def forecast_curve(
     )
 
 
-def forecast_notes(
+def _forecast_notes(
     comparison: Comparison, metric: Metric, largest: int, starts: list[Any]
 ) -> Iterator[str]:
     """What to know of a forecast up to `largest` rows, whose leaders have these `starts`."""
@@ -352,7 +393,8 @@ def _first(sizes: Ints, errors: Floats, wanted: float) -> int | None:
     if not reached.size:
         return None
     pair = [reached[0], max(reached[0] - 1, 0)]
-    return math.ceil(np.exp(np.interp(wanted, errors[pair], np.log(sizes[pair]))) * (1 - 1e-12))
+    size = np.exp(np.interp(wanted, errors[pair], np.log(sizes[pair])))
+    return math.ceil(size * (1 - 1e-12))  # so that rounding does not add a row to a whole size
 
 
 def _testing_note(rows: int, largest: int) -> str:

@@ -24,6 +24,7 @@ from riskcurve.tables.encoding import Columns
 from riskcurve.tables.targets import Target
 
 CUTOFF = 0.5
+"""By default a mode is weak if the training rows spread under half as far as the test points."""
 
 
 def decompose(
@@ -85,15 +86,16 @@ def decompose(
     encoder = columns.learn(
         standardize=standardize, expects_gaps=bool(others and others.has_missing)
     )
-    rows, points = encoder.matrix(columns), None if others is None else encoder.matrix(others)
+    rows = encoder.matrix(columns)
+    points = None if others is None else encoder.matrix(others)
     targets = None if y is None else one_target(y, len(rows), "y")
     tested = None if y_test is None or points is None else one_target(y_test, len(points), "y_test")
     if beta is not None:
         truth = Truth(_checked_beta(beta, columns.width), checked_level("noise", noise) ** 2)
+    elif tested is None or points is None:
+        truth = _reference([rows], [targets], intercept)
     else:
-        labelled = [(rows, targets), (points, tested)][: 1 + (tested is not None)]
-        all_rows, all_targets = map(np.concatenate, zip(*labelled, strict=True))
-        truth = reference_fit(Dataset(all_rows, all_targets[:, None]), intercept)
+        truth = _reference([rows, points], [targets, tested], intercept)
     moments = _checked_moments(test_covariance, columns.width) if points is None else None
     parts = split_error(
         (rows, targets), (points, tested), truth, learner, intercept, cutoff, moments
@@ -135,6 +137,10 @@ def split_error(
         is_reference=truth.note is not None,
         notes=tuple(_notes(truth, isotropic=X_test is None and moments is None)),
     )  # fmt: skip
+
+
+def _reference(rows: list[Floats], targets: list[Any], intercept: bool) -> Truth:
+    return reference_fit(Dataset(np.vstack(rows), np.concatenate(targets)[:, None]), intercept)
 
 
 def _along_modes(svd: Svd, vector: Floats) -> Floats:

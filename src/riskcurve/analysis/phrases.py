@@ -35,7 +35,7 @@ class Finding:
     @property
     def title(self) -> str:
         """The headline, marked if it is a warning."""
-        return "Warning: " * self.is_warning + self.headline
+        return f"Warning: {self.headline}" if self.is_warning else self.headline
 
     def __str__(self) -> str:
         return f"{self.title} {self.detail}"
@@ -52,12 +52,14 @@ class RowNames:
         return list(rows) if self.lines is None else self.lines[list(rows)].tolist()
 
     def __call__(self, rows: Sequence[int]) -> str:
-        noun = ("row" if self.lines is None else "line") + "s" * (len(rows) > 1)
+        noun = "row" if self.lines is None else "line"
+        if len(rows) > 1:
+            noun += "s"
         return f"{noun} {listed([str(number) for number in self.numbers(rows)])}"
 
     @property
-    def key(self) -> str:
-        """What a reader must be told of these numbers."""
+    def counting(self) -> str:
+        """What follows the rows in a sentence, to say how they are counted."""
         return ", counting from 0" if self.lines is None else ""
 
 
@@ -69,12 +71,18 @@ def amount(value: float, digits: int = 3) -> str:
     return f"{rounded:,.{max(digits - 1 - math.floor(math.log10(abs(rounded))), 0)}f}"
 
 
+def rough_count(count: int) -> str:
+    """A count to two digits, as in "2,000"."""
+    rounded = float(f"{count:.2g}")
+    return f"{rounded:,.0f}"
+
+
 def r2_text(r2: float) -> str:
     """R^2 with enough digits to tell it from 1."""
     if r2 < -10:
         return "below -10"
     digits = 2 if r2 < 0.99 else 3 if r2 < 0.999 else 4
-    return f"{round(r2, digits) + 0.0:.{digits}f}"
+    return f"{round(r2, digits) + 0.0:.{digits}f}"  # adding zero turns -0.0 into 0.0
 
 
 def rmse_text(mse: float) -> str:

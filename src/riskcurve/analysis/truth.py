@@ -34,7 +34,7 @@ class Truth:
 def reference_fit(data: Dataset[Floats], intercept: bool) -> Truth:
     """Least squares on all the rows or, where they are too few for that, ridge tuned by GCV."""
     rows = len(data)
-    if rows < 2 + intercept:
+    if rows < (3 if intercept else 2):
         raise ValueError(f"A reference fit needs more rows than {rows}. Add some, or give beta.")
     path = Ridge("auto").fit(data, FitOptions(intercept))
     is_tall = rows >= _ROWS_PER_MODE * (path.rank + intercept)

@@ -53,9 +53,9 @@ def duplicates_of(
     originals = np.unique(codes, return_index=True)[1][codes]
     later = np.flatnonzero(originals != np.arange(len(data)))
     pairs = tuple(zip(later.tolist(), originals[later].tolist(), strict=True))
-    return Duplicates(
-        pairs, float(tuned_ridge(data, options).losses.mean()) if are_grouped else None
-    )
+    if not are_grouped:
+        return Duplicates(pairs)
+    return Duplicates(pairs, optimistic_error=float(tuned_ridge(data, options).losses.mean()))
 
 
 def for_refits(fit: RidgeFit) -> Dataset[Floats]:

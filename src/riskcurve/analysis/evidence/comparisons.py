@@ -20,10 +20,15 @@ from riskcurve.selection.metrics import standard_error_of_mean
 _CONFIDENCE = 0.985
 WORTHWHILE = 0.97**2
 """The ratio of squared errors for a fall of 3% in RMSE, the least that is worth acting on."""
-# Noise whose size varies with the features can beat the shuffles, so a faint gain needs more.
-LEAST_R2, _FAINT_R2 = 0.005, 0.03
+LEAST_R2 = 0.005
+"""A model that explains less than this has learnt nothing, however sure its gain."""
+
+# Noise whose variance depends on the features can pass the permutation test. So below this R^2,
+# only a comparison of losses counts.
+_FAINT_R2 = 0.03
 # The targets must stand out from all of these shuffles, which noise does once in 200 times.
 _SHUFFLES = 199
+# A gain that is clear at this level needs no permutation test.
 _BEYOND_DOUBT = 0.9999
 
 
@@ -76,12 +81,11 @@ def clearly_below(
     if not ours.mean() < theirs.mean():
         return False
     units = len(ours) if groups is None else int(groups.max()) + 1
-    bar = stdtrit(units - 1, level)
-    gains = theirs - ours, np.sqrt(theirs) - np.sqrt(ours)
-    return any(
-        gain.mean() > bar * standard_error_of_mean(gain, groups)
-        for gain in gains[: 2 - squared_only]
-    )
+    critical_t = stdtrit(units - 1, level)
+    gains = [theirs - ours]
+    if not squared_only:
+        gains.append(np.sqrt(theirs) - np.sqrt(ours))
+    return any(gain.mean() > critical_t * standard_error_of_mean(gain, groups) for gain in gains)
 
 
 def is_learnable(path: FilterPath, tuned: Floats, of_mean: Floats, seed: int) -> bool:

@@ -16,7 +16,9 @@ REACH = 10
 
 # Half the interval, in standard errors of today's error. Normal theory says 1.64, but the penalty
 # was tuned on the same losses, and a table that looks too good also promises too much.
-_STDERRS_TODAY, _STDERRS_PER_LOG = 2.0, 0.3
+_STDERRS_TODAY = 2.0
+# What that grows by with the log of the rows.
+_STDERRS_PER_LOG = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +41,8 @@ def spectral_forecast(fit: RidgeFit, unlabeled: Floats | None) -> SpectralForeca
     """The forecast for a fit of tuned ridge, from one row to `REACH` times those in hand."""
     n, error = len(fit.path.data), cv_error(fit)
     multiples = np.r_[np.geomspace(1 / n, 1, 25)[:-1], np.geomspace(1, REACH, 25)]
-    trend, stderr = trend_of(fit, multiples, unlabeled), relative_stderr(fit) if error else 0.0
+    trend = trend_of(fit, multiples, unlabeled)
+    stderr = relative_stderr(fit) if error else 0.0
     if (n_groups := fit.path.data.n_groups) is not None:  # Student's t, as groups may be few
         stderr *= special.stdtrit(n_groups - 1, 0.95) / special.ndtri(0.95)
     width = stderr * (_STDERRS_TODAY + _STDERRS_PER_LOG * np.log(np.maximum(multiples, 1)))

@@ -102,14 +102,16 @@ class Prior:
         level = products[..., 0, 2] / precision
         slope = self.usual_slope + products[..., 1, 2] - coupling * level
         slope_variance = self.slope_sd**2 - products[..., 1, 1] + coupling**2 / precision
+        # The estimates are averaged over the sizes of roughness, by their restricted likelihoods.
         deviance = products[..., 2, 2] - precision * level**2
         deviance += np.linalg.slogdet(covariance)[1] + np.log(precision)
         weights = np.exp((deviance.min(axis=0) - deviance) / 2)
         weights /= weights.sum(axis=0)
-        means = [
+        level, slope, level_variance, slope_variance = (
             np.sum(weights * each, axis=0) for each in (level, slope, 1 / precision, slope_variance)
-        ]
-        return LocalTrend(means[0], means[1], np.sqrt(means[2]), np.sqrt(np.maximum(means[3], 0)))
+        )
+        slope_sd = np.sqrt(np.maximum(slope_variance, 0))
+        return LocalTrend(level, slope, np.sqrt(level_variance), slope_sd)
 
     def gain(self, trend: LocalTrend, gap: Floats | float, ahead: Floats) -> Floats:
         """Steps 2 and 3: the fall in log error, so many doublings `ahead`. The gap may be NaN."""

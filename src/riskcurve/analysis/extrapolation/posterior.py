@@ -18,14 +18,19 @@ from riskcurve.analysis.extrapolation.spectrum import SpectrumEstimate
 from riskcurve.formulas.kappa import solve_kappa
 from riskcurve.learners.linear import FilterPath
 
+# The grid of hypotheses: each alignment, with each log of the ratio of signal to noise.
 _ALIGNMENTS = np.linspace(0, 2.5, 11)
 _LOG_ODDS = np.r_[np.arange(-9, 10, 0.5), np.arange(10, 40, 2)]
+# The effective penalties among which the best is sought.
 _KAPPAS = 64
 
-# The prior. An alignment of 1 means coefficients that favour no direction. The log of signal over
-# noise follows Student's t, so that a nearly noiseless target can still make itself known.
-_USUAL_ALIGNMENT, _ALIGNMENT_SCALE = 1.0, 0.35
-_USUAL_ODDS, _ODDS_SCALE, _ODDS_FREEDOM = 0.7, 1.3, 3
+# The prior of the alignment is normal. At 1, the coefficients favour no direction.
+_USUAL_ALIGNMENT = 1.0
+_ALIGNMENT_SCALE = 0.35
+# That of the log odds is Student's t, whose tails leave room for a nearly noiseless target.
+_USUAL_ODDS = 0.7
+_ODDS_SCALE = 1.3
+_ODDS_FREEDOM = 3
 
 
 @dataclass(frozen=True)
@@ -80,10 +85,9 @@ class Posterior:
 def _overlaps(path: FilterPath, population: SpectrumEstimate) -> Floats:
     """The variance along each mode of the sample, for unit signal at each atom."""
     rows, squares = len(path.y_reduced), np.square(path.svd.s) / path.svd.max_eigenvalue
-    e, counts = (
-        population.eigenvalues[:, None] / path.svd.max_eigenvalue,
-        population.counts[:, None],
-    )
+    e = population.eigenvalues[:, None] / path.svd.max_eigenvalue
+    counts = population.counts[:, None]
+    # The sample's resolvent is taken a little off the real axis, which smooths over its poles.
     points = squares * (1 + 1j / np.sqrt(rows))
     resolvent = (1 / (squares[:, None] - points)).sum(axis=0) - (rows - len(squares)) / points
     nearness = 1 / np.square(np.abs(e + 1 / resolvent))

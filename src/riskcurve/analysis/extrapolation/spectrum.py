@@ -16,8 +16,10 @@ from riskcurve._types import Floats
 from riskcurve.formulas.spectrum import Spectrum
 from riskcurve.linalg.svd import Svd
 
+# The spectrum has this many distinct eigenvalues, and is matched at this many penalties.
 _ATOMS = 36
 _PENALTIES = 40
+# The weight of the penalty on bends in log eigenvalue against log rank.
 _STIFFNESS = 0.03
 _MOST_STEPS = 30
 

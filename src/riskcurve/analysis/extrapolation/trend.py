@@ -41,20 +41,37 @@ from riskcurve.tables.dataset import Dataset
 FEWEST_GROUPS = 10
 """With fewer groups than this, nothing is claimed of the error between them."""
 
-# The damped slope of log error on log rows is 1.3 s / (1 + s / 0.22) where the posterior's is s.
-_SMALL_SLOPE, _SLOPE_SCALE = 1.3, 0.22
+# Where the posterior's slope of log error on log rows is s, the damped one is
+# _SMALL_SLOPE * s / (1 + s / _SLOPE_SCALE).
+_SMALL_SLOPE = 1.3
+_SLOPE_SCALE = 0.22
+
 # Where leave-one-out is above the equivalent, some rows are unlike all others. More rows will cover
 # those, so this share of the gap, within this range, is added to the slope.
-_GAP_WEIGHT, _GAP_RANGE = 0.4, (-1.5, 0.3)
-# A small sample usually lacks its share of a heavy-tailed target's worst rows. But one that has
-# more of its error in wild rows than is usual has been unlucky.
-_TARGET_TAILS, _RESIDUAL_TAILS, _TAILS_RANGE = 2.0, 0.6, (-0.15, 0.3)
+_GAP_WEIGHT = 0.4
+_GAP_RANGE = (-1.5, 0.3)
+
+# A small sample usually lacks its share of a heavy-tailed target's worst rows, so its error is too
+# low. The shift, in standard errors, weighs the target's tails against those of the residuals.
+_TARGET_TAILS = 2.0
+_RESIDUAL_TAILS = 0.6
+_TAILS_RANGE = (-0.15, 0.3)
+# A sample with more of its error in wild rows than this has been unlucky, and is shifted down.
 _USUAL_WILD_SHARE = 0.25
-# The weights of what unlabelled rows show, and the most by which they may move the log error.
-_NEW_VARIANCE, _NEW_TAILS, _MOST_NEW = 0.35, 0.2, 0.5
-# The interval's share of the posterior's own, of a change that was damped, and (upwards only) of
-# the error that lasts, which rests on a few rows.
-_POSTERIOR_WIDTH, _DAMPED_WIDTH, _LASTING_WIDTH = 0.7, 0.35, 0.5
+
+# The weights of the two changes that `Leverages.changes_with` finds in unlabelled rows.
+_NEW_VARIANCE = 0.35
+_NEW_TAILS = 0.2
+# The most by which those may move the log error.
+_MOST_NEW = 0.5
+
+# The interval combines shares of three things: the posterior's own interval,
+_POSTERIOR_WIDTH = 0.7
+# the change, as far as it was damped,
+_DAMPED_WIDTH = 0.35
+# and, upwards only, the error that comes of heavy tails, which is known from a few rows.
+_LASTING_WIDTH = 0.5
+
 # The least point of a curve over a few groups is too low, by about this over their number.
 _GROUP_OPTIMISM = 2.0
 # Errors below this share of the target's variance are rounding.
@@ -106,13 +123,14 @@ def non_increasing(values: Floats, multiples: Floats) -> Floats:
 
 def _of_rows(fit: RidgeFit, multiples: Floats, unlabeled: Floats | None = None) -> Trend:
     data, rank, error = fit.path.data, fit.path.rank, cv_error(fit)
-    sizes, none = len(data) * multiples, np.zeros(len(multiples))
+    sizes, no_width = len(data) * multiples, np.zeros(len(multiples))
     if not rank or not error:  # only the mean is estimated
-        return Trend(0.0, np.log1p(1 / np.maximum(sizes, 1)) - np.log1p(1 / len(data)), none, none)
+        change = np.log1p(1 / np.maximum(sizes, 1)) - np.log1p(1 / len(data))
+        return Trend(0.0, change, no_width, no_width)
     if error < _ROUNDING * data.target_variance:
         # An exact fit has nothing to gain, and fewer rows than its rank miss their share.
         missed = np.maximum(1 - (sizes - 1) / rank, 0) * data.target_variance
-        return Trend(0.0, np.log1p(missed / error), none, none)
+        return Trend(0.0, np.log1p(missed / error), no_width, no_width)
     leverages, shift = Leverages.of(fit), _tail_shift(fit)
     regularity, spectrum = leverages.regularity, SpectrumEstimate.of(fit.path.svd)
     (low, change, high), level = _by_equivalent(fit, regularity, spectrum, multiples)
@@ -173,6 +191,7 @@ def _damped(
 
 
 def _tail_shift(fit: RidgeFit) -> float:
+    """The log of the ratio of the true error to the measured one, for a heavy-tailed target."""
     if is_indicator(fit.path.data.y):
         return 0.0
     target, residuals = target_tails(fit), log_kurtosis(fit.residuals)

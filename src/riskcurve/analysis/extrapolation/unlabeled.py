@@ -12,8 +12,10 @@ from riskcurve.tables import parsing
 from riskcurve.tables.encoding import Columns
 from riskcurve.tables.frames import as_pandas
 
-# More rows than this add little, and a larger Gram matrix than this would dominate the cost.
-_MOST_ROWS, _LARGEST_GRAM = 20_000, 2_000
+# More unlabelled rows than this add little.
+_MOST_ROWS = 20_000
+# A Gram matrix of a higher order than this would dominate the cost.
+_LARGEST_GRAM = 2_000
 
 
 def encode_together(

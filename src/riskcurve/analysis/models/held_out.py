@@ -23,11 +23,14 @@ Outputs: TypeAlias = dict[Response, Floats]
 # The shares of a fold's training rows that are fitted.
 SHARES = (1 / 4, 1 / 2, 1.0)
 # A share is skipped if it would hold fewer rows or groups than this.
-_FEWEST_ROWS, _FEWEST_GROUPS = 12, 2
+_FEWEST_ROWS = 12
+_FEWEST_GROUPS = 2
+# The training error is measured on at most this many rows.
 _SCORED_TRAINING_ROWS = 400
 # A kernel's bandwidth changes little with the rows, so the one that a fold finds on this many rows
-# serves its larger fits too. That search takes a sample if the fit has more than the most.
-_ROWS_FOR_A_BANDWIDTH, _MOST_ROWS_FOR_A_BANDWIDTH = 300, 500
+# serves its larger fits too.
+_ROWS_FOR_A_BANDWIDTH = 300
+_MOST_ROWS_FOR_A_BANDWIDTH = 500
 _JACKKNIFE_BLOCKS = 20
 
 
@@ -51,7 +54,8 @@ class Plan:
     @classmethod
     def of(cls, data: Dataset[Any], validation: Validation, seed: int) -> Self:
         """The plan for a table whose rows are in their own order."""
-        folds, data, rng = validation.folds(data, seed), validation.arranged(data), stream(seed)
+        folds = validation.folds(data, seed)
+        data, rng = validation.arranged(data), stream(seed)
         folds = [(training_order(data, train, rng), test) for train, test in folds]
         pool = min(len(train) for train, _ in folds)
         fewest = max(_FEWEST_ROWS, _FEWEST_GROUPS * len(data) / (data.n_groups or len(data)))
@@ -96,8 +100,8 @@ class Plan:
     def score(self, metric: Metric, predictions: Floats, rows: Any = slice(None)) -> Floats:
         """The score of predictions for some of the tested rows, with any leading axes.
 
-        A metric that compares rows with each other, as AUC does, is scored fold by fold. Each
-        fold's model has its own offset, which is tilted against the rows that it was not given.
+        A metric that compares rows with each other, as AUC does, is scored fold by fold. Pooling
+        would bias it: a fold that tests more of a class trains on less of it, and predicts lower.
         """
         y, predictions = self.data.y[self.tested[rows]], predictions[..., rows, :]
         if isinstance(metric, MeanLoss | SquaredErrorMetric):
@@ -177,8 +181,9 @@ class HeldOutCurve:
                 self.has_threshold = model.has_threshold
                 self._on_training_rows = self._outputs(model, self._scored_training_rows(level))
             self._settings.append(model.settings)
-            self._models += [model] * keeps_models
-            del model
+            if keeps_models:
+                self._models.append(model)
+            del model  # so that it is not held while the next is fitted
             on_fit()
         self._tested.append({r: np.vstack([each[r] for each in outputs]) for r in self.responses})
 
@@ -232,7 +237,8 @@ def fitted_model(learner: Learner, train: Dataset[Any], options: FitOptions) -> 
     path = learner.solve(train, options)
     needs_calibration = learner.can_be_calibrated and train.has_classes
     tuned = tune(path) if learner.is_tuned or needs_calibration else None
-    value, calibration = learner.values[:1, None] if tuned is None else tuned.value, None
+    value = learner.values[:1, None] if tuned is None else tuned.value
+    calibration = None
     if tuned is not None and needs_calibration:
         held_out = np.full(train.y.shape, np.nan) if tuned.validator is None else tuned.predictions
         calibration = Calibration.of(held_out, train.y)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,11 +18,15 @@ from riskcurve.curves.result import RiskCurve
 from riskcurve.curves.sizes import parse_sizes
 from riskcurve.learners.base import Learner
 from riskcurve.selection.metrics import METRICS, MSE, Metric
+from riskcurve.tables.dataset import Dataset
 
 # A model that was picked from several must beat the mean at this level of confidence.
 _CONFIDENCE = 0.999
+# Ten stretches of time could never pass so strict a test, however large the gain.
+_CONFIDENCE_IN_TIME = 0.99
 # A model that explains this share of the variance is worth having.
 USEFUL_R2 = 0.05
+# The default goal leaves this share of today's distance from a perfect score.
 _DEFAULT_GOAL = 0.9
 
 
@@ -81,16 +85,16 @@ def metrics_to_report(
     names = ["auc", "log_loss", "error_rate"] if has_classes else ["rmse", "r2"]
     if has_classes and learner is not None and not gives_probabilities(learner):
         names.remove("log_loss")
-    first = [] if asked is None else [asked]
-    return tuple(
-        {metric.name: metric for metric in [*first, *map(METRICS.__getitem__, names), MSE]}.values()
-    )
+    metrics = [*(METRICS[name] for name in names), MSE]
+    if asked is not None:
+        metrics.insert(0, asked)
+    return tuple({metric.name: metric for metric in metrics}.values())
 
 
 def verdict_of(
     comparison: Comparison, goal: float | None, *, is_linearly_learnable: bool
 ) -> Verdict:
-    """Judge the models. Tuned ridge has a test of its own, which is the keener on few rows."""
+    """Judge the models. Tuned ridge has a test of its own, which has more power on few rows."""
     study, data, plan = comparison.study, comparison.study.data, comparison.plan
     best = comparison.linear if comparison.best == "mean" else comparison.best
     losses = {name: _losses(comparison, name) for name in ["mean", *comparison.rivals]}
@@ -99,10 +103,11 @@ def verdict_of(
     if study.learner is None:
         is_learnable |= is_linearly_learnable
     else:  # a model may rank well, and yet give probabilities that are worse than none
-        is_learnable |= _scores_above_the_mean(comparison, best, 0 if is_linearly_learnable else 3)
+        stderrs_needed = 0 if is_linearly_learnable else 3
+        is_learnable |= _scores_above_the_mean(comparison, best, stderrs_needed)
     model = best if is_learnable or study.learner is not None else "mean"
     metrics = [m for m in comparison.metrics if not np.isnan(comparison.score(model, m))]
-    main, counts = metrics[0], data.y.sum(axis=0)
+    main = metrics[0]
     scores = {m.name: comparison.chosen_score(model, m) for m in metrics}
     baseline = {m.name: comparison.score("mean", m) for m in metrics}
     outlook = forecast_curve(comparison, main)
@@ -123,9 +128,7 @@ def verdict_of(
         stderrs={m.name: float(comparison.stderrs(model, m)[-1]) for m in metrics},
         baseline=baseline,
         validation=study.validation.kind,
-        rarest_class=(data.target.names[counts.argmin()], int(counts.min()))
-        if data.has_classes
-        else None,
+        rarest_class=_rarest_class(data) if data.has_classes else None,
         models={name: _result(comparison, name, main) for name in comparison.curves},
         forecast=forecast_curve(comparison, study.metric),
         outlook=outlook,
@@ -137,6 +140,11 @@ def verdict_of(
     )
 
 
+def _rarest_class(data: Dataset[Any]) -> tuple[str, int]:
+    counts = data.y.sum(axis=0)
+    return data.target.names[counts.argmin()], int(counts.min())
+
+
 def _losses(comparison: Comparison, name: str) -> Floats:
     plan = comparison.plan
     return MSE.losses(plan.data.y[plan.tested], comparison.curves[name].predictions("values")[-1])
@@ -144,12 +152,13 @@ def _losses(comparison: Comparison, name: str) -> Floats:
 
 def _beats(ours: Floats, theirs: Floats, comparison: Comparison, ratio: float) -> bool:
     """Whether the first losses are below `ratio` times the second, and clearly below them."""
-    units = comparison.plan.units
-    # Ten stretches of time could never pass so strict a test, however large the gain.
-    level = 0.99 if comparison.plan.data.ordered else _CONFIDENCE
+    plan = comparison.plan
     if not ours.mean() < ratio * theirs.mean():
         return False
-    return clearly_below(ours, theirs, units, level, squared_only=ours.mean() > 0.9 * theirs.mean())
+    level = _CONFIDENCE_IN_TIME if plan.data.ordered else _CONFIDENCE
+    # A gain of under a tenth must be clear in squared error, and not only in absolute error.
+    is_small = ours.mean() > 0.9 * theirs.mean()
+    return clearly_below(ours, theirs, plan.units, level, squared_only=is_small)
 
 
 def _scores_above_the_mean(comparison: Comparison, name: str, stderrs: float) -> bool:
@@ -167,7 +176,7 @@ def _excludes_a_useful_model(comparison: Comparison, best: Floats, of_mean: Floa
     its R^2 times the rows, of which a rare class leaves far fewer that count.
     """
     data, rank = comparison.plan.data, comparison.study.ridge.path.rank
-    if data.ordered:  # rows that follow each other count for an unknown fewer
+    if data.ordered:  # the effective number of rows of a time series is unknown
         return False
     n_rows = float(data.n_groups or len(data))
     if data.has_classes:
@@ -180,10 +189,9 @@ def _a_tenth_better(metric: Metric, score: float) -> float | None:
     """A round score that is a tenth nearer to perfect."""
     if (distance := _DEFAULT_GOAL * (score - metric.perfect)) == 0:
         return None
-    return round(
-        metric.perfect + distance,
-        2 - int(np.floor(np.log10(abs(distance)))) - metric.higher_is_better,
-    )
+    digits = 2 if metric.higher_is_better else 3  # of the distance: AUC 0.955, but RMSE 3.99
+    decimals = digits - 1 - int(np.floor(np.log10(abs(distance))))
+    return round(metric.perfect + distance, decimals)
 
 
 def _result(comparison: Comparison, name: str, metric: Metric) -> ModelResult:
