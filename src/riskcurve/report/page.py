@@ -28,7 +28,10 @@ _LINEAR_MODELS = {
     "tuned": "Tuned ridge",
     "early_stopping": "Early stopping",
 }
-_SIZE, _MAIN_SIZE = (4.6, 3.5), (5.6, 4.0)
+# In inches.
+_SIZE = (4.6, 3.5)
+_MAIN_SIZE = (5.6, 4.0)
+_MOST_TARGETS_NAMED = 5
 # The same page whatever the reader's matplotlibrc, and on every run.
 _STYLE = {"svg.hashsalt": "riskcurve", "font.size": 11, "axes.edgecolor": "0.45"}
 
@@ -55,6 +58,7 @@ def render(found: Diagnosis, source: Source | None = None) -> str:
         "page.html",
         found=found,
         source=source,
+        subject=_subject(found),
         lead=lead,
         warnings=[finding for finding in others if finding.is_warning],
         answers=[f for topic in _ANSWERS for f in others if f.topic == topic],
@@ -76,6 +80,15 @@ def write_page(
     export(render(found, source), path)
 
 
+def _subject(found: Diagnosis) -> str:
+    """What is predicted, for the page's heading."""
+    names = found.targets
+    if found.is_labels:
+        return f"one of {len(names)} classes" if len(names) > 2 else " or ".join(names)
+    shown = ", ".join(names[:_MOST_TARGETS_NAMED])
+    return f"{shown}, …" if len(names) > _MOST_TARGETS_NAMED else shown
+
+
 def _about_curves(found: Diagnosis, said: dict[str, str]) -> tuple[str, str, str]:
     """The main picture's title, its caption, and words for those who cannot see it."""
     better = "Higher" if found.outlook.higher_is_better else "Lower"
@@ -91,11 +104,11 @@ def _about_the_model(found: Diagnosis, said: dict[str, str]) -> Iterator[tuple[s
     if not found.is_learnable:
         return
     if found.is_labels:
-        caption = "Where the points follow the diagonal, its chances can be taken at their word."
+        caption = "Where the points follow the diagonal, the predicted chances are right."
         yield "predictions", "Calibration", caption, "Chart of observed against predicted chances."
     else:
-        which = f" for {found.targets[0]!r}" * (len(found.targets) > 1)
-        caption = f"Its misses{which}. A bend is a bias, and a fan means that some rows are harder."
+        which = f" for {found.targets[0]!r}" if len(found.targets) > 1 else ""
+        caption = f"Held-out errors{which}. A bend shows bias, and a fan shows uneven variance."
         yield "predictions", "Residuals", caption, "Scatter plot of residuals against predictions."
     if found.importances:
         caption = "What the model loses when one is shuffled, with a standard error."
@@ -144,7 +157,7 @@ def _picture(
     found: Diagnosis, kind: str, title: str, caption: str, alt: str,
     *, size: tuple[float, float] = _SIZE,
 ) -> _Picture:  # fmt: skip
-    """One picture, as the address of an image that holds it."""
+    """One picture, as an SVG image in a data URI."""
     content = io.BytesIO()
     with matplotlib.style.context(["default", _STYLE]):
         figure = Figure(figsize=size, layout="constrained")
