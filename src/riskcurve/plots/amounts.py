@@ -16,6 +16,11 @@ from riskcurve.scaling.inputs import format_amount
 _COLORS = ListedColormap(colormaps["viridis"](np.linspace(0, 0.9, 256)))
 
 
+def short_amount(value: float) -> str:
+    """An amount as in "70B" or "1e21"."""
+    return format_amount(value).replace("e+", "e")
+
+
 def log_axis(ax: Axes, which: str, values: Floats) -> None:
     """Give the "x" or "y" axis a log scale, with ticks that suit `values`."""
     ax.set(**{f"{which}scale": "log"})
@@ -35,7 +40,5 @@ def color_scale(ax: Axes, values: Floats, name: str) -> ScalarMappable:
 
 def _tick_amounts(axis: Any, low: float, high: float) -> None:
     axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 150 * low else (1,), numticks=8))
-    axis.set_major_formatter(
-        FuncFormatter(lambda value, _: format_amount(value).replace("e+", "e"))
-    )
+    axis.set_major_formatter(FuncFormatter(lambda value, _: short_amount(value)))
     axis.set_minor_formatter(NullFormatter())

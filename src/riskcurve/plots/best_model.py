@@ -1,5 +1,6 @@
 """The pictures of a diagnosis that are about its best model: curves, predictions and columns."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,15 @@ from riskcurve.analysis.diagnosis import Diagnosis
 from riskcurve.analysis.extrapolation.measured import NORMAL_90
 from riskcurve.analysis.phrases import metric_text, model_name
 from riskcurve.plots import scales
-from riskcurve.plots.style import GREY, Key, Look, name_rows, set_labels
+from riskcurve.plots.style import GREY, Key, Look, name_rows, reference_level, set_labels
 
 _BLUE = Look.numbered(0).color
 # A curve leaves the picture once it is this many times further from perfect than the mean is.
 _CEILING = 1.25
-_MOST_POINTS, _MOST_BARS = 1200, 10
-_MOST_BINS, _ROWS_IN_A_BIN = 10, 25
+_MOST_POINTS = 1200
+_MOST_BARS = 10
+_MOST_BINS = 10
+_ROWS_IN_A_BIN = 25
 
 
 def learning_curves(ax: Axes, found: Diagnosis) -> list[Key]:
@@ -49,7 +52,7 @@ def learning_curves(ax: Axes, found: Diagnosis) -> list[Key]:
 
 
 def _scale_scores(ax: Axes, found: Diagnosis) -> list[Key]:
-    """Fit the upright axis to the curves, and draw the level of the mean if it is near them."""
+    """Fit the y axis to the curves, and draw the level of the mean if it is near them."""
     outlook, of_mean = found.outlook, found.baseline[found.metric]
     perfect, sign = outlook.attrs["perfect_score"], -1 if outlook.higher_is_better else 1
     drawn = np.concatenate([*(line.get_ydata() for line in ax.lines), outlook.low, outlook.high])
@@ -65,14 +68,14 @@ def _scale_scores(ax: Axes, found: Diagnosis) -> list[Key]:
         ax.yaxis.set_major_formatter(PercentFormatter(1))
     if not shows_mean:
         return []
-    return [Key(ax.axhline(of_mean, color=GREY, linestyle=":", linewidth=1), "no model")]
+    return [reference_level(ax, of_mean, "no model")]
 
 
 def predictions(ax: Axes, found: Diagnosis) -> list[Key]:
     """Calibration for classes, and otherwise the residuals of the first target."""
     y, predicted = found.held_out
     if not found.is_labels:
-        every = slice(None, None, -(-len(y) // _MOST_POINTS))
+        every = slice(None, None, math.ceil(len(y) / _MOST_POINTS))
         return _residuals(ax, y[every, 0], predicted[every, 0])
     if y.shape[1] == 2:
         rarer = int(y.sum(axis=0).argmin())
@@ -103,17 +106,17 @@ def _calibration(ax: Axes, happened: Floats, chances: Floats) -> list[Key]:
     chances = chances.clip(0, 1)  # a regressor's scores may stray outside
     bins = _bins(chances)
     counts = np.array(list(map(len, bins)))
-    said, seen = (
+    predicted, observed = (
         np.array([values[rows].mean() for rows in bins]) for values in (chances, happened)
     )
     # Wilson's interval, which is sound even where none of a bin's rows had the class.
     z = NORMAL_90
-    middle = (counts * seen + z**2 / 2) / (counts + z**2)
-    half = z * np.sqrt(counts * seen * (1 - seen) + z**2 / 4) / (counts + z**2)
-    top = min(1.0, 1.1 * max(said.max(), (middle + half).max()))
+    middle = (counts * observed + z**2 / 2) / (counts + z**2)
+    half = z * np.sqrt(counts * observed * (1 - observed) + z**2 / 4) / (counts + z**2)
+    top = min(1.0, 1.1 * max(predicted.max(), (middle + half).max()))
     (diagonal,) = ax.plot([0, top], [0, top], color=GREY, linestyle=":", linewidth=1)
-    ax.vlines(said, middle - half, middle + half, color=_BLUE, linewidth=1, alpha=0.6)
-    (dots,) = ax.plot(said, seen, "o-", color=_BLUE, markersize=3.6, linewidth=1.2)
+    ax.vlines(predicted, middle - half, middle + half, color=_BLUE, linewidth=1, alpha=0.6)
+    (dots,) = ax.plot(predicted, observed, "o-", color=_BLUE, markersize=3.6, linewidth=1.2)
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_formatter(PercentFormatter(1, decimals=None if top < 0.1 else 0))
     return [Key(dots, "held-out rows, 90%"), Key(diagonal, "perfect")]

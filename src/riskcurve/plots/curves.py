@@ -132,7 +132,7 @@ def draw_curves(
             f"These curves are in different metrics, {' and '.join(metrics)}. Draw each metric on "
             "an ax of its own."
         )
-    names = _checked_labels(labels, len(curves))
+    names = None if labels is None else style.checked_labels(labels, len(curves), "curves")
     if kind is None:
         kind = "heatmap" if _is_surface(curves) and len(fields) == 1 and not names else "lines"
     if kind == "lines":
@@ -148,15 +148,6 @@ def draw_curves(
 def _is_surface(curves: Sequence[RiskCurve]) -> bool:
     shape = curves[0]["test"].shape
     return len(curves) == 1 and len(shape) == 2 and min(shape) > _MOST_LINES_BY_DEFAULT
-
-
-def _checked_labels(labels: Sequence[str] | None, count: int) -> list[str] | None:
-    if labels is None:
-        return None
-    names = [labels] if isinstance(labels, str) else list(map(str, labels))
-    if len(names) != count:
-        raise ValueError(f"labels has {len(names)} names for {count} curves; give one for each.")
-    return names
 
 
 def _stackable(curves: Sequence[RiskCurve], x: str | None, field: object) -> list[series.Series]:

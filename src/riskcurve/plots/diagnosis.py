@@ -11,12 +11,13 @@ from riskcurve.analysis.diagnosis import Diagnosis
 from riskcurve.analysis.phrases import amount
 from riskcurve.curves.result import RiskCurve
 from riskcurve.plots import best_model, scales
-from riskcurve.plots.style import GREY, Key, Look, add_legend, set_labels
+from riskcurve.plots.style import Key, Look, add_legend, reference_level, set_labels
 
-_RIDGE, _PLAIN, _DESCENT = (Look.numbered(index).color for index in range(3))
+_RIDGE, _LEAST_SQUARES, _DESCENT = (Look.numbered(index).color for index in range(3))
 _DOTS = {"marker": "o", "markersize": 3.2, "linewidth": 1.5}
 # Curves leave the picture at these multiples of the mean's RMSE: higher where a peak is to show.
-_CEILING, _PEAK_CEILING = 1.6, 5.0
+_CEILING = 1.6
+_PEAK_CEILING = 5.0
 
 
 def draw_diagnosis(found: Diagnosis, *others: object, ax: Axes, kind: str = "rows") -> None:
@@ -78,9 +79,8 @@ def _spectrum(ax: Axes, found: Diagnosis) -> list[Key]:
             keys.append(Key(dots, f"{part.sum():,} {label}"))
     ax.set(xscale="log", yscale="log")
     if s[-1] / 3 < np.sqrt(found.alpha) < 3 * s[0]:
-        level = ax.axhline(np.sqrt(found.alpha), color=GREY, linestyle=":", linewidth=1)
-        keys.append(Key(level, "root of alpha"))
-    _label_across(ax)
+        keys.append(reference_level(ax, np.sqrt(found.alpha), "root of alpha"))
+    _label_x_axis(ax)
     low, high = ax.get_ylim()
     scales.label_log(ax.yaxis, *ax.set_ylim(min(low, high / 5), high))
     set_labels(ax, "Mode, largest first", "Singular value")
@@ -92,7 +92,7 @@ def _points(curve: RiskCurve) -> tuple[Floats, Floats]:
 
 
 def _two_models(ax: Axes, at: Floats, tuned: Floats, min_norm: Floats) -> list[Key]:
-    (plain,) = ax.plot(at, np.sqrt(min_norm), "s-", color=_PLAIN)
+    (plain,) = ax.plot(at, np.sqrt(min_norm), "s-", color=_LEAST_SQUARES)
     plain.set(linewidth=0.9, markersize=3, markerfacecolor="white")
     (ridge,) = ax.plot(at, np.sqrt(tuned), color=_RIDGE)
     ridge.set(**_DOTS)
@@ -103,9 +103,12 @@ def _informative(curve: RiskCurve, chosen: float, found: Diagnosis) -> slice:
     """The part of a curve, past its zero, that is neither flat nor far out of the picture."""
     at, error = _points(curve)
     heights = np.minimum(np.sqrt(error[1:]) / found.error.mean_only.rmse, 1.1 * _CEILING)
-    moved = [np.abs(heights - end) > 0.01 * np.ptp(heights) for end in heights[[0, -1]]]
-    marks = [*np.flatnonzero(moved[0] & moved[1]), *np.flatnonzero(at[1:] == chosen)]
-    return slice(max(min(marks, default=0) - 2, 1), max(marks, default=len(heights)) + 5)
+    tolerance = 0.01 * np.ptp(heights)
+    has_left_start = np.abs(heights - heights[0]) > tolerance
+    is_short_of_end = np.abs(heights - heights[-1]) > tolerance
+    needed = np.flatnonzero((has_left_start & is_short_of_end) | (at[1:] == chosen)).tolist()
+    # A few more points on each side show the curve levelling off.
+    return slice(max(min(needed, default=0) - 2, 1), max(needed, default=len(heights)) + 5)
 
 
 def _choice(ax: Axes, curve: RiskCurve, value: float, color: str, label: str) -> list[Key]:
@@ -118,7 +121,7 @@ def _choice(ax: Axes, curve: RiskCurve, value: float, color: str, label: str) ->
 
 
 def _finish(
-    ax: Axes, found: Diagnosis, across: str, ceiling: float, band: Floats | None = None
+    ax: Axes, found: Diagnosis, x_label: str, ceiling: float, band: Floats | None = None
 ) -> list[Key]:
     """Set both axes, and draw the level of predicting the mean."""
     of_mean = found.error.mean_only.rmse
@@ -126,7 +129,7 @@ def _finish(
     low = max(min(drawn.min(), of_mean if band is None else band.min()), 1e-6 * of_mean)
     high = min(max(drawn.max(), of_mean), ceiling * of_mean)
     ax.set_xscale("log")
-    _label_across(ax)
+    _label_x_axis(ax)
     if high > 4 * low:
         ax.set_yscale("log")
         margin = (high / low) ** 0.06
@@ -135,11 +138,11 @@ def _finish(
         margin = max(0.06 * (high - low), 0.01 * high)
         ax.set_ylim(low - margin, high + margin)
         scales.label_linear(ax.yaxis)
-    set_labels(ax, across, "Held-out RMSE")
-    return [Key(ax.axhline(of_mean, color=GREY, linestyle=":", linewidth=1), "the mean")]
+    set_labels(ax, x_label, "Held-out RMSE")
+    return [reference_level(ax, of_mean, "the mean")]
 
 
-def _label_across(ax: Axes) -> None:
+def _label_x_axis(ax: Axes) -> None:
     low, high = ax.get_xlim()
     scales.label_log(ax.xaxis, *ax.set_xlim(low, max(high, 3 * low)), most_decades_in_detail=2.2)
     if high > 1e4 * low:

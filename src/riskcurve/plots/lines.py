@@ -30,11 +30,12 @@ def draw_lines(ax: Axes, series: Sequence[Series], labels: Sequence[str] | None)
 
     handles, extras = [], []
     for line, look, group, as_points in zip(series, looks, groups, dotted, strict=True):
-        handle, keys = (
-            marks.draw_points(ax, line, look) if as_points else _line(ax, line, look, group, groups)
-        )
+        if as_points:
+            handle, keys = marks.draw_points(ax, line, look)
+            extras += keys
+        else:
+            handle = _line(ax, line, look, group, groups)
         handles.append(handle)
-        extras += keys
     extras += _draw_bands(ax, [(series[k], *band, looks[k].color) for k, band in bands.items()])
     extras += marks.mark_thresholds(ax, series, [look.color for look in looks])
     extras += _mark_rows_in_hand(ax, series)
@@ -51,8 +52,9 @@ def draw_lines(ax: Axes, series: Sequence[Series], labels: Sequence[str] | None)
         keys = _paired_keys(facts, identities, groups, dotted)
     else:
         keys = list(map(Key, handles, naming.differences(facts)))
-    add_legend(ax, [key for key in keys if key.label] + list({k.label: k for k in extras}.values()))
-    set_labels(ax, _across(series), _quantity(series))
+    distinct_extras = {key.label: key for key in extras}.values()
+    add_legend(ax, [*(key for key in keys if key.label), *distinct_extras])
+    set_labels(ax, _x_label(series), _y_label(series))
     set_title(ax, naming.title(facts, series[0].curve))
 
 
@@ -100,11 +102,10 @@ def _set_scales(ax: Axes, series: Sequence[Series], bands: Sequence[tuple[Floats
     ax.set_axisbelow(True)
 
 
-def _line(
-    ax: Axes, line: Series, look: Look, group: int, groups: Sequence[int]
-) -> tuple[Line2D, list[Key]]:
+def _line(ax: Axes, line: Series, look: Look, group: int, groups: Sequence[int]) -> Line2D:
+    # Markers go on every point of a short curve, and here and there among many curves.
     few = len(line.x) <= (1 if line.source == "theory" else _MOST_MARKED_POINTS)
-    crowd = max(groups) >= 3 and len(set(groups)) == len(groups)
+    is_crowded = max(groups) >= 3 and len(set(groups)) == len(groups)
     shift = group / (max(groups) + 1)
     (drawn,) = ax.plot(
         line.x,
@@ -112,12 +113,12 @@ def _line(
         color=look.color,
         linestyle=look.linestyle,
         linewidth=1.3,
-        marker=look.marker if few or crowd else "",
+        marker=look.marker if few or is_crowded else "",
         markersize=3.4,
         markevery=None if few else marks.spread_out(ax, line.x, 8, shift).tolist(),
         gid="curve",
     )
-    return drawn, []
+    return drawn
 
 
 def _draw_bands(ax: Axes, bands: Sequence[tuple[Series, Floats, Floats, str]]) -> list[Key]:
@@ -190,12 +191,12 @@ def _sample(look: Look, line: bool, points: bool) -> Line2D:
     )
 
 
-def _across(series: Sequence[Series]) -> str:
+def _x_label(series: Sequence[Series]) -> str:
     names = {naming.quantity(line.axis, line.curve) for line in series}
     return names.pop() if len(names) == 1 else "Features or parameters, d"
 
 
-def _quantity(series: Sequence[Series]) -> str:
+def _y_label(series: Sequence[Series]) -> str:
     fields = {line.field for line in series}
     if len(fields) == 1:
         return naming.quantity(series[0].field, series[0].curve)

@@ -27,13 +27,10 @@ def mark_thresholds(ax: Axes, series: Sequence[Series], colors: Sequence[str]) -
     style: dict[str, Any] = {"linestyle": (0, (1, 2)), "linewidth": 0.9, "zorder": 1.5}
     for at, color in found.items():
         ax.axvline(at, color=color if len(found) > 1 else GREY, gid="threshold", **style)
-    place = f" at {series[0].axis} = {next(iter(found))}" if len(found) == 1 else ""
-    return [
-        Key(
-            Line2D([], [], color=GREY, **style),
-            f"threshold{place}" if place else "interpolation threshold",
-        )
-    ]
+    label = "interpolation threshold"
+    if len(found) == 1:
+        label = f"threshold at {series[0].axis} = {next(iter(found))}"
+    return [Key(Line2D([], [], color=GREY, **style), label)]
 
 
 def mark_peak(ax: Axes, line: Series) -> None:
@@ -68,6 +65,7 @@ def mark_overflow(ax: Axes, curves: Iterable[tuple[Floats, Floats, str]]) -> lis
             if not infinite.size:
                 highest = max(highest, y[run].max())
             at = x[infinite if infinite.size else run[[y[run].argmax()]]]
+            # A wide stretch gets a row of triangles, and a narrow one a single one.
             at = at[spread_out(ax, at, 25)] if _length(ax, at) > 0.04 else at[[len(at) // 2]]
             marker = _triangle(color, filled=infinite.size > 0)
             marker.set(data=(at, np.ones(len(at))), transform=ax.get_xaxis_transform())

@@ -109,7 +109,9 @@ def _title(parts: Decomposition, point: int | None) -> str:
         f"mean error {scales.number(parts.test)}{where}",
         *(f"without {cause.replace('_', ' ')}" for cause in parts.switched_off),
     ]
-    return ", ".join([*phrases, *["against a reference fit"] * parts.is_reference])
+    if parts.is_reference:
+        phrases.append("against a reference fit")
+    return ", ".join(phrases)
 
 
 _KINDS = {"error": _draw_error, "causes": _draw_causes}

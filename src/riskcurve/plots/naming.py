@@ -28,18 +28,13 @@ _QUANTITIES = {
     "stderr": "Standard error",
     "rmse": "Test RMSE",
 }
-_NOT_INPUTS = {"source", "method", "learner", "parameter", "oracle", "notes"}
-_NOT_INPUTS |= {
-    "target_variance",
-    "cv_error",
-    "cv_score",
-    "model",
-    "models",
-    "baseline",
-    "higher_is_better",
-    "perfect_score",
-}
+# The attributes of a curve that are results, or that a label gives in another way.
+_NOT_INPUTS = {
+    "source", "method", "learner", "parameter", "oracle", "notes", "target_variance", "cv_error",
+    "cv_score", "model", "models", "baseline", "higher_is_better", "perfect_score",
+}  # fmt: skip
 IN_METRIC = frozenset({"test", "median", "low", "high", "train"})
+# These tell curves apart only if nothing else does.
 _INCIDENTAL = ("repeats", "seed")
 _LONGEST_PHRASE = 60
 
@@ -101,7 +96,7 @@ def differences(all_facts: Sequence[Facts]) -> list[str]:
         # Whatever else tells them apart, the reader needs to know of these differences.
         vital = name.startswith(("learner", "source", "problem")) or name in ("n", "d")
         known = [] if vital else chosen
-        if _kinds(all_facts, [*known, name]) > _kinds(all_facts, known):
+        if _n_distinct(all_facts, [*known, name]) > _n_distinct(all_facts, known):
             chosen.append(name)
     labels = [
         ", ".join(_shorten(facts[name]) for name in chosen if name in facts) for facts in all_facts
@@ -119,7 +114,7 @@ def essentials(facts: Facts) -> Facts:
     return {name: text for name, text in facts.items() if name not in ("source", *_INCIDENTAL)}
 
 
-def _kinds(all_facts: Sequence[Facts], names: Sequence[str]) -> int:
+def _n_distinct(all_facts: Sequence[Facts], names: Sequence[str]) -> int:
     return len({tuple(facts.get(name) for name in names) for facts in all_facts})
 
 

@@ -14,8 +14,12 @@ from matplotlib.figure import Figure
 from riskcurve._checks import checked_count, require_flags
 from riskcurve.plots.style import FIGURE, set_labels
 
-_COLUMN_WIDTH, _SLIDE = FIGURE["figsize"][0], (10.0, 4.2)
-_PANEL_HEIGHT, _LEGEND_HEIGHT, _PAGE_HEIGHT = 2.6, 1.0, 8.4
+# Sizes are in inches.
+_COLUMN_WIDTH = FIGURE["figsize"][0]
+_SLIDE = (10.0, 4.2)
+_PANEL_HEIGHT = 2.6
+_LEGEND_HEIGHT = 1.0
+_PAGE_HEIGHT = 8.4
 _LEAST_INCHES, _MOST_INCHES = 2, 40
 
 

@@ -11,9 +11,13 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormat
 
 from riskcurve._types import Floats
 
-# A peak is cut off this many times above the upper quartile, unless that saves little room.
-HEADROOM, _WORTH_CUTTING = 200, 10
+# A peak is cut off this many times above the upper quartile...
+HEADROOM = 200
+# ...unless it is less than this many times higher still, so that cutting would save little room.
+_WORTH_CUTTING = 10
+# Errors get a logarithmic axis if the greatest is this many times the least.
 LOG_FROM_RATIO = 6
+# Scores are cut off at this many times their usual distance from perfect.
 _SCORE_HEADROOM = 3
 # Errors below this share of the upper quartile are zero but for rounding.
 _ROUNDING = 1e-14

@@ -18,7 +18,9 @@ from riskcurve.scaling.report import ScalingReport
 from riskcurve.scaling.result import ScalingLaw
 
 _KINDS = ("runs", "isoflop", "residuals", "contours", "backtest")
-_MAX_LINES, _DEFAULT_LINES = 10, 6
+# Each size gets a line, up to this many. Beyond that, a few evenly spaced ones do.
+_MAX_LINES = 10
+_DEFAULT_LINES = 6
 _ACCENT = Look.numbered(1).color
 # A law with no runs is drawn over the budgets at which language models are trained.
 _USUAL_COMPUTE = np.array([1e18, 1e24])
@@ -75,10 +77,7 @@ def _default_kind(law: ScalingLaw) -> str:
 def _names(count: int, labels: Sequence[str] | None) -> list[str]:
     if labels is None:
         return ["runs"] if count == 1 else [f"law {number + 1}" for number in range(count)]
-    names = [labels] if isinstance(labels, str) else list(map(str, labels))
-    if len(names) != count:
-        raise ValueError(f"labels has {len(names)} names for {count} laws; give one for each.")
-    return names
+    return style.checked_labels(labels, count, "laws")
 
 
 def _draw_by_size(ax: Axes, law: ScalingLaw) -> list[Key]:
@@ -149,8 +148,9 @@ def _draw_by_compute(ax: Axes, laws: Sequence[ScalingLaw], names: Sequence[str])
         look, x, has_runs = Look.numbered(number), _positions(law), law.estimate.has_runs
         grid = _log_grid(x if has_runs else extent)
         line = np.asarray(law.predict(**dict(zip(law.inputs, _frontier(law, grid), strict=False))))
-        losses += [law.to_frame()["loss"].to_numpy(), line[-1:] if has_runs else line]
-        dots = _dots(ax, x, losses[-2], look)
+        observed = law.to_frame()["loss"].to_numpy()
+        losses += [observed, line[-1:] if has_runs else line]
+        dots = _dots(ax, x, observed, look)
         (curve,) = ax.plot(grid, line, color=look.color, lw=1.1)
         keys.append(Key(dots if has_runs else curve, name))
     _frame_losses(ax, axis, extent, np.concatenate(losses))

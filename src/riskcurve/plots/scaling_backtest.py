@@ -8,11 +8,11 @@ from matplotlib.ticker import PercentFormatter
 from riskcurve.plots import amounts, style
 from riskcurve.plots.style import Key, Look
 from riskcurve.scaling.backtest import Backtest
-from riskcurve.scaling.inputs import format_amount
 
 # Wide intervals would flatten the errors. They are cut off at this many times the largest error,
 # but not before this share of the loss.
-_HEADROOM, _ALWAYS_SHOWN = 2.5, 0.05
+_HEADROOM = 2.5
+_ALWAYS_SHOWN = 0.05
 
 
 def draw_backtest(*backtests: Backtest, ax: Axes) -> None:
@@ -31,7 +31,7 @@ def draw_backtest(*backtests: Backtest, ax: Axes) -> None:
         (dots,) = ax.plot(x, y, look.marker, color=look.color, ms=2.6, mew=0, zorder=3)
         missed = cut.covered == 0
         ax.plot(x[missed], y[missed], "o", ms=6, mfc="none", mec="black", mew=0.6, zorder=4)
-        keys.append(Key(dots, f"fit to {format_amount(cut.compute).replace('e+', 'e')}"))
+        keys.append(Key(dots, f"fit to {amounts.short_amount(cut.compute)}"))
         reach.append(x)
         excess.append(y)
         widest = np.nanmax([widest, *np.abs(low), *np.abs(high)])

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from matplotlib.artist import Artist
@@ -22,6 +23,8 @@ _MARKERS = ("o", "s", "D", "v", "P", "X", "<", ">")
 # The mean width of a character, as a share of the font's size.
 _CHARACTER = 0.52
 _LONGEST_NAME = 28
+# The characters that a legend's handle and its padding take up.
+_HANDLE_WIDTH = 6
 
 
 class Look(NamedTuple):
@@ -60,7 +63,7 @@ def set_labels(ax: Axes, x: str, y: str) -> None:
 
 
 def name_rows(ax: Axes, names: Sequence[str]) -> None:
-    """Name the places 0, 1, 2 and so on of the upright axis, each in one short line."""
+    """Name the places 0, 1, 2 and so on of the y axis, each in one short line."""
     shortened = [
         name if len(name) <= _LONGEST_NAME else f"{name[:14]}…{name[-13:]}" for name in names
     ]
@@ -69,12 +72,25 @@ def name_rows(ax: Axes, names: Sequence[str]) -> None:
         _as_typed(label)
 
 
+def checked_labels(labels: Sequence[str], count: int, noun: str) -> list[str]:
+    """A user's labels as text, if there is one for each of `count` things, called `noun`."""
+    names = [labels] if isinstance(labels, str) else list(map(str, labels))
+    if len(names) != count:
+        raise ValueError(f"labels has {len(names)} names for {count} {noun}; give one for each.")
+    return names
+
+
+def reference_level(ax: Axes, level: float, label: str) -> Key:
+    """Draw a dotted rule across `ax`."""
+    return Key(ax.axhline(level, color=GREY, linestyle=":", linewidth=1), label)
+
+
 def add_legend(ax: Axes, keys: Sequence[Key]) -> None:
     """Put a legend under `ax`, where it can hide no data."""
     if not keys:
         return
     width = _characters_across(ax, "small")
-    labels = [textwrap.fill(_printable(key.label), width - 6) for key in keys]
+    labels = [textwrap.fill(_printable(key.label), width - _HANDLE_WIDTH) for key in keys]
     columns = next(
         (count for count in range(min(len(keys), 4), 1, -1) if _span(labels, count) <= width), 1
     )
@@ -113,7 +129,8 @@ def _span(labels: Sequence[str], columns: int) -> int:
     """The width in characters of a legend, which matplotlib fills a column at a time."""
     rows, longer = divmod(len(labels), columns)
     starts = [column * rows + min(column, longer) for column in range(columns + 1)]
-    return sum(max(map(len, labels[starts[k] : starts[k + 1]])) + 6 for k in range(columns))
+    longest = [max(map(len, labels[start:stop])) for start, stop in pairwise(starts)]
+    return sum(longest) + columns * _HANDLE_WIDTH
 
 
 def _characters_across(ax: Axes, size: str) -> int:

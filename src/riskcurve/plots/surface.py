@@ -14,7 +14,10 @@ from riskcurve.plots import naming, scales
 from riskcurve.plots.style import GREY, Key, add_legend, set_labels, set_title
 
 # The colours brighten as the error grows, so in grey too white reads as past the top.
-_COLORS, _INFINITE, _UNKNOWN = "viridis", "white", "0.6"
+_COLORS = "viridis"
+_INFINITE = "white"
+_UNKNOWN = "0.6"
+# The colour scale ends this many times above the upper quartile.
 _HEADROOM = 20
 _THRESHOLD_POINTS = 80
 
@@ -46,7 +49,7 @@ def _draw_finite(
 ) -> None:
     least, most = scales.readable_range(values, _HEADROOM)
     finite = values[np.isfinite(values)]
-    is_log = most > 6 * least and not np.any(finite < least)
+    is_log = most > scales.LOG_FROM_RATIO * least and not np.any(finite < least)
     norm = LogNorm(least, most) if is_log else Normalize(finite.min(initial=least), most)
     colors, beyond = colormaps[_COLORS], "max" if np.any(finite > most) else "neither"
     if naming.is_score(field, curve):  # reversed, so that bright still means bad
