@@ -46,7 +46,9 @@ def download() -> Digits:
 
 def read(path: Path, target: str | None) -> Digits:
     """The digits in a pair of arrays of an npz file, or in a table whose labels are `target`."""
-    digits = (target is None and _from_arrays(path)) or _from_table(path, target)
+    digits = _from_arrays(path) if target is None else None
+    if digits is None:
+        digits = _from_table(path, target)
     pixels, labels = digits.pixels, digits.labels
     if pixels.dtype.kind not in "biuf" or not (np.isfinite(pixels).all() and pixels.max() > 0):
         raise ValueError(f"{path}: the pixels must be numbers, none missing and some above 0.")
@@ -82,6 +84,8 @@ def _from_table(path: Path, target: str | None) -> Digits:
         raise ValueError(f"{path} has no column {target!r}. Name that of the labels with --target.")
     wanted = _LABEL_NAMES if target is None else [target.lower()]
     column = next((names[name] for name in wanted if name in names), frame.data.columns[-1])
-    chosen = [f"The labels are column {column!r}; --target names another."] * (target is None)
+    notes = list(frame.notes)
+    if target is None:
+        notes.append(f"The labels are column {column!r}; --target names another.")
     pixels, labels = frame.data.drop(columns=column), frame.data[column]
-    return Digits(pixels.to_numpy(), labels.to_numpy(), (*frame.notes, *chosen))
+    return Digits(pixels.to_numpy(), labels.to_numpy(), tuple(notes))

@@ -24,7 +24,9 @@ def draw(*fits: rc.Decomposition, **form: Any) -> Figure:
         left.set(xlabel="Mode", ylabel="Singular value", xlim=(0, parts.n + 1))
         left.set_title(f"n = {parts.n}, d = {len(parts.directions)}", loc="left", fontsize="small")
         left.sharey(axes[0])
-        rc.plot(parts, title=f"Mean test error {parts.test:.5g}", ax=right)
+        left.yaxis.set_major_formatter("{x:g}")
+        error = np.format_float_positional(parts.test, 3, fractional=False, trim="-")
+        rc.plot(parts, title=f"Mean test error {error}", ax=right)
         right.set(xlabel="Mode", ylabel="Part of the error")
         for label in right.get_xticklabels()[:2]:
             label.set(rotation=40, ha="right", rotation_mode="anchor")

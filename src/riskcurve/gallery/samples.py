@@ -12,8 +12,9 @@ import riskcurve as rc
 def compute(repeats: int = 100) -> list[rc.RiskCurve]:
     X, y = load_diabetes(return_X_y=True)
     causes = partial(rc.peak_causes, X, y, n=range(2, 41), standardize=True, repeats=repeats, rng=0)
-    # On the weak modes alone, no residual and no test variation are one and the same curve. So
-    # the residual goes from every mode. A penalty raises each squared singular value by 1.
+    # Removing the residual from the weak modes alone gives the same curve as removing their test
+    # variation, so a huge cutoff removes it from every mode. Ridge(1.0) raises each squared
+    # singular value by 1.
     plain, raised, everywhere = causes(), causes(rc.Ridge(1.0)), causes(cutoff=1e9)
     return [plain["none"], raised["none"], plain["test_variation"], everywhere["residual"]]
 

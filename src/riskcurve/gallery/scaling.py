@@ -22,7 +22,8 @@ def draw(surface: rc.RiskCurve, law: rc.ScalingLaw, **form: Any) -> Figure:
     rc.plot(surface, field="excess", x="n", title="Best ridge on random projections", ax=first)
 
     # The contours run on past the points, so that their labels stand clear of them.
-    n, d, levels = np.geomspace(60, 4e6), np.geomspace(20, 2e4), [0.26, 0.27, 0.3, 0.35]
+    n, d = np.geomspace(60, 4e6), np.geomspace(20, 2e4)
+    levels = [0.26, 0.27, 0.3, 0.35]
     second.contour(n, d, law.predict(size=d[:, None], data=n), levels, colors="0.5", linewidths=0.7)
     for level in levels:
         height = np.interp(-level, -law.predict(size=d, data=1e6), d)
@@ -31,9 +32,13 @@ def draw(surface: rc.RiskCurve, law: rc.ScalingLaw, **form: Any) -> Figure:
     second.loglog([x.data for x in best], [x.size for x in best], "#D55E00", label="best split")
     second.plot(*map(np.ravel, np.meshgrid(surface.n, surface.d)), ".", ms=3, label="fitted points")
     second.set(xlabel="Training rows, n", ylabel="Features, d", xlim=n[[0, -1]], ylim=d[[0, -1]])
-    of_d = rf"{law.size_coef:.2f}\,d^{{-{law.size_exponent:.2f}}}"
-    of_n = rf"{law.data_coef:.2f}\,n^{{-{law.data_exponent:.2f}}}"
-    second.set_title(f"$L = {law.floor:.3f} + {of_d} + {of_n}$", loc="left", fontsize="small")
+    second.set_xticks([1e2, 1e3, 1e4, 1e5])
+    for axis in (second.xaxis, second.yaxis):
+        axis.set_major_formatter("{x:.0f}")  # plain numbers, as in the first panel
+    size_term = rf"{law.size_coef:.2f}\,d^{{-{law.size_exponent:.2f}}}"
+    data_term = rf"{law.data_coef:.2f}\,n^{{-{law.data_exponent:.2f}}}"
+    formula = f"$L = {law.floor:.3f} + {size_term} + {data_term}$"
+    second.set_title(formula, loc="left", fontsize="small")
     second.legend()
     return rc.share_legend(figure)
 

@@ -18,7 +18,8 @@ def compute(n: int = 20_000) -> tuple[list[rc.RiskCurve], list[float], list[rc.R
     curves = [rc.theory(problem, n=n, d=[*d, n]) for problem in problems]
     rates = [rc.scaling_exponents(problem).sketch_bias or np.nan for problem in problems]
 
-    # Feature j carries a signal of 1/j^2 in all three. With endless rows, only the omitted is lost.
+    # Feature j carries a signal of 1/j^2 in all three cases. With so many rows, the only error
+    # left is the signal that the d features omit.
     flat = rc.Latent(rc.PowerLaw(1.0, size=10 * n), noise=0.0)
     cases = [replace(flat, features=rc.GaussianSketch()), base, flat]
     return curves, rates, [rc.theory(case, n=10**9, d=d[d <= n]) for case in cases]
