@@ -104,12 +104,16 @@ def _least_real_error(curve: RiskCurve, tests: Floats) -> float:
 
 
 def _view(curve: RiskCurve, values: dict[str, Floats], name: str) -> dict[str, Any]:
-    limits = _limits(values[name], values[name], 1.0)
+    limits = _limits(values[name], values[name], least_part=1.0)
     return {"title": naming.quantity(name, curve), "fields": [name], "band": [], "limits": limits}
 
 
 def _limits(main: Floats, shown: Floats, least_part: float) -> dict[str, list[float]]:
-    """The range on each kind of scale that can show these values, the better kind first."""
+    """The axis limits for each kind of scale that can show these values, the better kind first.
+
+    The limits follow the `main` values. They widen for the other values `shown`: up to three times
+    the top of `main`, and on a logarithmic scale down to `least_part` times its bottom.
+    """
     least, most = scales.readable_range(main, scales.HEADROOM)
     low, high = scales.readable_range(shown, scales.HEADROOM)
     high = float(np.clip(high, most, 3 * most))

@@ -30,7 +30,8 @@ TRUTH = np.sin(4 * INPUTS)
 
 # What is only drawn is rounded to about a pixel, so that the page stays small.
 _RESOLUTIONS = {"fit": 0.01, "gain": 0.01, "share": 0.001}
-_FAR_OFF_THE_CHART = 20.0
+# Fitted values are clipped to this, which is far outside the chart.
+_FIT_LIMIT = 20.0
 
 
 class Sample(NamedTuple):
@@ -69,7 +70,7 @@ def numbers(seed: int) -> Arrays:
 def content(seed: int) -> dict[str, Any]:
     """All that the lesson's script draws."""
     arrays = numbers(seed)
-    arrays["fit"] = np.clip(arrays["fit"], -_FAR_OFF_THE_CHART, _FAR_OFF_THE_CHART)
+    arrays["fit"] = np.clip(arrays["fit"], -_FIT_LIMIT, _FIT_LIMIT)
     samples = [[sample(seed, draw, n) for n in ROWS] for draw in range(N_DRAWS)]
     return {
         "features": FEATURES,
@@ -115,17 +116,18 @@ def _fits(X: Floats, training: Sample) -> Arrays:
     variance = mode_variance.sum(axis=2)
     test = noises[:, None] ** 2 + bias + variance
 
-    def every_mode(values: Floats) -> Floats:
+    def pad_modes(values: Floats) -> Floats:
         padded = np.zeros((*values.shape[:-1], ROWS[-1]))
         padded[..., : len(svd.s)] = values
         return padded
 
+    mode_share = mode_variance / np.maximum(test, np.finfo(float).tiny)[..., None]
     return {
         "fit": signal_fit + np.multiply.outer(noises, noise_fit),
         "test": test,
         "bias": bias,
         "variance": variance,
-        "singular": every_mode(svd.s),
-        "gain": every_mode(gains),
-        "share": every_mode(mode_variance / np.maximum(test, np.finfo(float).tiny)[..., None]),
+        "singular": pad_modes(svd.s),
+        "gain": pad_modes(gains),
+        "share": pad_modes(mode_share),
     }
