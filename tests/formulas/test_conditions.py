@@ -65,6 +65,21 @@ def test_a_strong_penalty_makes_few_latent_features_enough():
             rc.theory(nonlinear(5), weak, **sizes)
 
 
+def test_a_bias_that_only_the_penalty_causes_is_noted():
+    def sketched(noise):
+        return rc.Latent(rc.PowerLaw(1, size=10), noise=noise, features=rc.GaussianSketch())
+
+    learner, sizes = rc.Ridge([0.1, 100]), {"n": 24, "d": 24}
+    formula = rc.theory(sketched(0), learner, **sizes)
+    drawn = rc.simulate(sketched(0), learner, **sizes, repeats=100, rng=0)
+    weak, strong = (drawn.excess / formula.excess).values
+    assert weak > 1.3
+    assert strong == pytest.approx(1, abs=0.1)
+    assert "the penalty causes most of the error, as at 1 of the 2" in formula.summary()
+    assert rc.theory(sketched(0.3), learner, **sizes).attrs["notes"] == []
+    assert rc.theory(sketched(0), learner, n=200, d=200).attrs["notes"] == []
+
+
 def test_an_error_that_falls_exponentially_is_noted():
     def sketched(noise):
         return rc.Latent(

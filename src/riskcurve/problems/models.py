@@ -202,6 +202,14 @@ class Latent:
         start = self.head + 1.0
         return listed + power_sum(self.at(np.array([start]))[1][0], start, self.decays[1])
 
+    @cached_property
+    def signal_variance(self) -> float:
+        """The variance of ``w @ theta`` in training rows, averaged over theta if it is random."""
+        if self.covariance is None or self.is_random:
+            return self.coordinates(0).omitted
+        theta = self.coordinates(self.head).theta
+        return float(theta @ np.asarray(self.covariance) @ theta)
+
     @property
     def decays(self) -> tuple[float, float, float]:
         """The exponents with which coefficients, variances and test variances fall in the end."""
