@@ -11,20 +11,22 @@ from riskcurve.learners.edges import range_edge
 from riskcurve.problems.models import Latent
 
 _GRID = np.linspace(0, 1, 33)
-_HALVINGS = 14
+_N_HALVINGS = 14
+_MAX_STEPS = 1e9
 
 
 def search(
-    problem: Latent, learner: Learner, at: Points, run: Callable[[Points], Risks]
+    problem: Latent, learner: Learner, points: Points, run: Callable[[Points], Risks]
 ) -> tuple[Floats, Ints]:
     """The best parameter at each point, and which edge of its range it is at, as `range_edge` says.
 
-    It is found on a grid of logarithms, and then closer by halves.
+    The search starts on a logarithmic grid. It then tries a value on each side of the best so far,
+    at a distance that is halved each time.
     """
 
     def errors_at(values: Floats) -> Floats:
         values = np.round(values) if learner.is_discrete else values
-        n, d = (np.repeat(size, values.shape[1]) for size in (at.n, at.d))
+        n, d = (np.repeat(size, values.shape[1]) for size in (points.n, points.d))
         found = run(Points(n, d, values.ravel()))
         return (found["bias"] + found["variance"]).reshape(values.shape)
 
@@ -32,34 +34,46 @@ def search(
         errors = errors_at(values)
         return errors.argmin(axis=1), errors.min(axis=1)
 
-    rows = np.arange(len(at.n))
-    low, high = np.log(_range(problem, learner, at))
+    rows = np.arange(len(points.n))
+    low, high = np.log(_range(problem, learner, points))
     grid = np.exp(low[:, None] + (high - low)[:, None] * _GRID)
     column, error = least(grid)
-    best, reach = grid[rows, column], (high - low) * _GRID[1]
-    for _ in range(_HALVINGS):
-        reach = reach / 2
-        nearby = best[:, None] * np.exp(reach[:, None] * [-1, 1])
+    best = grid[rows, column]
+    log_distance = (high - low) * _GRID[1]
+    for _ in range(_N_HALVINGS):
+        log_distance = log_distance / 2
+        nearby = best[:, None] * np.exp(log_distance[:, None] * [-1, 1])
         column, nearby_error = least(nearby)
         best = np.where(nearby_error < error, nearby[rows, column], best)
         error = np.minimum(nearby_error, error)
-    # No penalty, or no training, lies off the end of any grid of logarithms.
-    finalists = [np.zeros_like(best), best]
+
     if learner.is_discrete:
-        finalists[1:] = [np.maximum(np.round(best) + step, 0) for step in (-1, 0, 1)]
-    last = np.stack([*finalists, np.maximum(grid[:, -1], best)], axis=1)
-    errors = errors_at(last)
-    return last[rows, errors[:, :-1].argmin(axis=1)], range_edge(errors + problem.noise**2)
+        near_best = [np.maximum(np.round(best) + offset, 0) for offset in (-1, 0, 1)]
+    else:
+        near_best = [best]
+    # 0 (no penalty, or no training) is on no logarithmic grid, so it is tried here. The top of the
+    # range is never chosen: its error only shows whether the best value is at that edge.
+    top = np.maximum(grid[:, -1], best)
+    candidates = np.stack([np.zeros_like(best), *near_best, top], axis=1)
+    errors = errors_at(candidates)
+    chosen = candidates[rows, errors[:, :-1].argmin(axis=1)]
+    return chosen, range_edge(errors + problem.noise**2)
 
 
-def _range(problem: Latent, learner: Learner, at: Points) -> Floats:
-    """From a parameter that fits nothing to one that fits every mode that n rows can reach."""
+def _range(problem: Latent, learner: Learner, points: Points) -> Floats:
+    """Two rows: the ends of the search at each point.
+
+    One end fits next to nothing, and the other fits every mode that n rows can reach.
+    """
     if learner.is_discrete:
-        return np.outer([1, 1e9], np.ones_like(at.n))
+        return np.outer([1, _MAX_STEPS], np.ones_like(points.n))
     variances = problem.coordinates(problem.head).variances
-    least = np.full(len(at.n), variances[variances > 0].min())
+    smallest = np.full(len(points.n), variances[variances > 0].min())
     if problem.size == np.inf:
-        least = np.minimum(least, np.maximum(problem.at(np.minimum(at.n, at.d))[1], 1e-200))
-    most = np.minimum(problem.trace, at.d * variances.max())
-    rates = np.stack([1e-7 * least / at.n, 1e6 * most])
-    return at.n * rates if learner.is_penalty else 1 / rates[::-1]
+        last_reached = problem.at(np.minimum(points.n, points.d)).variances
+        smallest = np.minimum(smallest, np.maximum(last_reached, 1e-200))
+    largest = np.minimum(problem.trace, points.d * variances.max())
+    # These lie far outside the eigenvalues of X'X/n. A mode with the eigenvalue x is half fitted
+    # at a penalty of n x, or at a time of about 1 / x.
+    eigenvalues = np.stack([1e-7 * smallest / points.n, 1e6 * largest])
+    return points.n * eigenvalues if learner.is_penalty else 1 / eigenvalues[::-1]

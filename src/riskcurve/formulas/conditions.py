@@ -9,7 +9,6 @@ import itertools
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from riskcurve._types import Bools, Floats
 from riskcurve.formulas.risks import Points, Risks
@@ -42,32 +41,20 @@ def uncovered(case: str) -> ValueError:
     return ValueError(f"No formula covers {case}. Use simulate, which takes the same arguments.")
 
 
-def require_stable(step: float, limit: ArrayLike, n: ArrayLike, d: ArrayLike) -> None:
-    """Refuse a step size that reaches the `limit` at any of these sizes."""
-    worst = np.argmin(limit)
-    least, rows, features = (np.ravel(values)[worst] for values in (limit, n, d))
-    if step >= least:
-        raise ValueError(
-            f"step_size={step:g} diverges on some designs of n = {rows:g} and d = {features:g}, "
-            f"which would dominate the mean. The largest stable step is {least:.4g}; use a "
-            "smaller one, leave step_size out, or use simulate."
-        )
-
-
-def require_enough_inputs(problem: Latent, at: Points) -> None:
+def require_enough_inputs(problem: Latent, points: Points) -> None:
     """Refuse random features whose nonlinear part could be learnt, and so is not like noise.
 
-    That part acts as a penalty equal to its variance. A larger penalty `at.value` keeps it from
+    That part acts as a penalty equal to its variance. A larger penalty `points.value` keeps it from
     being learnt, so what counts then is its share of the two together.
     """
     if not isinstance(problem.features, RandomFeatures):
         return
-    share = _share_of_quadratics(problem, at)
+    share = _share_of_quadratics(problem, points)
     nonlinear = problem.features.moments.residual_variance
-    penalised_share = share * nonlinear / (nonlinear + at.value)
+    penalised_share = share * nonlinear / (nonlinear + points.value)
     fails = (share > _MAX_QUADRATIC_SHARE) & (penalised_share > _ROUGH_QUADRATIC_SHARE)
     if fails.any():
-        size, share = np.minimum(at.n, at.d)[fails].max(), share[fails].max()
+        size, share = np.minimum(points.n, points.d)[fails].max(), share[fails].max()
         max_size = size * _MAX_QUADRATIC_SHARE / share
         min_penalty = nonlinear * (share / _ROUGH_QUADRATIC_SHARE - 1)
         raise uncovered(
@@ -77,9 +64,9 @@ def require_enough_inputs(problem: Latent, at: Points) -> None:
         )
 
 
-def require_wide_gap(problem: Latent, at: Points, found: Risks) -> None:
+def require_wide_gap(problem: Latent, points: Points, found: Risks) -> None:
     """Refuse a spectrum so steep that a few of its directions decide the error."""
-    narrow = at[~found["exact"] & (found["gap"] < _MIN_GAP)]
+    narrow = points[~found["exact"] & (found["gap"] < _MIN_GAP)]
     if not len(narrow.n):
         return
     # There is a threshold wherever two of these sizes meet. The 0 stands for sizes that are small.
@@ -97,34 +84,37 @@ def require_wide_gap(problem: Latent, at: Points, found: Risks) -> None:
         )
 
 
-def cautions(problem: Latent, learner: Learner, at: Points, found: Risks) -> Iterator[str]:
+def cautions(problem: Latent, learner: Learner, points: Points, found: Risks) -> Iterator[str]:
     """Notes on the points where an equivalent is rough."""
     approximate = ~found["exact"] & np.isfinite(found["bias"] + found["variance"])
     rough_gap = _ROUGH_GAP if problem.rows == "gaussian" else _ROUGH_GAP_NON_GAUSSIAN
     has_small_gap = found["gap"] < rough_gap
-    has_rough_bias = _shrinkage_bias_error(problem, learner, at, found) > _ROUGH_ERROR
+    has_rough_bias = _shrinkage_bias_error(problem, learner, points, found) > _ROUGH_ERROR
     reasons = {
         "at a small size or near a peak": has_small_gap,
         "at a small size when the penalty causes most of the error": (
             has_rough_bias & ~has_small_gap
         ),
-        "with so few latent features": _share_of_quadratics(problem, at) > _ROUGH_QUADRATIC_SHARE,
+        "with so few latent features": _share_of_quadratics(problem, points)
+        > _ROUGH_QUADRATIC_SHARE,
     }
     for reason, is_rough in reasons.items():
         if count := np.count_nonzero(approximate & is_rough):
             yield (
                 f"The formula is an approximation. It may be off by a tenth or more {reason}, as "
-                f"at {count} of the {len(at.n)} points. Check those with simulate."
+                f"at {count} of the {len(points.n)} points. Check those with simulate."
             )
-    if count := np.count_nonzero(approximate & _is_converging(problem, learner, at, found)):
+    if count := np.count_nonzero(approximate & _is_converging(problem, learner, points, found)):
         yield (
-            f"At {count} of the {len(at.n)} points, training has removed nearly all the error. The "
-            "formula is an approximation, and may be off by any factor in the little that is "
+            f"At {count} of the {len(points.n)} points, training has removed nearly all the error. "
+            "The formula is an approximation, and may be off by any factor in the little that is "
             "left. Check those with simulate."
         )
 
 
-def _shrinkage_bias_error(problem: Latent, learner: Learner, at: Points, found: Risks) -> Floats:
+def _shrinkage_bias_error(
+    problem: Latent, learner: Learner, points: Points, found: Risks
+) -> Floats:
     """The relative error of ridge's equivalent where the penalty causes all the bias; else 0.
 
     For a weak penalty that bias is proportional to the second moment of an inverse Wishart matrix.
@@ -134,21 +124,21 @@ def _shrinkage_bias_error(problem: Latent, learner: Learner, at: Points, found: 
     square of the share of each coefficient that the fit keeps.
     """
     if not learner.is_penalty:
-        return np.zeros(len(at.n))
+        return np.zeros(len(points.n))
     with np.errstate(divide="ignore", invalid="ignore"):
         error = 4 / found["gap"]
         if isinstance(problem.features, GaussianSketch):
-            error += 4 / (found["gap"] + np.abs(at.n - at.d))
+            error += 4 / (found["gap"] + np.abs(points.n - points.d))
         kept = np.maximum(1 - np.sqrt(found["bias"] / problem.signal_variance), 0)
         bias_share = found["bias"] / (found["bias"] + found["variance"])
         error *= kept**2 * bias_share
     # Ranks can be costly, so they are found only where they could lead to a note.
     if (is_large := error > _ROUGH_ERROR).any():
-        is_large[is_large] = _can_learn_all_signal(problem, at[is_large])
+        is_large[is_large] = _can_learn_all_signal(problem, points[is_large])
     return np.where(is_large, error, 0)
 
 
-def _is_converging(problem: Latent, learner: Learner, at: Points, found: Risks) -> Bools:
+def _is_converging(problem: Latent, learner: Learner, points: Points, found: Risks) -> Bools:
     """Where a gradient method's error falls exponentially, with no noise or omitted signal left.
 
     The rate is the design's least eigenvalue. That varies between draws, so the mean error comes
@@ -158,18 +148,18 @@ def _is_converging(problem: Latent, learner: Learner, at: Points, found: Risks) 
     is_small = (found["variance"] <= bias) & (bias < _NEARLY_CONVERGED * problem.signal_variance)
     if learner.parameter is None or learner.is_penalty or not is_small.any():
         return np.zeros_like(is_small)
-    return is_small & _can_learn_all_signal(problem, at)
+    return is_small & _can_learn_all_signal(problem, points)
 
 
-def _can_learn_all_signal(problem: Latent, at: Points) -> Bools:
+def _can_learn_all_signal(problem: Latent, points: Points) -> Bools:
     """Where least squares would have no bias: the features span the signal, and the rows them."""
-    bias_distance, _ = peak_distances(problem, at.n, at.d)
-    _, rank = rank_range(problem, at.d)
-    return np.isinf(bias_distance) & (rank < at.n)
+    bias_distance, _ = peak_distances(problem, points.n, points.d)
+    _, rank = rank_range(problem, points.d)
+    return np.isinf(bias_distance) & (rank < points.n)
 
 
-def _share_of_quadratics(problem: Latent, at: Points) -> Floats:
+def _share_of_quadratics(problem: Latent, points: Points) -> Floats:
     """min(n, d) over the number of quadratic terms in the inputs of random features; else 0."""
     if not isinstance(problem.features, RandomFeatures):
-        return np.zeros(len(at.n))
-    return np.minimum(at.n, at.d) / (problem.size * (problem.size + 1) / 2)
+        return np.zeros(len(points.n))
+    return np.minimum(points.n, points.d) / (problem.size * (problem.size + 1) / 2)

@@ -23,7 +23,10 @@ _HALVINGS = 2.0 ** np.arange(-40, 0)
 
 @lru_cache(maxsize=512)
 def laguerre(n: int, d: int) -> tuple[Floats, Floats]:
-    """The rule for Gaussian X, exact at finite size. Needs ``min(n, d) <= LAGUERRE_LIMIT``."""
+    """The rule for Gaussian X, exact at finite size. Needs ``min(n, d) <= LAGUERRE_LIMIT``.
+
+    It integrates over the singular values, of which the density is smoother.
+    """
     p, q = min(n, d), abs(n - d)
     width = min(1.0, 4 / math.sqrt(p))
     low = max(0.0, abs(math.sqrt(n) - math.sqrt(d)) - EDGE_MARGIN)
@@ -57,8 +60,8 @@ def laguerre_density(x: Floats, p: int, q: int) -> Floats:
         last_partial, partial = partial, (2 * root * function + a * last_partial) / b
         last_function, function = function, ((2 * k + q + 1 - x) * function - a * last_function) / b
         last_total, total, a = total, a * last_total / b, b
-    odd = 1 / last_total if p % 2 else 0.0
-    return density + last_function / root * (odd - a / 2 * (partial - total / 2))
+    odd_size_term = 1 / last_total if p % 2 else 0.0
+    return density + last_function / root * (odd_size_term - a / 2 * (partial - total / 2))
 
 
 def marchenko_pastur(n: int, d: int) -> tuple[Floats, Floats]:

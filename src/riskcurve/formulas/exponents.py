@@ -61,8 +61,8 @@ def scaling_exponents(problem: Problem) -> ScalingExponents:
     Tibshirani 2022; Bach 2023).
     """
     latent = checked_problem(problem)
-    theta_decay, a, _ = latent.decays
-    s = 2 * theta_decay + a
+    a = latent.decays.variances  # the capacity exponent
+    s = 2 * latent.decays.theta + a  # the source exponent
     first_of_tail = np.array([latent.head + 1.0])
     has_signal_tail = isinstance(latent.theta, Law) and latent.theta.at(first_of_tail)
     if not has_signal_tail or a <= 1 or latent.test_covariance is not None:
@@ -72,7 +72,8 @@ def scaling_exponents(problem: Problem) -> ScalingExponents:
         )
     ridgeless = _slower_rate(s - 1, 2 * a)
     noisy = latent.noise > 0
-    flow_applies, sgd_applies = s < a + 1, s <= a
+    flow_applies = s < a + 1
+    sgd_applies = s <= a
     return ScalingExponents(
         capacity=a,
         source=s,

@@ -17,6 +17,8 @@ from riskcurve.formulas.spectrum import Spectrum
 
 Complexes = NDArray[np.complex128]
 
+_MAX_ITER = 100
+
 
 def spectral_sum(weights: Floats, terms: NDArray[Any]) -> NDArray[Any]:
     """The sum over the spectrum at each point. A single row of `weights` serves all points."""
@@ -32,7 +34,9 @@ def solve_kappa(
     and the larger of n and d. Returns kappa and the slack. With no penalty and a rank of at most
     `size`, kappa is 0.
     """
-    kappa, slack = np.zeros(len(size)), size - spectrum.rank
+    kappa = np.zeros(len(size))
+    slack = size - spectrum.rank
+    # Only the points where kappa is positive need solving.
     positive = (penalty > 0) | (slack < 0)
     spectrum, excess = spectrum[positive], -slack[positive]
     size, penalty, inverse_other = (
@@ -84,6 +88,7 @@ def _degrees_of_freedom(
     above = e > kappa[:, None]
     n_above = spectral_sum(counts, above.astype(float))
     rounded = np.rint(n_above)
+    # The weights of a compressed spectrum sum to a whole number only up to rounding.
     n_above = np.where(np.abs(n_above - rounded) < 1e-12 * n_above, rounded, n_above)
     remainder = spectral_sum(counts, np.where(above, kappa[:, None], -e) * inverse)
     inverse *= inverse
@@ -115,16 +120,19 @@ def continue_kappa(
     path = np.empty_like(penalties)
     for column, penalty in enumerate(penalties.T):
         active = np.arange(len(size))
-        for _ in range(100):
-            last, sizes, mass = kappa[active], size[active], spectrum[active].counts * e
+        for _ in range(_MAX_ITER):
+            last, sizes = kappa[active], size[active]
+            mass = spectrum[active].counts * e
             inverse = 1 / (e + last[:, None])
             df1 = spectral_sum(mass, inverse)
             required, slope = _required_slack(last, sizes, penalty[active], inverse_other[active])
             slope += last * spectral_sum(mass, inverse * inverse)
-            step = last * slope / (sizes - df1 - required + slope)
-            kappa[active] = np.where(step.imag > 0, step, last * (df1 + required) / sizes)
+            by_newton = last * slope / (sizes - df1 - required + slope)
+            by_fixed_point = last * (df1 + required) / sizes
+            kappa[active] = np.where(by_newton.imag > 0, by_newton, by_fixed_point)
             # Convergence is quadratic, so a step of 1e-7 leaves an error near 1e-14.
-            active = active[(np.abs(step - last) > 1e-7 * np.abs(last)) | (step.imag <= 0)]
+            has_moved = np.abs(by_newton - last) > 1e-7 * np.abs(last)
+            active = active[has_moved | (by_newton.imag <= 0)]
             if not active.size:
                 break
         path[:, column] = kappa

@@ -30,7 +30,11 @@ def ridge_mixture(
 
     With `d`, the model sees a sketch of that size, and the spectrum is that of the latent features.
     A squared error is quadratic in the fit, so each quantity is a matrix over pairs of fits, which
-    is then summed with `weights` on both sides. For one fit, the gap is ``n - df2``.
+    is then summed with `weights` on both sides. For one fit without a sketch or a covariate
+    shift, with the shrinkage ``o = kappa / (e + kappa)`` of each eigenvalue e:
+
+        residual = omitted + sum(power * o^2)      df2 = sum(counts * (1 - o)^2)      gap = n - df2
+        bias = n * residual / gap                  variance = noise^2 * df2 / gap
     """
     weights = np.ones((len(n), 1)) if weights is None else weights
 
@@ -45,11 +49,13 @@ def ridge_mixture(
         return ratio(1, combine(ratio(1, gaps)))
 
     inverse = 1 / (spectrum.eigenvalues + kappa[..., None])
-    retained, shrinkage = spectrum.eigenvalues * inverse, kappa[..., None] * inverse
-    slack_slope = pairwise_sums(spectrum.counts, retained, shrinkage)
+    retained = spectrum.eigenvalues * inverse
+    shrinkage = kappa[..., None] * inverse
+    slack_slope = pairwise_sums(spectrum.counts, retained, shrinkage)  # df1 - df2
     residual = pairwise_sums(spectrum.power, shrinkage, shrinkage) + spectrum.omitted[:, None, None]
     test_df = pairwise_sums(spectrum.test_counts, retained, retained)
-    row_slack, feature_gap = slack[..., None], np.full(len(n), np.inf)
+    row_slack = slack[..., None]
+    feature_gap = np.full(len(n), np.inf)
     if d is not None:
         # The same three sums, over the spectrum of the sketched features in place of the latent.
         # The slack was that of the smaller of n and d.

@@ -7,6 +7,8 @@ import numpy as np
 
 from riskcurve._types import Floats, Ints
 
+_MAX_ITER = 200
+
 
 def newton(
     function: Callable[[Floats, Ints], tuple[Floats, Floats]],
@@ -23,7 +25,7 @@ def newton(
     """
     roots, low, high = np.clip(start, low, high), low.copy(), high.copy()
     active = np.arange(len(roots))
-    for _ in range(200):
+    for _ in range(_MAX_ITER):
         if not active.size:
             break
         x = roots[active]

@@ -13,7 +13,9 @@ from scipy.special import betainc, betaincinv, betaln, xlogy
 from riskcurve._types import Floats, Ints
 from riskcurve.formulas.numerics import newton, panels
 
+# The probability that the convolution leaves out in each tail, and its number of nodes.
 _TAIL_MASS = 1e-10
+_N_NODES = 48
 
 
 @dataclass(frozen=True)
@@ -49,10 +51,13 @@ class _BetaTerm:
 def excess_quantiles(n: Floats, d: Floats, signal: Floats, noise: Floats, level: float) -> Floats:
     """The `level` quantile at each point; `signal` is |beta|^2 and `noise` a variance."""
     p, q = np.maximum(np.minimum(n, d), 1), np.abs(n - d)
-    noise_term = np.stack([p / 2, (q + 1) / 2, noise * (d > 0), np.ones_like(p)])
-    signal_term = np.stack([np.maximum(q, 1) / 2, n / 2, signal * (d > n), np.zeros_like(p)])
+    noise_scale, signal_scale = np.where(d > 0, noise, 0), np.where(d > n, signal, 0)
+    # The rows of each term are the fields of a _BetaTerm.
+    noise_term = np.stack([p / 2, (q + 1) / 2, noise_scale, np.ones_like(p)])
+    signal_term = np.stack([np.maximum(q, 1) / 2, n / 2, signal_scale, np.zeros_like(p)])
+    # Quantiles add only where one of the terms is 0. The other points need a convolution.
     result = _BetaTerm(*noise_term).quantile(level) + _BetaTerm(*signal_term).quantile(level)
-    both = (noise_term[2] > 0) & (signal_term[2] > 0)
+    both = (noise_scale > 0) & (signal_scale > 0)
     result[both] = _quantile_of_sum(noise_term[:, both], signal_term[:, both], level)
     return result
 
@@ -63,7 +68,8 @@ def _quantile_of_sum(first: Floats, second: Floats, level: float) -> Floats:
     lower, median, upper, own, at_root_level = np.stack(
         [_BetaTerm(*term).quantile(levels) for term in (first, second)], axis=1
     )
-    narrow, wide = np.where(np.less(*(upper - lower)), [first, second], [second, first])
+    first_range, second_range = upper - lower
+    narrow, wide = np.where(first_range < second_range, [first, second], [second, first])
     support = betaincinv(narrow[0], narrow[1], np.array([[_TAIL_MASS], [1 - _TAIL_MASS]]))
 
     # Solve for log x in units of the interquartile range, which may be tiny relative to x.
@@ -92,12 +98,11 @@ def _cdf_and_density(
     last = np.clip(narrow.to_beta(x), *support)
     start, stop = np.arcsin(np.sqrt([first, last]))
     # The integrand has half-integer powers at both ends. This substitution makes it smooth.
-    nodes, weights = panels(np.array([0, np.pi]), 48)
+    nodes, weights = panels(np.array([0, np.pi]), _N_NODES)
     beta = np.sin(start + (stop - start) * np.sin(nodes / 2) ** 2) ** 2
     mass = (stop - start) * np.sin(nodes) * weights * narrow.density(beta, 0.5)
     other = np.clip(wide.to_beta(x - narrow.from_beta(beta)), 1e-300, 1 - 1e-16)
-    below = betainc(narrow.a, narrow.b, first)[:, 0] + np.vecdot(
-        mass, betainc(wide.a, wide.b, other)
-    )
+    surely_below = betainc(narrow.a, narrow.b, first)[:, 0]
+    below = surely_below + np.vecdot(mass, betainc(wide.a, wide.b, other))
     slope = wide.density(other) * (1 - wide.odds * other) ** 2 / wide.scale
     return below, np.vecdot(mass, slope)

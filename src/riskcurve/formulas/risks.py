@@ -1,6 +1,5 @@
 """What every formula takes and returns: points, and a record of risks for each."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -27,31 +26,38 @@ class Points:
     def __getitem__(self, which: NDArray[Any]) -> "Points":
         return Points(self.n[which], self.d[which], self.value[which])
 
-    def each(self, rule: Callable[[int, float], float] | None) -> Floats:
-        """A rule for the step size, which must exist, at each n and d."""
-        assert rule is not None
-        return np.array([rule(n, d) for n, d in zip(self.n, self.d, strict=True)])
-
     @staticmethod
     def groups(*keys: Floats) -> list[Ints]:
         """The positions of each distinct combination of `keys`."""
         order = np.lexsort(keys)
         ranked = np.array(keys)[:, order]
-        return np.split(order, 1 + np.flatnonzero((ranked[:, 1:] != ranked[:, :-1]).any(axis=0)))
+        differs_from_next = (ranked[:, 1:] != ranked[:, :-1]).any(axis=0)
+        return np.split(order, 1 + np.flatnonzero(differs_from_next))
 
 
 def risks(count: int, *, exact: ArrayLike = False, **known: ArrayLike) -> Risks:
     """Records with the `known` fields filled in, and NaN in the others.
 
-    `bias` is the expected excess test error of a fit to noiseless targets, and `variance` is what
-    noise in the targets adds to it. `sampling_bias` is the excess error of the mean predictor over
-    all training sets. `train` is the training error, and `LEVELS` names quantiles of the test
-    error. `exact` says that a value holds at finite size, not only asymptotically. An equivalent
-    gives its `gap`, ``n - df2``: the degrees of freedom that are left to average the error over.
-    `at_edge` is -1 or 1 where a ``"best"`` value is at the bottom or the top of its range.
+    The fields are:
+
+    bias, variance
+        The expected excess test error of a fit to noiseless targets, and what noise adds to it.
+    sampling_bias
+        The excess error of the mean predictor over all training sets.
+    train
+        The training error.
+    low, median, high
+        The quantiles of the test error at `LEVELS`.
+    exact
+        Whether the values hold at finite size, and not only asymptotically.
+    gap
+        For an equivalent, ``n - df2``: the degrees of freedom left to average the error over.
+    at_edge
+        -1 or 1 where a ``"best"`` value is at the bottom or the top of its range.
     """
     records = np.empty(count, _RECORD)
-    for name, value in (dict.fromkeys(_NUMBERS, np.nan) | known | {"exact": exact}).items():
+    records["exact"] = exact
+    for name, value in (dict.fromkeys(_NUMBERS, np.nan) | known).items():
         records[name] = value
     return records
 

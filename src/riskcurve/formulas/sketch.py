@@ -14,31 +14,35 @@ from riskcurve.learners.base import Learner
 from riskcurve.problems.models import Latent
 
 
-def ridge(problem: Latent, learner: Learner, at: Points) -> Risks:
-    """A deterministic equivalent, replaced by the exact ridgeless risks where those are known.
+def ridge(problem: Latent, learner: Learner, points: Points) -> Risks:
+    """The deterministic equivalent of Bach (2023), or the exact ridgeless risks where known.
 
     They are known for Gaussian rows, if w is isotropic or its rank is at most min(n, d).
     """
     spectrum = spectrum_of(problem, np.array([float(problem.size)]))
-    size = np.minimum(at.n, at.d)
-    kappa, slack = solve_kappa(spectrum, size, at.value / at.n, np.maximum(at.n, at.d))
-    result = ridge_mixture(problem, spectrum, at.n, kappa[:, None], slack[:, None], d=at.d)
+    size = np.minimum(points.n, points.d)
+    kappa, slack = solve_kappa(
+        spectrum, size, points.value / points.n, np.maximum(points.n, points.d)
+    )
+    result = ridge_mixture(problem, spectrum, points.n, kappa[:, None], slack[:, None], d=points.d)
     if problem.rows != "gaussian":
         return result
     # A sketch with at least `rank` features loses nothing, so the fit is least squares on w.
-    lossless = (at.value == 0) & (spectrum.rank <= size)
-    result[lossless] = min_norm(problem, spectrum, at.n[lossless])
-    lossy = (at.value == 0) & ~lossless
+    lossless = (points.value == 0) & (spectrum.rank <= size)
+    result[lossless] = min_norm(problem, spectrum, points.n[lossless])
+    lossy = (points.value == 0) & ~lossless
     if problem.is_isotropic:
         signal = float(spectrum.power.sum())
-        result[lossy] = _isotropic(signal, problem.noise**2, problem.size, at[lossy])
+        result[lossy] = _isotropic(signal, problem.noise**2, problem.size, points[lossy])
     return result
 
 
-def _isotropic(signal: float, noise: float, m: float, at: Points) -> Risks:
+def _isotropic(signal: float, noise: float, m: float, points: Points) -> Risks:
     """The exact minimum-norm risks, for isotropic Gaussian w and m > min(n, d)."""
-    n, d, size = at.n, at.d, np.minimum(at.n, at.d)
-    wishart_df, null_fraction = np.maximum(np.abs(n - d) - 1, 0), 1 - size / m
+    n, d, size = points.n, points.d, np.minimum(points.n, points.d)
+    # The mean of an inverse Wishart matrix has this denominator. It is 0 within 1 of the peak.
+    wishart_df = np.maximum(np.abs(n - d) - 1, 0)
+    null_fraction = 1 - size / m  # the share of the signal that the fit cannot see
     overparametrised = ratio(noise * n * (d + m - 2 * n - 1), (m - n - 1) * wishart_df)
     return risks(
         len(n),

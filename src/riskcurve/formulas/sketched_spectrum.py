@@ -5,9 +5,10 @@ with d in place of n, gives two sums over them at any penalty lam:
 
     sum x / (x + lam) = df1(kappa)        sum P lam / (x + lam) = A1(kappa)
 
-where P is the signal in each mode, and the signal that the sketch omits lies at x = 0. By Cauchy's
-integral formula, these give the sum of any analytic function of x. That is used here for Chebyshev
-polynomials, whose sums fix the weights of a quadrature rule.
+where P is the signal in each mode, and the signal that the sketch omits lies at x = 0. A1 is the
+same sum over the latent spectrum, with kappa for lam. By Cauchy's integral formula, these give the
+sum of any analytic function of x. That is used here for Chebyshev polynomials, whose sums fix the
+weights of a quadrature rule.
 """
 
 import math
@@ -21,7 +22,9 @@ from riskcurve.formulas.spectrum import Spectrum
 from riskcurve.problems.models import Latent
 from riskcurve.problems.steps import top_eigenvalue
 
-_FEWEST_NODES, _NODES_PER_LOG = 16, 6
+# The number of atoms is the first of these, plus the second for each unit of log(1 + x time).
+_MIN_NODES = 16
+_NODES_PER_LOG = 6
 # The highest polynomial grows by e to this power from the real line to the contour. The trapezoid
 # rule's error is the inverse square of that growth.
 _LOG_GROWTH = 11.0
@@ -38,7 +41,7 @@ def sketched_spectrum(
     sizes, which = np.unique(d, return_inverse=True)
     top = (math.sqrt(top_eigenvalue(problem)) + np.sqrt(problem.trace / sizes)) ** 2
     span = math.log1p(max(np.max(top[which] * time), 1.0))
-    count = _FEWEST_NODES + math.ceil(_NODES_PER_LOG * span)
+    count = _MIN_NODES + math.ceil(_NODES_PER_LOG * span)
     unit = top / math.expm1(span)
 
     # The lower half of an ellipse round [-1, 1], from left to right. It maps to penalties -x in
@@ -52,13 +55,22 @@ def sketched_spectrum(
     kappa, _ = continue_kappa(latent, sizes, -contour * unit[:, None])
     e = latent.eigenvalues
     masses = np.vstack([latent.counts * e, latent.power])
-    df1, missed = np.stack([masses @ (1 / (e[:, None] + row)) for row in kappa], axis=1)
+    df1, a1_over_kappa = np.stack([masses @ (1 / (e[:, None] + row)) for row in kappa], axis=1)
     nodes = chebpts1(count)
     atoms = np.expm1(span * (nodes + 1) / 2)
+    # Row k holds the Lagrange polynomial of each node, evaluated at point k of the ellipse.
     rule = np.linalg.solve(chebvander(nodes, count - 1).T, chebvander(ellipse, count - 1).T).T
     counts = -((df1 * pieces) @ rule).real / atoms
-    power = ((kappa * missed * pieces / contour) @ rule).real
-    nothing = np.zeros(len(sizes))
-    rank = np.minimum(sizes, latent.rank)
-    spectrum = Spectrum(atoms, counts, power, counts, power, rank, nothing, nothing)
+    power = ((kappa * a1_over_kappa * pieces / contour) @ rule).real
+    omitted = np.zeros(len(sizes))  # `power` already holds it, at x = 0
+    spectrum = Spectrum(
+        atoms,
+        counts=counts,
+        power=power,
+        test_counts=counts,
+        test_power=power,
+        rank=np.minimum(sizes, latent.rank),
+        omitted=omitted,
+        test_omitted=omitted,
+    )
     return spectrum[which], unit[which]

@@ -17,19 +17,19 @@ from riskcurve.learners.base import Learner
 from riskcurve.problems.models import Latent
 
 
-def ridge(problem: Latent, learner: Learner, at: Points) -> Risks:
+def ridge(problem: Latent, learner: Learner, points: Points) -> Risks:
     """Ridge with the penalty ``alpha |b|^2`` on the summed squared error.
 
     With no penalty and Gaussian rows, the exact risks of `min_norm` are used where they apply.
     """
-    spectrum = spectrum_of(problem, at.d)
-    kappa, slack = solve_kappa(spectrum, at.n, at.value / at.n)
-    result = ridge_mixture(problem, spectrum, at.n, kappa[:, None], slack[:, None])
+    spectrum = spectrum_of(problem, points.d)
+    kappa, slack = solve_kappa(spectrum, points.n, points.value / points.n)
+    result = ridge_mixture(problem, spectrum, points.n, kappa[:, None], slack[:, None])
     if problem.rows == "gaussian":
-        rank = np.broadcast_to(spectrum.rank, at.n.shape)
-        has_exact = (at.value == 0) & (problem.is_isotropic | (rank <= at.n))
+        rank = np.broadcast_to(spectrum.rank, points.n.shape)
+        has_exact = (points.value == 0) & (problem.is_isotropic | (rank <= points.n))
         if has_exact.any():
-            result[has_exact] = min_norm(problem, spectrum[has_exact], at.n[has_exact])
+            result[has_exact] = min_norm(problem, spectrum[has_exact], points.n[has_exact])
     return result
 
 

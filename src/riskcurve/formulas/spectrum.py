@@ -18,9 +18,17 @@ from riskcurve.formulas.risks import ratio
 from riskcurve.problems.features import RandomSubset
 from riskcurve.problems.models import Latent
 
+# The atoms in each panel of a compressed spectrum.
 _NODES = 14
+# The steepest power law for which the quadrature of an infinite tail is known to be accurate.
 _MAX_DECAY = 8
+# The quadrature of an infinite tail reaches e to this power times the tail's first index.
+_TAIL_LOG_SPAN = 40
+# A bound on the size of the array of weights.
 _MAX_ENTRIES = 50_000_000
+
+# The rows of an array of weights, as `_weights` stacks them.
+_COUNT, _POWER, _TEST_VARIANCE, _TEST_POWER = range(4)
 
 
 @dataclass(frozen=True)
@@ -80,8 +88,7 @@ def spectrum_of(problem: Latent, d: Floats, *, panel: float | None = 2.0) -> Spe
     """The spectrum of the first d latent features, or of a random subset of isotropic ones.
 
     A long spectrum is compressed to 14 atoms for each interval of width `panel` in log eigenvalue,
-    unless `panel` is None.
-    For correlated features, or infinitely many, every d must be the same.
+    unless `panel` is None. For correlated features, or infinitely many, every d must be the same.
     """
     sizes, which = np.unique(d, return_inverse=True)
     if not problem.is_diagonal:
@@ -90,21 +97,27 @@ def spectrum_of(problem: Latent, d: Floats, *, panel: float | None = 2.0) -> Spe
         return _isotropic(problem, sizes)[which]
     if sizes[-1] == math.inf:
         eigenvalues, weights = _infinite(problem)
-        ends, omitted = np.array([len(eigenvalues)]), np.zeros((2, 1))
+        ends = np.array([len(eigenvalues)])
+        omitted, test_omitted = np.zeros((2, 1))
     else:
         ends = sizes.astype(np.intp)
-        eigenvalues, weights, omitted = _leading(problem, ends)
+        eigenvalues, weights, (omitted, test_omitted) = _leading(problem, ends)
     nonzero = eigenvalues > 0
     if not nonzero.all():
-        omitted[1] += _cumulative(weights[3] * ~nonzero)[ends]
+        # A feature that is constant in training is never learnt, though it may vary in testing.
+        test_omitted += _cumulative(np.where(nonzero, 0, weights[_TEST_POWER]))[ends]
         eigenvalues, weights = eigenvalues[nonzero], weights[:, nonzero]
         ends = _cumulative(nonzero)[ends]
-    rank = _cumulative(weights[0])[ends]
-    weights[2] /= eigenvalues
-    # Without covariate shift the test weights equal the training weights, so sum only those.
-    kinds = 2 if problem.test_covariance is None else 4
-    atoms, sums = _compress(eigenvalues, weights[:kinds], ends, panel)
-    spectrum = Spectrum(atoms, sums[0], sums[1], sums[-2], sums[-1], rank, omitted[0], omitted[1])
+    rank = _cumulative(weights[_COUNT])[ends]
+    if problem.test_covariance is None:
+        # Without covariate shift the test weights equal the training weights, so sum only those.
+        atoms, (counts, power) = _compress(eigenvalues, weights[:_TEST_VARIANCE], ends, panel)
+        test_counts, test_power = counts, power
+    else:
+        weights[_TEST_VARIANCE] /= eigenvalues
+        atoms, sums = _compress(eigenvalues, weights, ends, panel)
+        counts, power, test_counts, test_power = sums
+    spectrum = Spectrum(atoms, counts, power, test_counts, test_power, rank, omitted, test_omitted)
     return spectrum[which]
 
 
@@ -127,14 +140,15 @@ def _leading(problem: Latent, ends: Ints) -> tuple[Floats, Floats, Floats]:
     """Variances and weights up to the last of `ends`, and the signal omitted after each."""
     first = problem.coordinates(ends[-1])
     weights = _weights(first.theta, first.variances, first.test_variances)
-    later = np.stack([_cumulative(power[::-1])[ends[-1] - ends] for power in weights[[1, 3]]])
+    powers = weights[[_POWER, _TEST_POWER]]
+    later = np.stack([_cumulative(power[::-1])[ends[-1] - ends] for power in powers])
     return first.variances, weights, later + np.array([[first.omitted], [first.test_omitted]])
 
 
 def _isotropic(problem: Latent, d: Floats) -> Spectrum:
     """A single atom, since all features have the same variance."""
     if is_subset := isinstance(problem.features, RandomSubset):
-        total = problem.coordinates(0).omitted
+        total = problem.signal_variance
         power, omitted = total * d / problem.size, total * (1 - d / problem.size)
     elif d[-1] > problem.head and not problem.coordinates(problem.head).omitted:
         # Further features carry no signal, so d may be far more than could be listed.
@@ -143,22 +157,23 @@ def _isotropic(problem: Latent, d: Floats) -> Spectrum:
     else:
         ends = d.astype(np.intp)
         _, weights, (omitted, _) = _leading(problem, ends)
-        power = _cumulative(weights[1])[ends]
+        power = _cumulative(weights[_POWER])[ends]
     counts, power = d[:, None], power[:, None]
-    level = problem.at(np.ones(1))[1]
-    return Spectrum(level, counts, power, counts, power, d, omitted, omitted, is_subset=is_subset)
+    atom = np.array([problem.first_variance])
+    return Spectrum(atom, counts, power, counts, power, d, omitted, omitted, is_subset=is_subset)
 
 
 def _infinite(problem: Latent) -> tuple[Floats, Floats]:
     """Variances and weights of infinitely many features. The tail becomes a quadrature rule."""
-    if problem.decays[1] > _MAX_DECAY:
+    if problem.decays.variances > _MAX_DECAY:
         raise ValueError(
             f"With infinitely many latent features, the eigenvalues' exponent may be up to "
-            f"{_MAX_DECAY}, not {problem.decays[1]:g}. Give the law a size."
+            f"{_MAX_DECAY}, not {problem.decays.variances:g}. Give the law a size."
         )
-    head, log_span = problem.head, 40
-    nodes, widths = panels(np.arange(log_span + 1.0))
-    tail = (head + 0.5) * np.exp(np.append(nodes, log_span))
+    # The features past `head` are integrated over the log of their index.
+    head = problem.head
+    nodes, widths = panels(np.arange(_TAIL_LOG_SPAN + 1.0))
+    tail = (head + 0.5) * np.exp(np.append(nodes, _TAIL_LOG_SPAN))
     theta, train, test = problem.at(np.concatenate([np.arange(1.0, head + 1), tail]))
     weights = _weights(theta, train, test)
     weights[:, head:] *= tail * np.append(widths, 1)
@@ -184,7 +199,8 @@ def _compress(
     if not eigenvalues.size:
         return np.ones(1), np.zeros((len(weights), len(ends), 1))
     atoms, group = np.unique(eigenvalues, return_inverse=True)
-    low, span = np.log(atoms[0]), np.log(atoms[-1]) - np.log(atoms[0])
+    low = np.log(atoms[0])
+    span = np.log(atoms[-1]) - low
     count = max(1, math.ceil(span / (panel or math.inf)))
     if panel is None or len(atoms) <= count * _NODES:
         sums = _prefix_sums(weights, np.ones((len(group), 1)), group, len(atoms), ends)
@@ -206,6 +222,7 @@ def _prefix_sums(weights: Floats, basis: Floats, group: Ints, n_groups: int, end
             f"{len(ends):,} values of d on {n_groups:,} distinct eigenvalues need too much memory. "
             "Ask for fewer values of d at a time."
         )
+    # Each feature is added to the first end that includes it, and the sums are then accumulated.
     cell = np.searchsorted(ends, np.arange(len(group)), side="right") * n_groups + group
     starts = np.flatnonzero(np.diff(cell, prepend=-1))
     sums = np.zeros((len(weights), len(ends) * n_groups, basis.shape[1]))
@@ -223,21 +240,23 @@ def _correlated(problem: Latent, d: int) -> Spectrum:
     eigenvalues, modes = np.linalg.eigh(train[:d, :d])
     kept = eigenvalues > d * np.finfo(float).eps * eigenvalues[-1]
     rank = float(kept.sum())
-    # If every feature is constant, keep one atom of weight 0 so that no array is empty.
-    eigenvalues, modes = (
-        (eigenvalues[kept], modes[:, kept]) if rank else (np.ones(1), 0 * modes[:, :1])
-    )
-    best = modes.T @ (train[:d] @ thetas) / eigenvalues[:, None]
+    if rank:
+        eigenvalues, modes = eigenvalues[kept], modes[:, kept]
+    else:
+        # Every feature is constant. Keep one atom of weight 0, so that no array is empty.
+        eigenvalues, modes = np.ones(1), np.zeros((d, 1))
+    # The coefficients of the best linear model, in the basis of the modes.
+    coefs = modes.T @ (train[:d] @ thetas) / eigenvalues[:, None]
     residual = thetas.copy()
-    residual[:d] -= modes @ best
+    residual[:d] -= modes @ coefs
     omitted = float(np.sum(residual * (train @ residual)))
     # Omitted signal acts as noise, so even rounding error here would make the peak infinite.
     if omitted <= len(train) * np.finfo(float).eps * np.sum(thetas * (train @ thetas)):
         omitted = 0.0
     inner = modes.T @ test[:d, :d] @ modes
-    cross = np.sum(best * (modes.T @ (test[:d] @ residual)), axis=1, keepdims=True)
+    cross = np.sum(coefs * (modes.T @ (test[:d] @ residual)), axis=1, keepdims=True)
     test_omitted = np.array([[np.sum(residual * (test @ residual))]])
-    squares = np.sum(best**2, axis=1)[None]
+    squares = np.sum(coefs**2, axis=1)[None]
     return Spectrum(
         eigenvalues,
         counts=np.full_like(squares, min(rank, 1)),
@@ -247,5 +266,5 @@ def _correlated(problem: Latent, d: int) -> Spectrum:
         rank=np.array([rank]),
         omitted=np.array([omitted]),
         test_omitted=test_omitted[0],
-        coupling=np.block([[inner * (best @ best.T), cross], [cross.T, test_omitted]]),
+        coupling=np.block([[inner * (coefs @ coefs.T), cross], [cross.T, test_omitted]]),
     )

@@ -60,12 +60,13 @@ class Basis(FeatureMap):
     ) -> Products:
         if d > MOST_FEATURES:
             raise ValueError(f"{self!r} makes at most {MOST_FEATURES:,} features, not d = {d:,}.")
-        # The first d - 1 inputs are all that d features can reach.
-        positions = np.array(list(itertools.islice(_graded(max(min(m, d - 1), 1)), d)))
+        # The constant comes first, so d features use at most the first d - 1 inputs.
+        n_inputs = max(min(m, d - 1), 1)
+        positions = np.array(list(itertools.islice(_multi_indices(n_inputs), d)))
         functions = []
         for column, count in enumerate(positions.max(axis=0) + 1):
             seen = _NORMAL_SAMPLE if pool is None else np.unique(pool[:, column])
-            if len(seen) == 1:  # a constant gives no range, so any range round it serves
+            if len(seen) == 1:  # a constant input has no range, so make one up
                 seen = seen + np.array([-1, 1]) * max(abs(seen[0]), 1)
             functions.append(self.functions(seen, int(count)))
         return Products(functions, positions)
@@ -97,15 +98,17 @@ class Splines(Basis):
     """
 
     def functions(self, seen: Floats, count: int) -> Callable[[Floats], Floats]:
-        levels, spacings = _halvings(max(count - _CUBIC_TERMS, 0))
+        levels, spacings = _van_der_corput(max(count - _CUBIC_TERMS, 0))
+        # Each B-spline has five knots, at quantiles of the values. Levels outside 0 to 1 go on
+        # linearly beyond the range.
         levels = levels[:, None] + spacings[:, None] * np.arange(-2, 3)
         inside = np.clip(levels, 0, 1)
         quantiles = np.interp(inside, np.linspace(0, 1, len(seen)), seen)
         knots = quantiles + (levels - inside) * np.ptp(seen)
-        return partial(_hierarchy, *_range(seen), knots, spacings**1.5)
+        return partial(_cubic_and_b_splines, *_range(seen), knots, spacings**1.5)
 
 
-def _graded(m: int) -> Iterator[Ints]:
+def _multi_indices(m: int) -> Iterator[Ints]:
     """All the tuples of m whole numbers, in order of their sum."""
     if m == 1:
         return (np.array([total]) for total in itertools.count())
@@ -129,19 +132,19 @@ def _legendre(centre: float, half_width: float, count: int, values: Floats) -> F
     return terms / np.arange(1, count + 1)
 
 
-def _halvings(count: int) -> tuple[Floats, Floats]:
+def _van_der_corput(count: int) -> tuple[Floats, Floats]:
     """Van der Corput's sequence 1/2, 1/4, 3/4, 1/8, 5/8, ..., and the spacing at each term."""
     digits = [f"{index:b}" for index in range(1, count + 1)]
     spacings = np.array([0.5 ** len(bits) for bits in digits])
     return np.array([int(bits[::-1], 2) for bits in digits]) * spacings, spacings
 
 
-def _hierarchy(
+def _cubic_and_b_splines(
     centre: float, half_width: float, knots: Floats, heights: Floats, values: Floats
 ) -> Floats:
     """A cubic, and then the B-spline on each row of five `knots`, by the Cox-de Boor recursion."""
     x, t = values[:, None], knots.T
-    splines = [1.0 * ((t[i] <= x) & (x < t[i + 1])) for i in range(4)]
+    splines = [((t[i] <= x) & (x < t[i + 1])).astype(float) for i in range(4)]
     for degree in (1, 2, 3):
         # Knots between two neighbouring floats coincide, and their spline is then 0.
         widths = np.maximum(t[degree:] - t[:-degree], 1e-200 * half_width)

@@ -18,6 +18,7 @@ import numpy as np
 from riskcurve._checks import require_flags
 from riskcurve._types import Floats, Ints
 
+# By default, random features of up to this many inputs have a bias term.
 _FEW_INPUTS = 3
 
 
@@ -107,7 +108,7 @@ class FeatureMap(ABC):
         """
 
     def is_placed_by_rows(self, m: int) -> bool:
-        """Whether its features of m columns have knots or bends, which the training rows place."""
+        """Whether the features of m columns have knots or bends that depend on the rows."""
         return self.needs_rows
 
     def scale(self, d: int) -> float:
@@ -240,19 +241,21 @@ class RandomFeatures(FeatureMap):
 
     def draw(self, m: int, d: int, rng: np.random.Generator, pool: Floats | None = None) -> Layer:
         activation, moments = _ACTIVATIONS[self.kind]
-        draws = _gaussian_columns(m + self.has_bias(m), d, rng)
+        has_bias = self.has_bias(m)
+        draws = _gaussian_columns(m + 1 if has_bias else m, d, rng)
         weights = draws[:m]
         squared_lengths = np.einsum("ij,ij->j", weights, weights)
         if self.kind != "fourier":
             weights /= np.sqrt(squared_lengths)
-            bias = draws[m] if self.has_bias(m) else None
+            bias = draws[m] if has_bias else None
             if bias is not None and pool is not None:
                 bias = bias * np.sqrt(pool.var(axis=0) @ weights**2) - pool.mean(axis=0) @ weights
             return Layer(weights, activation, moments.mu0, bias)
         spread = math.sqrt(m if pool is None else pool.var(axis=0).sum())
-        weights /= self.bandwidth or spread or 1.0
+        bandwidth = self.bandwidth or spread or 1.0
+        weights /= bandwidth
         # Frequencies differ in length, and so does each feature's mean.
-        stretch = spread / (self.bandwidth or spread or 1.0)
+        stretch = spread / bandwidth
         return Layer(weights, activation, np.exp(-squared_lengths * stretch**2 / (2 * m)))
 
 

@@ -166,13 +166,13 @@ def checked_moments(name: str, given: ArrayLike | Law, ndims: tuple[int, ...]) -
         moments, values = given, given.at(np.arange(1.0, given.head + 2))
     else:
         moments = values = checked_array(name, given, ndims)  # type: ignore[arg-type]
-    slack = 0.0
+    tolerance = 0.0
     if values.ndim == 2:
-        slack = 1e-10 * np.abs(values).max()
-        if values.shape[0] != values.shape[1] or np.abs(values - values.T).max() > slack:
+        tolerance = 1e-10 * np.abs(values).max()
+        if values.shape[0] != values.shape[1] or np.abs(values - values.T).max() > tolerance:
             raise ValueError(f"{name} must be square and symmetric; its shape is {values.shape}.")
         values = np.linalg.eigvalsh(values).astype(float)
-    if values.min() < -slack or values.max() <= 0:
+    if values.min() < -tolerance or values.max() <= 0:
         raise ValueError(
             f"{name} must have no negative eigenvalue and a positive one, but they run from "
             f"{values.min():g} to {values.max():g}."

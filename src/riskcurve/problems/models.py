@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import KW_ONLY, dataclass, field, fields
 from functools import cached_property
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,7 +23,7 @@ from riskcurve.problems.laws import (
     power_sum,
 )
 
-_MOST_FEATURES = 10_000_000
+_MAX_FEATURES = 10_000_000
 _SMOOTH_FROM = 2000
 """From this index on, a sum over a power law is an integral to near rounding error."""
 
@@ -53,7 +53,7 @@ class Isotropic:
         self.as_latent()
 
     def __repr__(self) -> str:
-        return _call(self, always=("signal", "noise"))
+        return _constructor_repr(self, always=("signal", "noise"))
 
     def as_latent(self) -> Latent:
         """The same problem, with beta along the first feature so that it is nested in d.
@@ -62,6 +62,22 @@ class Isotropic:
         """
         theta = Spiked([self.signal], bulk=0.0)
         return Latent(theta, noise=self.noise, rows=self.rows, noise_law=self.noise_law)
+
+
+class FeatureValues(NamedTuple):
+    """The coefficients of some latent features, and their variances in training and test rows."""
+
+    theta: Floats
+    variances: Floats
+    test_variances: Floats
+
+
+class Decays(NamedTuple):
+    """The exponents of the power laws that the `FeatureValues` follow at large j."""
+
+    theta: float
+    variances: float
+    test_variances: float
 
 
 @dataclass(frozen=True)
@@ -148,7 +164,7 @@ class Latent:
         _listable(self.head)
 
     def __repr__(self) -> str:
-        return _call(self, always=("theta", "noise", "features"))
+        return _constructor_repr(self, always=("theta", "noise", "features"))
 
     def as_latent(self) -> Latent:
         """The problem itself."""
@@ -190,7 +206,7 @@ class Latent:
         """Whether the covariance is a positive multiple of the identity, in test rows too."""
         if not self.is_diagonal or self.test_covariance is not None:
             return False
-        variances = self.at(np.arange(1.0, min(self.head + 2, self.size) + 1))[1]
+        variances = self.at(np.arange(1.0, min(self.head + 2, self.size) + 1)).variances
         return bool(0 < variances.min() == variances.max())
 
     @cached_property
@@ -200,7 +216,13 @@ class Latent:
         if self.size < math.inf:
             return listed
         start = self.head + 1.0
-        return listed + power_sum(self.at(np.array([start]))[1][0], start, self.decays[1])
+        first_of_tail = self.at(np.array([start])).variances[0]
+        return listed + power_sum(first_of_tail, start, self.decays.variances)
+
+    @property
+    def first_variance(self) -> float:
+        """The variance of the first latent feature, and so of all if the problem is isotropic."""
+        return float(self.at(np.ones(1)).variances[0])
 
     @cached_property
     def signal_variance(self) -> float:
@@ -211,15 +233,13 @@ class Latent:
         return float(theta @ np.asarray(self.covariance) @ theta)
 
     @property
-    def decays(self) -> tuple[float, float, float]:
+    def decays(self) -> Decays:
         """The exponents with which coefficients, variances and test variances fall in the end."""
-        theta, train, test = (part.decay if isinstance(part, Law) else 0.0 for part in self._parts)
-        return theta, train, test
+        return Decays(*(part.decay if isinstance(part, Law) else 0.0 for part in self._parts))
 
-    def at(self, index: Floats) -> tuple[Floats, Floats, Floats]:
+    def at(self, index: Floats) -> FeatureValues:
         """Coefficients, variances and test variances of the features j = `index`, from 1."""
-        theta, train, test = (_values(part, index) for part in self._parts)
-        return theta, train, test
+        return FeatureValues(*(_values(part, index) for part in self._parts))
 
     def coordinates(self, count: int) -> Coordinates:
         """The first `count` features. The omitted signal supposes that they are uncorrelated."""
@@ -248,10 +268,13 @@ class Latent:
         return [x if isinstance(x, Law) else np.asarray(x) for x in (self.theta, train, test)]
 
     def _signal_from(self, start: float) -> list[float]:
-        """The variance of the signal in features `start`, `start` + 1, ..., without end."""
+        """The variance of the signal in features `start`, `start` + 1 and so on, without end.
+
+        The first value is for training rows, and the second for test rows.
+        """
         theta, *variances = self.at(np.array([start]))
         return [
-            power_sum(float(theta[0] ** 2 * variance[0]), start, 2 * self.decays[0] + decay)
+            power_sum(float(theta[0] ** 2 * variance[0]), start, 2 * self.decays.theta + decay)
             for variance, decay in zip(variances, self.decays[1:], strict=True)
         ]
 
@@ -278,9 +301,10 @@ def checked_problem(problem: object) -> Latent:
 
 
 def _listable(count: int) -> int:
-    if count > _MOST_FEATURES:
+    """`count`, if that many features can be held in an array."""
+    if count > _MAX_FEATURES:
         raise ValueError(
-            f"{count:,} latent features are more than the {_MOST_FEATURES:,} that can be listed "
+            f"{count:,} latent features are more than the {_MAX_FEATURES:,} that can be listed "
             "one by one. Use fewer, or use laws with no size and leave d out."
         )
     return count
@@ -292,7 +316,7 @@ def _values(part: Law | Floats, index: Floats) -> Floats:
     return (part if part.ndim == 1 else part.diagonal())[index.astype(np.intp) - 1]
 
 
-def _call(problem: Problem, always: tuple[str, ...]) -> str:
+def _constructor_repr(problem: Problem, always: tuple[str, ...]) -> str:
     """The call that makes `problem`, without defaults and with long arrays cut short."""
     given = {item.name: getattr(problem, item.name) for item in fields(problem)}
     with np.printoptions(threshold=8, edgeitems=2, precision=4):

@@ -1,4 +1,13 @@
-"""Draw training rows from a problem, and stand its whole population in for a test set."""
+"""Draw training rows from a problem, and test rows that represent its whole population.
+
+The test error of a linear model depends only on the second moments of the features and the signal.
+So its test rows are not random: they are the rows of a square root of those moments, and their mean
+squared error is exactly the population's. Other models get `TEST_ROWS` random rows.
+
+Of infinitely many latent features, only the leading ones are drawn. The others are the tail. They
+are many and weak, so the tails of different rows are nearly orthogonal and of nearly equal length.
+Each training row gets one extra column of that length in place of its tail.
+"""
 
 import math
 from dataclasses import dataclass
@@ -14,6 +23,10 @@ from riskcurve.problems.models import Coordinates, Latent
 
 TEST_ROWS = 500
 """How many test rows each repeat draws where the features or the model are nonlinear."""
+
+# Of infinitely many latent features, so many are drawn for each of min(n, d), and at least so many.
+_DRAWN_PER_RANK = 8
+_MIN_DRAWN = 200
 
 
 class Draw(NamedTuple):
@@ -50,7 +63,7 @@ class Population:
 
     @property
     def has_tail(self) -> bool:
-        """Whether the model sees latent features without end, so that most must be lumped."""
+        """Whether the model sees infinitely many latent features, of which most are not drawn."""
         seen_whole = self.d == math.inf or not self.problem.features.selects
         return self.problem.size == math.inf and seen_whole
 
@@ -64,10 +77,11 @@ class Population:
         """How many latent features are drawn."""
         problem = self.problem
         if self.has_tail:
-            return max(200, 8 * int(min(self.n, self.d)))
+            return max(_MIN_DRAWN, _DRAWN_PER_RANK * int(min(self.n, self.d)))
         if not (isinstance(problem.features, FirstFeatures) and problem.is_diagonal):
             return int(problem.size)
         d = int(self.d)
+        # Gaussian noise can stand in for the omitted features only if their signal is Gaussian.
         is_gaussian = problem.rows == "gaussian" or not problem.coordinates(d).omitted
         return d if is_gaussian else max(d, problem.head)
 
@@ -100,13 +114,12 @@ class Population:
         theta = listed.theta
         if problem.is_random:
             theta = theta * rng.standard_normal(len(theta))
-        theta, rest = theta[:m], theta[m:] ** 2
+        theta, undrawn_squares = theta[:m], theta[m:] ** 2
         root, test_root = self._roots
         w = _times(DISTRIBUTIONS[problem.rows](rng, (self.n, m)), root)
         signal = w @ theta
         if self.has_tail:
-            # The rest are many and weak: in different rows they are all but orthogonal.
-            w = np.hstack([w, math.sqrt(self._tail(1, 0)) * np.eye(self.n)])
+            w = np.hstack([w, math.sqrt(self._tail_sum(train=1)) * np.eye(self.n)])
         # Knots and bends must lie among the rows, whatever their variances. Other maps take the
         # latent features as they stand.
         pool = w if problem.features.is_placed_by_rows(m) else None
@@ -120,9 +133,11 @@ class Population:
             signal_test = w_test @ theta
             X_test = features(np.pad(w_test, ((0, 0), (0, w.shape[1] - m))))
             if self.has_tail:
-                X_test = X_test + math.sqrt(self._tail(0, 1)) * rng.standard_normal(X_test.shape)
-        hidden = listed.omitted + float(rest @ listed.variances[m:])
-        test_hidden = listed.test_omitted + float(rest @ listed.test_variances[m:])
+                X_test = X_test + math.sqrt(self._tail_sum(test=1)) * rng.standard_normal(
+                    X_test.shape
+                )
+        hidden = listed.omitted + float(undrawn_squares @ listed.variances[m:])
+        test_hidden = listed.test_omitted + float(undrawn_squares @ listed.test_variances[m:])
         return Draw(features(w), signal, X_test, signal_test, hidden, test_hidden)
 
     @cached_property
@@ -133,19 +148,17 @@ class Population:
     def _roots(self) -> tuple[Floats, Floats]:
         """The square roots of the training and test covariances: vectors, if diagonal."""
         if self.problem.is_diagonal:
-            first = slice(self.drawn)
-            return np.sqrt(self._listed.variances[first]), np.sqrt(
-                self._listed.test_variances[first]
-            )
+            listed, m = self._listed, self.drawn
+            return np.sqrt(listed.variances[:m]), np.sqrt(listed.test_variances[:m])
         train, test = map(_root, self.problem.matrices())
         return train, test
 
     @cached_property
     def _fixed_test(self) -> Floats:
-        m = self.drawn + self.n * self.has_tail
-        return self._test_matrix(
-            self.problem.features.draw(m, self.width, np.random.default_rng(0))
-        )
+        """The test rows of a feature map that is not random, and so ignores its generator."""
+        m = self.drawn + self.n if self.has_tail else self.drawn
+        features = self.problem.features.draw(m, self.width, np.random.default_rng(0))
+        return self._test_matrix(features)
 
     def _test_matrix(self, features: DrawnMap) -> Floats:
         """A row for each latent direction, whose mean square is the features' second moment."""
@@ -153,22 +166,23 @@ class Population:
         assert matrix is not None
         if self.has_tail:
             # The tail of one training row points in a direction with this test variance.
-            along = self._tail(1, 1) / max(self._tail(1, 0), np.finfo(float).tiny)
+            squared_length = max(self._tail_sum(train=1), np.finfo(float).tiny)
+            along = self._tail_sum(train=1, test=1) / squared_length
             root = np.append(root, np.full(self.n, math.sqrt(along)))
         rows = _times(matrix.T, root).T
         if self.has_tail and self.d < math.inf:
             # Through a sketch, the tail of a test row is white noise on the features.
-            rows = np.vstack([rows, math.sqrt(self._tail(0, 1)) * np.eye(self.width)])
+            rows = np.vstack([rows, math.sqrt(self._tail_sum(test=1)) * np.eye(self.width)])
         return math.sqrt(self.test_rows) * rows
 
-    def _tail(self, train: int, test: int) -> float:
+    def _tail_sum(self, *, train: int = 0, test: int = 0) -> float:
         """Over the features not drawn, the sum of variance**train * test variance**test."""
-        listed, (_, of_train, of_test) = self._listed, self.problem.decays
+        listed, decays = self._listed, self.problem.decays
         start = len(listed.variances) + 1.0
         _, variance, test_variance = self.problem.at(np.array([start]))
         first = float(variance[0] ** train * test_variance[0] ** test)
         total = np.sum((listed.variances**train * listed.test_variances**test)[self.drawn :])
-        total += power_sum(first, start, train * of_train + test * of_test)
+        total += power_sum(first, start, train * decays.variances + test * decays.test_variances)
         if total == math.inf:
             raise ValueError(
                 "A sketch of infinitely many latent features needs a test_covariance with a finite "
@@ -178,6 +192,7 @@ class Population:
 
 
 def _times(rows: Floats, root: Floats) -> Floats:
+    """``rows @ root``, where a vector stands for a diagonal matrix."""
     return rows * root if root.ndim == 1 else rows @ root
 
 

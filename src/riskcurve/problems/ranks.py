@@ -29,34 +29,42 @@ def rank_range(problem: Latent, d: Ints | Floats) -> tuple[Floats, Floats]:
 
 
 def peak_distances(problem: Latent, n: Ints | Floats, d: Ints | Floats) -> tuple[Floats, Floats]:
-    """How far each (n, d) is from a square design, as felt by the bias and by the variance.
+    """How far each n is from the interpolation threshold: for the bias, and for the variance.
 
     At a distance q, the k-th moment of an unpenalised fit's error is finite only if q >= 2k. The
     distance is infinite where there is no omitted signal, or no noise, to amplify. `n` and `d`
     are broadcast against each other.
     """
     rows = n.astype(float)
-    least, most = rank_range(problem, d)
-    of_bias = of_noise = np.maximum(np.maximum(least - rows, rows - most), 0)
-    whole = latent_rank(problem)
-    first = problem.coordinates(problem.head)
-    carries = (first.theta != 0) & (first.variances > 0)
-    last = math.inf if first.omitted else np.flatnonzero(carries).max(initial=-1) + 1
+    least_rank, most_rank = rank_range(problem, d)
+    distance = np.maximum(np.maximum(least_rank - rows, rows - most_rank), 0)
+    bias_distance = distance
+    full_rank = latent_rank(problem)
+    last_signal = _last_feature_with_signal(problem)
     if isinstance(problem.features, FirstFeatures):
-        omits = (d < last) & (most < whole)
+        omits_signal = (d < last_signal) & (most_rank < full_rank)
     elif problem.features.selects:
-        omits = least < whole
+        omits_signal = least_rank < full_rank
     elif isinstance(problem.features, GaussianSketch):
-        omits = whole > np.minimum(rows, d)
-        of_bias = np.abs(rows - d)
+        omits_signal = full_rank > np.minimum(rows, d)
+        bias_distance = np.abs(rows - d)
     elif isinstance(problem.features, Basis):
-        omits = d <= last  # the constant and then each input come first
+        omits_signal = d <= last_signal  # the constant and then each input come first
     else:
-        omits = np.array(True)
+        omits_signal = np.array(True)
     return (
-        np.where(omits & (last > 0), of_bias, np.inf),
-        np.where(problem.noise > 0, of_noise, np.inf),
+        np.where(omits_signal & (last_signal > 0), bias_distance, np.inf),
+        np.where(problem.noise > 0, distance, np.inf),
     )
+
+
+def _last_feature_with_signal(problem: Latent) -> float:
+    """Its position, counting from 1. That is 0 with no signal, and may be infinite."""
+    listed = problem.coordinates(problem.head)
+    if listed.omitted:
+        return math.inf
+    has_signal = (listed.theta != 0) & (listed.variances > 0)
+    return int(np.flatnonzero(has_signal).max(initial=-1)) + 1
 
 
 def _leading_ranks(problem: Latent, d: Floats) -> Floats:
@@ -70,5 +78,6 @@ def _leading_ranks(problem: Latent, d: Floats) -> Floats:
     variances = problem.coordinates(problem.head).variances
     listed = np.minimum(d, problem.head)
     ranks = np.cumsum(variances > 0)[listed.astype(np.intp) - 1].astype(float)
-    goes_on = problem.size == math.inf and problem.at(np.array([problem.head + 1.0]))[1][0] > 0
-    return ranks + (d - listed) if goes_on else ranks
+    if problem.size == math.inf and problem.at(np.array([problem.head + 1.0])).variances[0] > 0:
+        return ranks + (d - listed)  # every feature past the listed ones adds to the rank
+    return ranks

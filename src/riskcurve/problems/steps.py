@@ -12,7 +12,10 @@ from riskcurve.problems.features import FirstFeatures, GaussianSketch
 from riskcurve.problems.models import Latent
 
 SKETCH_MARGIN = 3.0
-"""A Gaussian matrix's top singular value passes its bulk by this much about once in 1e5 draws."""
+"""How far a standard Gaussian matrix's top singular value may exceed sqrt(rows) + sqrt(columns).
+
+It goes further about once in 1e5 draws.
+"""
 
 
 def step_rule(problem: Latent, learner: Learner, d: float) -> Callable[[int, float], float] | None:
@@ -31,7 +34,7 @@ def step_rule(problem: Latent, learner: Learner, d: float) -> Callable[[int, flo
     if learner.step_size is not None:
         _check_step(problem, learner, learner.step_size, d)
     if problem.is_isotropic:
-        return partial(_isotropic_step, learner, float(problem.at(np.ones(1))[1][0]))
+        return partial(_isotropic_step, learner, problem.first_variance)
     variances = _variances(problem, d)
     if problem.is_diagonal:
         tops = np.maximum.accumulate(variances)
@@ -49,9 +52,9 @@ def top_eigenvalue(problem: Latent) -> float:
 
 def _sketch_step(learner: GradientMethod, top: float, trace: float, n: int, d: float) -> float:
     """The step for a covariance whose top eigenvalue and trace nearly no sketch exceeds."""
-    luck = SKETCH_MARGIN * math.sqrt(top / d)
-    sketched_top = (math.sqrt(top) + math.sqrt(trace / d) + luck) ** 2
-    return learner.population_step(n, sketched_top, (math.sqrt(trace) + luck) ** 2)
+    margin = SKETCH_MARGIN * math.sqrt(top / d)
+    sketched_top = (math.sqrt(top) + math.sqrt(trace / d) + margin) ** 2
+    return learner.population_step(n, sketched_top, (math.sqrt(trace) + margin) ** 2)
 
 
 def _variances(problem: Latent, d: float) -> Floats:
@@ -59,17 +62,17 @@ def _variances(problem: Latent, d: float) -> Floats:
 
 
 def _check_step(problem: Latent, learner: GradientMethod, step: float, d: float) -> None:
-    """More features can only lower the limit, so the largest d decides."""
+    """Refuse a step that is unstable at the largest size `d`. Fewer features are more stable."""
     if problem.is_isotropic:
-        eigenvalues, counts = problem.at(np.ones(1))[1], np.array([float(d)])
+        eigenvalues, counts = np.array([problem.first_variance]), np.array([float(d)])
     else:
         eigenvalues = _variances(problem, d)
         if not problem.is_diagonal:
-            eigenvalues = np.linalg.eigvalsh(problem.matrices()[0][: int(d), : int(d)]).astype(
-                float
-            )
+            covariance = problem.matrices()[0][: int(d), : int(d)]
+            eigenvalues = np.linalg.eigvalsh(covariance).astype(float)
         counts = np.ones_like(eigenvalues)
         if d == math.inf and eigenvalues[-1] > 0:
+            # The features that are not listed count as copies of the last one, with their trace.
             counts[-1] += max(problem.trace - eigenvalues.sum(), 0) / eigenvalues[-1]
     if step >= (limit := learner.population_limit(eigenvalues, counts)):
         raise ValueError(
@@ -78,15 +81,16 @@ def _check_step(problem: Latent, learner: GradientMethod, step: float, d: float)
         )
 
 
-def _isotropic_step(learner: GradientMethod, level: float, n: int, d: float) -> float:
-    return _given_or_safe(learner, n, level, level * d)
+def _isotropic_step(learner: GradientMethod, variance: float, n: int, d: float) -> float:
+    return _given_or_safe(learner, n, variance, variance * d)
 
 
 def _step(
-    learner: GradientMethod, tops: Floats, traces: Floats, whole: float, n: int, d: float
+    learner: GradientMethod, tops: Floats, traces: Floats, full_trace: float, n: int, d: float
 ) -> float:
+    """The step on the first d features, from the top eigenvalue and the trace at each d."""
     if d == math.inf:
-        return _given_or_safe(learner, n, tops[-1], whole)
+        return _given_or_safe(learner, n, tops[-1], full_trace)
     return _given_or_safe(learner, n, tops[int(d) - 1], traces[int(d) - 1])
 
 
