@@ -12,15 +12,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from riskcurve._types import Floats
-from riskcurve.scaling.laws import LawForm
+from riskcurve.scaling.laws import LawForm, size_and_data_terms
 
 INFERENCE_SHARE = 1 / 3
 # Logs are clipped to this, so that amounts stay finite when a term of the law is negligible.
 MAX_LOG = 300.0
 # This log stands for an infinite amount. Unlike infinity, it can be subtracted from itself.
-_ENDLESS = 1e9
-_GRID = np.linspace(-1, 1, 17)
-_SEARCH_HALF_WIDTH, _N_REFINEMENTS = 64.0, 12
+_LOG_INFINITY = 1e9
+# The search for the best log data starts this far on each side of the closed form. Each refinement
+# narrows it to one step of its grid.
+_SEARCH_HALF_WIDTH = 64.0
+_STEPS_EACH_SIDE = 8
+_GRID = np.linspace(-1, 1, 2 * _STEPS_EACH_SIDE + 1)
+_N_REFINEMENTS = 12
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,7 @@ def best_split(
     log_budgets = np.reshape(log_budget, (-1, 1))
     if len(form.terms) == 1:
         return log_budgets.T
-    _, log_size_coef, b, log_data_coef, a = theta.T[:5, :, None]
+    log_size_coef, b, log_data_coef, a = size_and_data_terms(theta)
     log_data = (np.log(a / b) + log_data_coef - log_size_coef + b * log_budgets) / (a + b)
     log_data = log_data.clip(-MAX_LOG, MAX_LOG)
     repeats = (log_data > math.log(constraints.max_data)) & bool(form.decays)
@@ -120,7 +124,7 @@ def turning_point(holds: Callable[[float], bool], low: float, high: float, tol: 
 
 
 def _loss_at(form: LawForm, theta: Floats, log_inputs: list[float]) -> float:
-    finite = np.minimum(log_inputs[: len(form.inputs)], _ENDLESS)
+    finite = np.minimum(log_inputs[: len(form.inputs)], _LOG_INFINITY)
     return form.loss(theta[None], finite[:, None]).item()
 
 
@@ -146,5 +150,5 @@ def _search(
         with np.errstate(over="ignore"):
             losses = form.loss(theta, split_at(form, log_budget, grid, uncapped))
         best = np.take_along_axis(grid, losses.argmin(axis=1)[:, None], axis=1)
-        half_width /= 8
+        half_width /= _STEPS_EACH_SIDE
     return best

@@ -12,7 +12,7 @@ from riskcurve._types import Floats, Ints
 from riskcurve.scaling.bootstrap import resample
 from riskcurve.scaling.diagnostics import TIE_TOL, testable
 from riskcurve.scaling.inference import Estimate
-from riskcurve.scaling.inputs import format_amount
+from riskcurve.scaling.inputs import format_amount, format_count
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -127,17 +127,18 @@ class Backtest:
             return "Back-test: too few runs lie below any cut to fit the law."
         furthest = max(self.cuts, key=lambda cut: cut.extrapolation.max())
         count = sum(len(cut.loss) for cut in self.cuts)
-        # Coverage alone would flatter intervals that are too wide to be of use.
-        width = np.median(np.concatenate([cut.widths for cut in self.cuts]))
-        held = (
-            f"; the 95% intervals held {self.coverage:.0%} of {count:,}, with a median width of "
-            f"{width:.1%}"
-        )
-        return (
-            f"Back-test at {len(self.cuts)} cut{'s' * (len(self.cuts) > 1)} in {self.axis}, up to "
+        text = (
+            f"Back-test at {format_count(len(self.cuts), 'cut')} in {self.axis}, up to "
             f"{format_amount(furthest.extrapolation.max())} times beyond: predictions were off by "
             f"{self._mean('errors', absolute=True):.1%} on average (bias {self.bias:+.1%})"
-            f"{'' if np.isnan(self.coverage) else held}."
+        )
+        if np.isnan(self.coverage):
+            return f"{text}."
+        # Coverage alone would flatter intervals that are too wide to be of use.
+        width = np.median(np.concatenate([cut.widths for cut in self.cuts]))
+        return (
+            f"{text}; the 95% intervals held {self.coverage:.0%} of {count:,}, with a median "
+            f"width of {width:.1%}."
         )
 
     def table(self) -> list[str]:

@@ -19,7 +19,8 @@ MAX_ELEMENTS = 1_000_000
 # The relative change of width, for each unit of sqrt(parameters / runs), that brings coverage to
 # 95% in simulation. The bootstrap is too wide for an L1 fit and too narrow for least squares.
 # `python benchmarks/scaling.py` measures the coverage.
-_L1_CORRECTION, _L2_CORRECTION = -0.5, 0.35
+_L1_CORRECTION = -0.5
+_L2_CORRECTION = 0.35
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,19 +58,24 @@ def resample(
     return BootstrapSample(np.vstack([theta, *refits]), _width_factor(regression, theta))
 
 
+def student_factor(df: float) -> float:
+    """How much wider a 95% interval is by Student's t than by the normal distribution."""
+    return float(stdtrit(max(df, 1), 0.975) / NORMAL_95)
+
+
 def _width_factor(regression: LawRegression, theta: Floats) -> float:
     """The small-sample correction of the intervals' width. It tends to 1 as runs are added."""
     n_runs, n_free, residual_df = len(regression.runs), regression.n_free, regression.residual_df
-    if (n_independent := regression.runs.n_independent) < n_runs:
+    if regression.runs.has_checkpoints:
         # This is the usual correction for a few clusters: their spread is too small, as the
         # fit follows them, and it is estimated from few.
         df = max(regression.run_level_df, 1)
-        return float(np.sqrt(n_independent / df) * stdtrit(df, 0.975) / NORMAL_95)
+        return float(np.sqrt(regression.runs.n_independent / df) * student_factor(df))
     n_within_delta = int((np.abs(regression.residuals(theta)) <= regression.delta).sum())
     # This share is 1 for least squares. It is 0 for an L1 fit, which interpolates n_free runs.
     quadratic_share = max(n_within_delta - n_free, 0) / residual_df
     correction = _L1_CORRECTION + quadratic_share**2 * (_L2_CORRECTION - _L1_CORRECTION)
     # The width is itself estimated, so use Student's quantile. The degrees of freedom are halved
     # because that estimate rests mostly on the few runs of high leverage.
-    student = stdtrit(max(residual_df / 2, 1), 0.975) / NORMAL_95
+    student = student_factor(residual_df / 2)
     return float((1 + np.sqrt(n_free / n_runs) * correction) * student)

@@ -1,16 +1,18 @@
 """Recognise a table of checkpoints that does not say which run each row belongs to."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from riskcurve._types import Floats, Ints
 from riskcurve.scaling.regression import LawRegression
 
-# The amounts of data that a size needs before each sign is believed. Sweeps of separate runs seldom
-# have ten at one size, and they space them by a factor, not by a step.
-_MIN_EVENLY_SPACED, _MIN_CORRELATED = 5, 10
+# Sweeps of separate runs space their amounts of data by a factor, and checkpoints by a fixed step.
+# Equal steps are taken as evidence once a size has this many amounts.
+_MIN_EVENLY_SPACED = 5
+# Steps that differ by less than this share are equal.
 _STEP_TOL = 0.01
+# Sweeps of separate runs seldom have this many amounts at one size. From here on, residuals that
+# are correlated from one amount to the next are evidence too.
+_MIN_CORRELATED = 10
 _MIN_AUTOCORRELATION = 0.5
 # Residuals below this are rounding error.
 _MIN_RESIDUAL = 1e-6
@@ -22,12 +24,13 @@ def group_checkpoints(regression: LawRegression, theta: Floats) -> tuple[LawRegr
     if len(runs.inputs) > 1 and runs.size_index.any():
         if not look_like_checkpoints(regression, theta):
             return regression, []
-        return replace(regression, runs=replace(runs, run_ids=runs.size_index)), [
+        return regression.with_one_run_per_size(), [
             "The rows of each size look like checkpoints, and count as one run in the intervals. "
             "If they are not one run, name each row's run, or set independent."
         ]
     # A single curve may as well be of separate runs, and as one run it would have no intervals.
-    if runs.inputs != ("size",) and _is_evenly_spaced(np.unique(runs.amounts[:2][-1])):
+    progress = runs.amounts[1] if len(runs.inputs) > 1 else runs.amounts[0]
+    if runs.inputs != ("size",) and _is_evenly_spaced(np.unique(progress)):
         return regression, [
             "The rows are at equal steps, as checkpoints are, but count as separate runs. If they "
             "are checkpoints, the intervals are too narrow: name each row's run."
@@ -46,7 +49,8 @@ def look_like_checkpoints(regression: LawRegression, theta: Floats) -> bool:
         return False
     counts = np.bincount(runs.size_index)
     sizes = np.flatnonzero(counts >= _MIN_EVENLY_SPACED)
-    n_possible, residuals = counts[sizes].sum(), regression.residuals(theta)
+    residuals = regression.residuals(theta)
+    n_possible = counts[sizes].sum()  # the rows that may yet be checkpoints
     # The sizes with most rows go first, so that an ordinary table is cleared after a few.
     for size in sizes[np.argsort(-counts[sizes])]:
         if 2 * n_possible <= len(runs):

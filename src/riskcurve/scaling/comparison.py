@@ -17,6 +17,8 @@ def compare(ours: Estimate, theirs: Estimate, compute: float | None) -> Comparis
         compute = _largest_shared_compute(ours, theirs)
     our_best, their_best = (law.frontier(law.log_budget(compute)) for law in (ours, theirs))
     our_loss, their_loss = ours.loss(our_best).item(), theirs.loss(their_best).item()
+    # Their log budgets: that of `compute`, and the one at which they reach our loss.
+    same_budget = theirs.log_budget(compute)
     matching = log_budget_for(theirs.regression.form, theirs.theta, our_loss)
 
     intervals = {}
@@ -32,7 +34,6 @@ def compare(ours: Estimate, theirs: Estimate, compute: float | None) -> Comparis
             margins = np.hypot(theirs.confidence_margins(best), our_margins[::-1])
             return np.log(theirs.loss(best) / our_loss) + margins * [[-1], [1]]
 
-        same_budget = theirs.log_budget(compute)
         log_ratios = log_ratio_bounds(np.array([same_budget]))[::-1, 0]
         with np.errstate(over="ignore"):
             intervals["difference"] = tuple((their_loss * np.expm1(-log_ratios)).tolist())
@@ -41,7 +42,7 @@ def compare(ours: Estimate, theirs: Estimate, compute: float | None) -> Comparis
         intervals["multiplier"] = (theirs.compute(low) / compute, theirs.compute(high) / compute)
 
     distances = [ours.log_extrapolation(our_best), theirs.log_extrapolation(their_best)]
-    their_splits = theirs.frontier(np.clip([theirs.log_budget(compute), matching], None, MAX_LOG))
+    their_splits = theirs.frontier(np.minimum([same_budget, matching], MAX_LOG))
     return Comparison(
         compute=compute,
         loss=our_loss,

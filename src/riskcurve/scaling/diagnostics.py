@@ -6,12 +6,16 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from riskcurve._types import Bools, Floats
-from riskcurve.scaling.inputs import Runs
-from riskcurve.scaling.laws import LawForm
+from riskcurve.scaling.laws import EXPONENTS, LawForm
 from riskcurve.scaling.regression import LawRegression
+from riskcurve.scaling.runs import Runs, log_budget_of
 
 # The median absolute value of a standard normal variable.
 _NORMAL_MAD = 0.6745
+# The efficiency of the median absolute residual, relative to the standard deviation.
+_MAD_EFFICIENCY = 0.37
+# A log residual below this is never an outlier, however well the other runs fit.
+_MIN_OUTLIER = 1e-3
 
 # The scatter near a budget is measured on half of the runs, but on no fewer than this.
 _MIN_SCATTER_RUNS = 10
@@ -39,9 +43,9 @@ def find_outliers(regression: LawRegression, theta: Floats) -> tuple[Outlier, ..
     """The runs that fail a Bonferroni test at 5% with a robust scale, furthest first."""
     runs, residuals = regression.runs, regression.residuals(theta)
     sigma = np.median(_uninterpolated(regression, theta)[0]) / _NORMAL_MAD
-    # The median absolute residual is 37% as efficient as the standard deviation.
-    critical_value = stdtrit(max(0.37 * regression.residual_df, 1), 1 - 0.025 / len(runs))
-    n_outliers = np.count_nonzero(np.abs(residuals) > max(critical_value * sigma, 1e-3))
+    df = max(_MAD_EFFICIENCY * regression.residual_df, 1)
+    critical_value = stdtrit(df, 1 - 0.025 / len(runs))
+    n_outliers = np.count_nonzero(np.abs(residuals) > max(critical_value * sigma, _MIN_OUTLIER))
     return tuple(
         Outlier(int(runs.rows[i]), float(runs.loss[i]), float(runs.loss[i] / np.exp(residuals[i])))
         for i in np.argsort(-np.abs(residuals))[:n_outliers]
@@ -86,7 +90,7 @@ def _uninterpolated(regression: LawRegression, theta: Floats) -> tuple[Floats, F
 def log_extrapolation(runs: Runs, log_inputs: Floats) -> Floats:
     """The log of the greatest factor by which an input, or compute, lies outside the runs'."""
     seen = np.vstack([runs.log_inputs, runs.log_budget])
-    asked = np.vstack([log_inputs, log_inputs[:2].sum(axis=0)])
+    asked = np.vstack([log_inputs, log_budget_of(log_inputs)])
     above = asked - seen.max(axis=1)[:, None]
     below = seen.min(axis=1)[:, None] - asked
     return np.maximum(above, below).max(axis=0).clip(0)
@@ -95,7 +99,7 @@ def log_extrapolation(runs: Runs, log_inputs: Floats) -> Floats:
 def scaled_down_to(runs: Runs, log_inputs: Floats) -> Floats:
     """Each point, reduced until neither an input nor compute exceeds the greatest of the runs."""
     within = np.minimum(log_inputs, runs.log_inputs.max(axis=1)[:, None])
-    excess_budget = (within[:2].sum(axis=0) - runs.log_budget.max()).clip(0)
+    excess_budget = (log_budget_of(within) - runs.log_budget.max()).clip(0)
     return within - excess_budget / 2
 
 
@@ -157,7 +161,7 @@ def check_identifiability(regression: LawRegression, theta: Floats) -> Identifia
     """
     form, parametrisation = regression.form, regression.parametrisation
     if regression.run_level_df < 1:
-        reason = "they are checkpoints of too few runs to tell the law from each run's luck"
+        reason = "they are checkpoints of too few runs to tell the law from run-to-run variation"
         free = tuple(name for name in form.parameters if name not in regression.pins)
         return Identifiability(free, (reason,), ((theta, parametrisation.basis),), None)
     generic = _generic_theta(regression, theta)
@@ -175,7 +179,7 @@ def check_identifiability(regression: LawRegression, theta: Floats) -> Identifia
         # Along the line both terms are powers of size, so they can be exchanged.
         names |= {"size_coef", "data_coef"}
         if not regression.tied:
-            names |= {"size_exponent", "data_exponent"}
+            names |= set(EXPONENTS)
             if "floor" not in regression.pins:
                 names.add("floor")  # a term with an exponent near 0 can replace the floor
         reasons = ["data grows in step with size, so vary the data for each size"]
@@ -209,8 +213,8 @@ def _generic_theta(regression: LawRegression, theta: Floats) -> Floats:
     exponents = 1 / np.maximum(np.ptp(log_inputs, axis=1), 1)
     generic = theta.copy()
     generic[0] = np.exp(log_term)
-    generic[1 : 2 * n_terms : 2] = log_term + exponents * log_inputs.mean(axis=1)
-    generic[2 : 2 * n_terms + 1 : 2] = exponents
+    generic[regression.form.coef_slice] = log_term + exponents * log_inputs.mean(axis=1)
+    generic[regression.form.exponent_slice] = exponents
     # The round trip imposes the pins, ties and bounds.
     return parametrisation.to_theta(parametrisation.from_theta(generic[None]))[0]
 
@@ -232,7 +236,7 @@ def _collinear_line(regression: LawRegression) -> tuple[float, float] | None:
     """The slope and intercept of log data on log size, if that line confounds the two terms."""
     form, log_inputs = regression.form, regression.runs.log_inputs[:2]
     # Pinning a coefficient or an exponent tells the two terms apart.
-    if len(form.terms) < 2 or regression.pins.keys() & set(form.parameters[1:5]):
+    if len(form.terms) < 2 or regression.pins.keys() & {"size_coef", "data_coef", *EXPONENTS}:
         return None
     centre = log_inputs.mean(axis=1)
     size, data = log_inputs - centre[:, None]

@@ -94,8 +94,13 @@ def fit_scaling_law(
     UserWarning
         If the runs cannot identify some parameter.
     """
-    given = {"loss": loss, "size": size, "data": data, "compute": compute}
-    given["unique_data"] = unique_data
+    given = {
+        "loss": loss,
+        "size": size,
+        "data": data,
+        "compute": compute,
+        "unique_data": unique_data,
+    }
     if curve is not None:
         if any(column is not None for column in given.values()):
             raise ValueError("Give a curve or columns of runs, not both.")

@@ -17,14 +17,19 @@ from riskcurve.scaling.bootstrap import (
     BootstrapSample,
     Interval,
 )
-from riskcurve.scaling.inputs import Runs
-from riskcurve.scaling.laws import LawForm
+from riskcurve.scaling.laws import EXPONENTS, LawForm
 from riskcurve.scaling.regression import DEFAULT_DELTA, LawRegression
+from riskcurve.scaling.runs import Runs, log_budget_of
 from riskcurve.scaling.solver import DECAY_BOUNDS, EXPONENT_BOUNDS
 
-UNIDENTIFIED, AT_LIMIT, BARELY_DETERMINED = "unidentified", "at its limit", "barely determined"
+# What can be wrong with a fitted parameter, in the words that notes use.
+UNIDENTIFIED = "unidentified"
+AT_LIMIT = "at its limit"
+BARELY_DETERMINED = "barely determined"
 # An exponent or a decay is barely determined if its interval spans more than this factor.
 _LOOSE_SPAN = 5
+# The sensitivity analysis refits without this many of the largest runs.
+_N_LARGEST_DROPPED = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,14 +130,16 @@ class Estimate:
         regression, runs = self.regression, self.regression.runs
         others = {}
         for name, log_key in [("size", runs.log_inputs[0]), ("compute", runs.log_budget)]:
-            if (reduced := diagnostics.without_largest(regression, 3, log_key)) is not None:
+            reduced = diagnostics.without_largest(regression, _N_LARGEST_DROPPED, log_key)
+            if reduced is not None:
                 n_dropped = runs.n_independent - reduced.runs.n_independent
                 others[f"without the {n_dropped} largest runs by {name}"] = reduced
         ordinary = ~np.isin(runs.rows, [run.row for run in self.outliers])
         if self.outliers and (reduced := diagnostics.restricted(regression, ordinary)) is not None:
             count = len(self.outliers)
-            others[f"without the {f'{count} outliers' if count > 1 else 'outlier'}"] = reduced
-        if not regression.pins.keys() & {"size_exponent", "data_exponent"}:
+            dropped = "outlier" if count == 1 else f"{count} outliers"
+            others[f"without the {dropped}"] = reduced
+        if not regression.pins.keys() & set(EXPONENTS):
             other = replace(regression, tied=not regression.tied)
             if runs.n_distinct >= other.min_runs:
                 others[f"with the exponents {'tied' if other.tied else 'free'}"] = other
@@ -155,11 +162,15 @@ class Estimate:
 
     def log_budget(self, compute: float) -> float:
         """The log of size times data that `compute` buys; for a law in one input, of itself."""
-        return math.log(compute / self.compute(0))
+        return math.log(compute / self._compute_per_budget)
 
     def compute(self, log_budget: float) -> float:
         """The inverse of `log_budget`."""
-        return math.exp(log_budget) * (self.cost if len(self.regression.form.terms) > 1 else 1)
+        return math.exp(log_budget) * self._compute_per_budget
+
+    @property
+    def _compute_per_budget(self) -> float:
+        return self.cost if len(self.regression.form.terms) > 1 else 1.0
 
     def frontier(
         self, log_budget: float | Floats, constraints: Constraints = UNCONSTRAINED
@@ -218,7 +229,7 @@ class Estimate:
         The prediction interval adds the scatter of one run, in quadrature.
         """
         confidence = self.confidence_margins(log_inputs)
-        noise = diagnostics.residual_margin(self.regression, self.theta, log_inputs[:2].sum(axis=0))
+        noise = diagnostics.residual_margin(self.regression, self.theta, log_budget_of(log_inputs))
         margins = np.vstack([np.hypot(confidence, noise), confidence])
         with np.errstate(over="ignore", invalid="ignore"):
             return self.loss(log_inputs) * np.exp(margins * [[-1], [1], [-1], [1]])

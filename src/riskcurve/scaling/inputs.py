@@ -1,16 +1,15 @@
-"""The input to a fit: amounts as people write them (``70B``, ``6e23``), and the table of runs."""
+"""The input to a fit: amounts as people write them (``70B``, ``6e23``), and columns of them."""
 
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property, reduce
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from riskcurve._types import Bools, Floats, Ints
+from riskcurve.scaling.runs import Runs
 
 if TYPE_CHECKING:
     from riskcurve.curves.result import RiskCurve
@@ -26,9 +25,6 @@ _CHOICES = (
 )
 # Powers of inputs beyond this value, or below its inverse, overflow float64.
 _EXTREME = 1e30
-# Amounts whose logs differ by no more than this were meant to be equal. Data is rounded to whole
-# batches, and an amount that is derived from compute carries the rounding of that column.
-_ROUNDING = 0.01
 
 
 def parse_amount(cell: Any) -> float:
@@ -51,7 +47,7 @@ def check_positive(
     """
     cells = np.asarray(values)
     numbers = _parse_amounts(cells)
-    valid = (numbers > 0) & (numbers < np.inf) | exempt
+    valid = ((numbers > 0) & (numbers < np.inf)) | exempt
     if valid.all():
         return numbers
     first = int(valid.argmin())
@@ -92,104 +88,9 @@ def format_amount(amount: float) -> str:
     return f"{rounded:.3g}"
 
 
-@dataclass(frozen=True, eq=False)
-class Runs:
-    """A table of training runs, sorted so that no result depends on the order given.
-
-    Attributes
-    ----------
-    inputs
-        The names of the predictors, such as ``("size", "data")``.
-    amounts
-        Their values, of shape (n_inputs, n_runs).
-    loss
-        The final loss of each run.
-    rows
-        The position of each run in the table as it was given.
-    run_ids
-        If rows are checkpoints, a number for the training run that each belongs to.
-    """
-
-    inputs: tuple[str, ...]
-    amounts: Floats
-    loss: Floats
-    rows: Ints
-    run_ids: Ints | None = None
-
-    def __post_init__(self) -> None:
-        for values in (self.amounts, self.loss, self.rows):
-            values.flags.writeable = False
-
-    def __len__(self) -> int:
-        return len(self.loss)
-
-    def __getitem__(self, kept: Bools) -> "Runs":
-        run_ids = None if self.run_ids is None else self.run_ids[kept]
-        return Runs(self.inputs, self.amounts[:, kept], self.loss[kept], self.rows[kept], run_ids)
-
-    @cached_property
-    def log_inputs(self) -> Floats:
-        """The logs of `amounts`."""
-        return np.log(self.amounts)
-
-    @cached_property
-    def log_loss(self) -> Floats:
-        """The logs of `loss`."""
-        return np.log(self.loss)
-
-    @property
-    def log_budget(self) -> Floats:
-        """The log of size times data (compute, up to its constant), or of the only input."""
-        return self.log_inputs[:2].sum(axis=0)
-
-    @cached_property
-    def n_distinct(self) -> int:
-        """The number of distinct combinations of the inputs."""
-        changes = (self.amounts[:, 1:] != self.amounts[:, :-1]).any(axis=0)
-        return int(changes.sum()) + (len(self) > 0)
-
-    @cached_property
-    def size_index(self) -> Ints:
-        """Each row's size (or only input) as a rank. Sizes equal but for rounding share one."""
-        return _split_groups(np.zeros(len(self), int), self.log_inputs[0])
-
-    @cached_property
-    def setting_index(self) -> Ints:
-        """Each row's combination of the inputs as a rank, in the manner of `size_index`."""
-        return reduce(_split_groups, self.log_inputs[1:], self.size_index)
-
-    @cached_property
-    def run_index(self) -> Ints:
-        """Each row's training run, numbered in order of appearance so that names play no part."""
-        if self.run_ids is None:
-            return np.arange(len(self))
-        _, firsts, index = np.unique(self.run_ids, return_index=True, return_inverse=True)
-        return firsts.argsort().argsort()[index]
-
-    @cached_property
-    def n_independent(self) -> int:
-        """The number of training runs, which is less than that of rows if they are checkpoints."""
-        return int(self.run_index.max(initial=-1)) + 1
-
-    def run_maxima(self, values: Floats) -> Floats:
-        """For each training run, the greatest of `values` over its rows."""
-        maxima = np.full(self.n_independent, -np.inf)
-        np.maximum.at(maxima, self.run_index, values)
-        return maxima
-
-
-def _split_groups(groups: Ints, logs: Floats) -> Ints:
-    """Split each group wherever `logs` differ by more than rounding, and rank the parts."""
-    order = np.lexsort([logs, groups])
-    ordered = logs[order]
-    gaps = np.diff(ordered, prepend=-np.inf)
-    starts = (np.diff(groups[order], prepend=-1) > 0) | (gaps > _ROUNDING)
-    # Many small gaps that add up to more than rounding are frequent checkpoints, which all differ.
-    widths = np.maximum.reduceat(ordered, np.flatnonzero(starts)) - ordered[starts]
-    starts |= (widths[starts.cumsum() - 1] > _ROUNDING) & (gaps > 0)
-    parts = np.empty_like(groups)
-    parts[order] = starts.cumsum() - 1
-    return parts
+def format_count(count: int, noun: str) -> str:
+    """A count and its noun, as in "1 run" and "1,200 runs"."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def check_columns(
@@ -208,6 +109,7 @@ def check_columns(
     if len({values.shape for values in cells.values()}) > 1 or cells["loss"].ndim != 1:
         shapes = ", ".join(f"{name} has shape {values.shape}" for name, values in cells.items())
         raise ValueError(f"Each column must be flat, with one value for each run, but {shapes}.")
+    # Text that is no number also parses to NaN, but that is an error and not a blank.
     blank = np.isnan(_parse_amounts(cells["loss"]))
     blank[blank] = list(map(_is_blank, cells["loss"][blank].tolist()))
     untrained = np.zeros_like(blank)
@@ -218,7 +120,7 @@ def check_columns(
         for name, values in cells.items()
     }
     counts = {"at step 0": int(untrained.sum()), "with no loss": int((blank & ~untrained).sum())}
-    left_out = [f"{n:,} row{'s' * (n > 1)} {reason}" for reason, n in counts.items() if n]
+    left_out = [f"{format_count(n, 'row')} {reason}" for reason, n in counts.items() if n]
     notes = [f"Left out {' and '.join(left_out)}."] if left_out else []
     return numbers, ~(blank | untrained), notes
 
@@ -267,6 +169,7 @@ def _place(row: int, lines: Sequence[int] | None) -> str:
 
 
 def _law_inputs(columns: dict[str, Floats], cost: float) -> dict[str, Floats]:
+    """The law's predictors, with size or data derived from compute if need be."""
     unique = columns.pop("unique_data", None)
     if len(columns) == 1 and unique is None:
         return columns

@@ -3,12 +3,14 @@
 import numpy as np
 
 from riskcurve._types import Floats, Ints
-from riskcurve.scaling.inputs import Runs
+from riskcurve.scaling.runs import Runs
 
 # Budgets that were meant to be equal differ by rounding, and by how the FLOP were counted.
 _HALF_WIDTH = 0.1
 _MIN_SIZES = 3
 _MIN_BUDGETS = 2
+# A budget holds at least this share of the runs in a band that is twice as wide.
+_MIN_SHARE_OF_WIDE_BAND = 0.75
 
 
 def shared_budgets(runs: Runs) -> list[Ints]:
@@ -24,9 +26,10 @@ def shared_budgets(runs: Runs) -> list[Ints]:
         below, above = log_budget - half_width, log_budget + half_width
         return np.searchsorted(log_budget, below), np.searchsorted(log_budget, above)
 
-    (first, last), (wide_first, wide_last) = band(_HALF_WIDTH), band(2 * _HALF_WIDTH)
-    counts = last - first
-    stands_out = (counts >= _MIN_SIZES) & (counts >= 0.75 * (wide_last - wide_first))
+    first, last = band(_HALF_WIDTH)
+    wide_first, wide_last = band(2 * _HALF_WIDTH)
+    counts, wide_counts = last - first, wide_last - wide_first
+    stands_out = (counts >= _MIN_SIZES) & (counts >= _MIN_SHARE_OF_WIDE_BAND * wide_counts)
     taken, found = np.zeros(len(runs), bool), []
     for centre in sorted(np.flatnonzero(stands_out), key=lambda index: -counts[index]):
         members = slice(first[centre], last[centre])

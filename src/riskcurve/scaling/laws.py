@@ -13,6 +13,18 @@ import numpy as np
 
 from riskcurve._types import Bools, Floats
 
+EXPONENTS = ("size_exponent", "data_exponent")
+"""The two exponents of a law in size and data."""
+
+# The log of an amount over its useful part is capped at this, so that the ratio cannot overflow.
+_MAX_LOG_EXCESS = 100
+
+
+def size_and_data_terms(theta: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """The log coefficient and the exponent of size, then of data, each of shape (n_fits, 1)."""
+    log_size_coef, size_exponent, log_data_coef, data_exponent = theta.T[1:5, :, None]
+    return log_size_coef, size_exponent, log_data_coef, data_exponent
+
 
 @dataclass(frozen=True)
 class LawForm:
@@ -33,6 +45,21 @@ class LawForm:
         """The names of the entries of `theta`."""
         names = (f"{term}_{part}" for term in self.terms for part in ("coef", "exponent"))
         return ("floor", *names, *self.decays)
+
+    @property
+    def coef_slice(self) -> slice:
+        """Where `theta` holds the log coefficients of the terms."""
+        return slice(1, 2 * len(self.terms) + 1, 2)
+
+    @property
+    def exponent_slice(self) -> slice:
+        """Where `theta` holds the exponents of the terms."""
+        return slice(2, 2 * len(self.terms) + 1, 2)
+
+    @property
+    def decay_slice(self) -> slice:
+        """Where `theta` holds the logs of the decay constants."""
+        return slice(2 * len(self.terms) + 1, None)
 
     def is_logged(self, parameter: str) -> bool:
         """Whether `theta` holds the log of this parameter."""
@@ -56,8 +83,7 @@ class LawForm:
 
     def linearise(self, theta: Floats, log_inputs: Floats) -> tuple[Floats, Floats]:
         """The log loss, and its Jacobian in `theta`, of shape (n_fits, n_parameters, n_runs)."""
-        end = 2 * len(self.terms) + 1
-        coefs, exponents = slice(1, end, 2), slice(2, end, 2)
+        coefs, exponents = self.coef_slice, self.exponent_slice
         minus_log_x = -log_inputs if log_inputs.ndim == 3 else -log_inputs[:, None]
         parameters = theta.T[:, :, None]
         terms = np.exp(parameters[coefs] + parameters[exponents] * minus_log_x)
@@ -114,14 +140,16 @@ class RepeatedDataLaw(LawForm):
 
     def linearise(self, theta: Floats, log_inputs: Floats) -> tuple[Floats, Floats]:
         log_useful, repeats, decay = self._useful_and_repeats(theta, log_inputs)
-        discount, gain = np.exp(-repeats / decay), -decay * np.expm1(-repeats / decay)
+        # An effective amount is its useful part times 1 + gain.
+        gain = -decay * np.expm1(-repeats / decay)
+        discount = np.exp(-repeats / decay)
         value, jacobian = super().linearise(theta, log_useful + np.log1p(gain))
-        d_log_amount = -theta[:, 2:5:2, None] * jacobian[:, 1:5:2]
+        d_log_amount = -theta[:, self.exponent_slice, None] * jacobian[:, self.coef_slice]
         by_log_decay = (gain - repeats * discount) / (1 + gain)
-        jacobian[:, 5:] = d_log_amount * by_log_decay.transpose(1, 0, 2)
+        jacobian[:, self.decay_slice] = d_log_amount * by_log_decay.transpose(1, 0, 2)
         # The useful size depends on both coefficients and both exponents, which adds a chain-rule
         # term to their derivatives. That term is 0 for a run with no excess size.
-        b, a = theta[:, 2, None], theta[:, 4, None]
+        _, b, _, a = size_and_data_terms(theta)
         d_log_useful = d_log_amount[:, 0] * (1 - (1 + repeats[0]) * discount[0] / (1 + gain[0])) / b
         # These are the derivatives of the log useful size in theta[1:5], each times b.
         changes = [1, 1 / b - log_useful[0], -1, log_inputs[2] - 1 / a]
@@ -134,11 +162,12 @@ class RepeatedDataLaw(LawForm):
     ) -> tuple[Floats, Floats, Floats]:
         """For size and data: the log of the useful part, the repeats R and the decay S."""
         size, data, unique = log_inputs
-        _, log_size_coef, b, log_data_coef, a = theta.T[:5, :, None]
+        log_size_coef, b, log_data_coef, a = size_and_data_terms(theta)
         log_optimal_size = (np.log(b / a) + log_size_coef - log_data_coef + a * unique) / b
         log_useful = np.stack(np.broadcast_arrays(np.minimum(size, log_optimal_size), unique))
         excess = np.stack([size - log_useful[0], data - log_useful[1]])
-        return log_useful, np.expm1(np.minimum(excess, 100)), np.exp(theta.T[5:, :, None])
+        repeats = np.expm1(np.minimum(excess, _MAX_LOG_EXCESS))
+        return log_useful, repeats, np.exp(theta.T[self.decay_slice, :, None])
 
 
 def form_for(inputs: tuple[str, ...]) -> LawForm:

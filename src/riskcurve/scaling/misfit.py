@@ -14,8 +14,8 @@ import numpy as np
 
 from riskcurve.scaling import diagnostics
 from riskcurve.scaling.bootstrap import NORMAL_95, resample
-from riskcurve.scaling.inputs import Runs
 from riskcurve.scaling.regression import LawRegression
+from riskcurve.scaling.runs import Runs
 
 # `python benchmarks/scaling_backtest.py` fits both constants to public sweeps of language models.
 # The first is the drift of the log loss, and the second that of the log of the best size.

@@ -12,9 +12,10 @@ from riskcurve.scaling.answers import Allocation
 from riskcurve.scaling.bootstrap import NORMAL_95, UNBOUNDED, Interval
 from riskcurve.scaling.inference import UNIDENTIFIED, Estimate
 
-# An allocation is fragile if another fit moves data per size by more than the first factor, or if
-# the bootstrap's interval of data per size spans more than the second.
-_FRAGILE_SHIFT, _FRAGILE_SPAN = 2.0, 10.0
+# An allocation is fragile if another fit moves data per size by more than this factor.
+_FRAGILE_SHIFT = 2.0
+# It is also fragile if the bootstrap's interval of data per size spans more than this factor.
+_FRAGILE_SPAN = 10.0
 # The ends of an interval of compute are looked for at these distances from its estimate, in logs.
 _BUDGET_STEPS = np.linspace(-50, 50, 201)
 
@@ -69,9 +70,9 @@ def compute_for(estimate: Estimate, loss: float, constraints: Constraints) -> fl
     if loss <= (limit := allocation.loss_limit(form, estimate.theta, constraints)):
         caps = {"that much data": constraints.max_data, "that size": constraints.max_size}
         capped = " and ".join(name for name, cap in caps.items() if cap < math.inf)
+        condition = f" with {capped}" if capped else ""
         raise ValueError(
-            f"No compute reaches a loss of {loss:g}: the law stays above {limit:.6g}"
-            f"{capped and f' with {capped}'}."
+            f"No compute reaches a loss of {loss:g}: the law stays above {limit:.6g}{condition}."
         )
     log_budget = allocation.log_budget_for(form, estimate.theta, loss, constraints)
     if log_budget == math.inf:
@@ -91,11 +92,11 @@ def compute_interval(estimate: Estimate, loss: float, constraints: Constraints) 
 
 
 def compatible_budgets(gap_bounds: Callable[[Floats], Floats], centre: float) -> Interval:
-    """Invert an interval: the log budgets between surely too little and surely enough.
+    """The log budgets that may reach a target loss, found by inverting the loss's interval.
 
     `gap_bounds` takes log budgets, and gives two rows: the ends of the interval of the loss there
-    less the target. Far out, misfit can grow faster than the loss falls. No budget may then be
-    surely enough, and the upper end is infinite.
+    less the target. Far beyond the runs, that interval can widen faster than the loss falls. If it
+    never lies wholly below the target, the upper end of the budgets is infinite.
     """
     grid = (centre + _BUDGET_STEPS).clip(-MAX_LOG, MAX_LOG)
     too_little = _first_where(lambda log_budgets: gap_bounds(log_budgets)[0] > 0, grid[::-1])
@@ -119,8 +120,12 @@ def _first_where(holds: Callable[[Floats], Bools], grid: Floats) -> float:
 
 def _amounts(split: Floats) -> dict[str, Floats]:
     log_size, log_data, log_unique = split[0], split[1], split[-1]
-    logs = {"size": log_size, "data": log_data, "data_per_size": log_data - log_size}
-    logs["epochs"] = log_data - log_unique
+    logs = {
+        "size": log_size,
+        "data": log_data,
+        "data_per_size": log_data - log_size,
+        "epochs": log_data - log_unique,
+    }
     with np.errstate(over="ignore"):
         return {name: np.exp(values) for name, values in logs.items()}
 
@@ -155,6 +160,6 @@ def _misfit_margins(estimate: Estimate, log_budget: float, constraints: Constrai
     shift = NORMAL_95 * misfit.SPLIT_DRIFT * estimate.log_extrapolation(best)[0]
     # By the closed form, this change of the log coefficients moves the log data by `shift`.
     tilt = np.zeros_like(theta)
-    tilt[[1, 3]] = np.array([-1, 1]) * shift * (theta[2] + theta[4]) / 2
+    tilt[form.coef_slice] = np.array([-1, 1]) * shift * theta[form.exponent_slice].sum() / 2
     tilted = best_split(form, np.array([theta - tilt, theta + tilt]), log_budget, constraints)[1]
     return np.sort(tilted) - best[1]

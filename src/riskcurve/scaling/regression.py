@@ -5,19 +5,21 @@ coefficients, so a grid over the exponents gives good starting points cheaply.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 import numpy as np
 
 from riskcurve._types import Floats, Ints
-from riskcurve.scaling.inputs import Runs
 from riskcurve.scaling.laws import LawForm, form_for
+from riskcurve.scaling.runs import Runs
 from riskcurve.scaling.solver import HuberSolver, Parametrisation
 
 DEFAULT_DELTA = 1e-3
 
-_FIT_TOL, _REFIT_TOL = 1e-10, 1e-4
+# Relative tolerances on the objective. A bootstrap refit needs far fewer digits than the estimate.
+_FIT_TOL = 1e-10
+_REFIT_TOL = 1e-4
 # A term may be redundant if its log, relative to the typical loss, is below this.
 _NEGLIGIBLE_LOG_TERM = -7.0
 # Fits times runs in one batch: few enough that the solver's arrays stay in cache.
@@ -60,9 +62,10 @@ class LawRegression:
     def run_level_df(self) -> int:
         """The degrees of freedom that are left to show how much training runs vary.
 
-        However many checkpoints a run has, the floor and the size term can follow its luck.
+        However many checkpoints a run has, it gives one observation of run-to-run variation. The
+        floor and the size term can absorb that variation, so they count against the runs.
         """
-        if self.runs.n_independent == len(self.runs):
+        if not self.runs.has_checkpoints:
             return self.residual_df
         run_level = {"floor", "size_coef"} if self.tied else {"floor", "size_coef", "size_exponent"}
         return self.runs.n_independent - max(len(run_level & set(self.parametrisation.names)), 1)
@@ -71,6 +74,10 @@ class LawRegression:
     def min_runs(self) -> int:
         """The fewest distinct runs that leave a residual degree of freedom."""
         return self.n_free + 1
+
+    def with_one_run_per_size(self) -> "LawRegression":
+        """The same regression, with the rows of each size taken as checkpoints of one run."""
+        return replace(self, runs=replace(self.runs, run_ids=self.runs.size_index))
 
     def fit(self) -> Floats:
         """The parameter vector of least objective, over all starting points."""
@@ -153,9 +160,9 @@ def _grid_starts(form: LawForm, runs: Runs, n_starts: int) -> Floats:
     log_terms_at_centre = np.log(coefs[chosen, 1:]) - log_maxima.ravel()[power_index]
     theta = np.empty((len(chosen), len(form.parameters)))
     theta[:, 0] = coefs[chosen, 0] * np.exp(mean_log_loss)
-    theta[:, 1 : 2 * n_terms : 2] = log_terms_at_centre + mean_log_loss + exponents * centre
-    theta[:, 2 : 2 * n_terms + 1 : 2] = exponents
-    theta[:, 2 * n_terms + 1 :] = np.log(list(form.decays.values()))
+    theta[:, form.coef_slice] = log_terms_at_centre + mean_log_loss + exponents * centre
+    theta[:, form.exponent_slice] = exponents
+    theta[:, form.decay_slice] = np.log(list(form.decays.values()))
     return theta
 
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from riskcurve.scaling.bootstrap import BootstrapSample
 from riskcurve.scaling.inference import Estimate
-from riskcurve.scaling.inputs import Runs
 from riskcurve.scaling.regression import LawRegression
+from riskcurve.scaling.runs import Runs
 
 _FILE_KIND = "ScalingLaw"
 

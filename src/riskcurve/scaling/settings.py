@@ -4,18 +4,20 @@ from collections.abc import Mapping
 from numbers import Integral
 
 from riskcurve.scaling.inputs import check_scalar, parse_amount
-from riskcurve.scaling.laws import AdditiveLaw, LawForm, RepeatedDataLaw, SingleLaw
+from riskcurve.scaling.laws import EXPONENTS, AdditiveLaw, LawForm, RepeatedDataLaw, SingleLaw
 from riskcurve.scaling.solver import EXPONENT_BOUNDS
 
 # With fewer than 39 refits, even their extremes make less than a 95% interval.
-_RESAMPLES = (39, 100_000)
-_MOST_REFITTED_RUNS = 100_000_000
-_LEAST_DELTA = 1e-6
+_MIN_RESAMPLES = 39
+# Limits on the time taken: the refits, and the refits times the runs.
+_MAX_RESAMPLES = 100_000
+_MAX_REFITTED_RUNS = 100_000_000
+_MIN_DELTA = 1e-6
 
 
 def check_bootstrap(count: object, runs: int) -> None:
     """Refuse a number of refits that is too small for an interval, or too large to do."""
-    least, most = _RESAMPLES[0], min(_RESAMPLES[1], _MOST_REFITTED_RUNS // runs)
+    least, most = _MIN_RESAMPLES, min(_MAX_RESAMPLES, _MAX_REFITTED_RUNS // runs)
     if not isinstance(count, Integral) or not (count == 0 or least <= int(count) <= most):
         raise ValueError(
             f"bootstrap is {count!r}; it must be 0, or a whole number from {least} to {most:,}."
@@ -24,8 +26,8 @@ def check_bootstrap(count: object, runs: int) -> None:
 
 def check_delta(delta: float) -> float:
     """Huber's delta as a finite float."""
-    if not (value := parse_amount(delta)) >= _LEAST_DELTA:
-        raise ValueError(f"delta is {delta!r}; it must be at least {_LEAST_DELTA:g}.")
+    if not (value := parse_amount(delta)) >= _MIN_DELTA:
+        raise ValueError(f"delta is {delta!r}; it must be at least {_MIN_DELTA:g}.")
     # No log residual reaches 1000, so the cap changes no fit. It keeps an infinite delta finite.
     return min(value, 1e3)
 
@@ -41,11 +43,10 @@ def check_pins(form: LawForm, pin: Mapping[str, float | str], tied: bool) -> dic
         return pins
     if len(form.terms) == 1:
         raise ValueError(f"A law in {form.terms[0]} alone has one exponent, and nothing to tie.")
-    exponents = ("size_exponent", "data_exponent")
-    values = {pins[name] for name in exponents if name in pins}
+    values = {pins[name] for name in EXPONENTS if name in pins}
     if len(values) > 1:
         raise ValueError("The exponents are tied but pinned to different values. Pin only one.")
-    return pins | {name: value for value in values for name in exponents}
+    return pins | {name: value for value in values for name in EXPONENTS}
 
 
 def check_parameter(name: str, given: float | str, subject: str) -> float:

@@ -17,8 +17,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from riskcurve._types import Bools, Floats
-from riskcurve.scaling.inputs import Runs
-from riskcurve.scaling.laws import LawForm
+from riskcurve.scaling.laws import EXPONENTS, LawForm
+from riskcurve.scaling.runs import Runs
 
 EXPONENT_BOUNDS = (1e-4, 10.0)
 DECAY_BOUNDS = (1e-3, 1e6)
@@ -28,7 +28,11 @@ _LOG_TERM_BOUNDS = (-100.0, 10.0)
 _MAX_ITER = 300
 # The dual variable is shrunk by this factor, so that no run's weight becomes exactly 0.
 _DUAL_SHRINKAGE = 0.99
-_INITIAL_DAMPING, _MIN_DAMPING = 1e-6, 1e-13
+# The damping is relative to the Hessian's trace. It rises after a failed step, and otherwise falls.
+_INITIAL_DAMPING = 1e-6
+_MIN_DAMPING = 1e-13
+_DAMPING_RISE = 10
+_DAMPING_FALL = 0.2
 # An objective this small for each run is rounding error. It ends a fit to noiseless runs.
 _ROUNDING_ERROR = 1e-29
 
@@ -75,12 +79,16 @@ class Parametrisation:
                 offset[names.index(name)] = np.log(value) if form.is_logged(name) else value
         free = [index for index, name in enumerate(names) if name not in pins]
         if tied and "data_exponent" not in pins:
-            size_exponent, data_exponent = 2, 4
+            size_exponent, data_exponent = map(names.index, EXPONENTS)
             basis[size_exponent] += basis[data_exponent]
             free = [index for index in free if index != data_exponent]
 
-        bounds = [(0, np.inf), *[_LOG_TERM_BOUNDS, EXPONENT_BOUNDS] * len(form.terms)]
-        low, high = np.array(bounds + [np.log(DECAY_BOUNDS)] * len(form.decays))[free].T
+        bounds = np.empty((len(names), 2))
+        bounds[0] = 0, np.inf  # the floor
+        bounds[form.coef_slice] = _LOG_TERM_BOUNDS
+        bounds[form.exponent_slice] = EXPONENT_BOUNDS
+        bounds[form.decay_slice] = np.log(DECAY_BOUNDS)
+        low, high = bounds[free].T
         return cls(tuple(names[index] for index in free), offset, basis[free], low, high, centring)
 
     def to_theta(self, z: Floats) -> Floats:
@@ -162,7 +170,8 @@ class HuberSolver:
                 failed = ~(trial.objective <= current.objective)
                 trial.restore(failed, current)
             current = trial
-            damping = np.maximum(damping * np.where(failed, 10, 0.2), _MIN_DAMPING)
+            change = np.where(failed, _DAMPING_RISE, _DAMPING_FALL)
+            damping = np.maximum(damping * change, _MIN_DAMPING)
 
             z[active], objective[active] = current.z, current.objective
             unconverged = decrease > tol * current.objective + _ROUNDING_ERROR * dual.shape[1]

@@ -8,14 +8,13 @@ from dataclasses import replace
 from typing import Literal, TypeAlias, get_args
 
 import numpy as np
-from scipy.special import stdtrit
 
 from riskcurve._types import Bools, Floats, Ints
-from riskcurve.scaling.bootstrap import NORMAL_95
+from riskcurve.scaling.bootstrap import student_factor
 from riskcurve.scaling.checkpoints import look_like_checkpoints
 from riskcurve.scaling.diagnostics import residual_scale
-from riskcurve.scaling.inputs import Runs
 from riskcurve.scaling.regression import LawRegression
+from riskcurve.scaling.runs import Runs
 
 Replicates: TypeAlias = Literal["auto", "best", "all"]
 
@@ -46,7 +45,8 @@ def choose_runs(
     if runs.n_distinct == len(runs) and len(runs) < 2 * n_settings:
         return regression, []  # a few of many scattered runs lie close together by chance
     if n_settings >= best.min_runs:
-        if not len(_moments(runs)[0]):
+        _, spreads, _ = _moments(runs)
+        if not spreads.size:
             return best, [
                 f"{counts}, with one loss at each, so copies are left out. To fit them, set "
                 "replicates to 'all'."
@@ -76,20 +76,20 @@ def _is_sweep(runs: Runs, best: LawRegression, may_be_checkpoints: bool) -> bool
     if not knows_budget or len(runs) < _MIN_RUNS_PER_SETTING * len(best.runs):
         return False
     theta = best.fit()
-    are_named = len(runs.inputs) > 1 and runs.n_independent < len(runs)
+    are_named = len(runs.inputs) > 1 and runs.has_checkpoints
     if are_named or (may_be_checkpoints and look_like_checkpoints(best, theta)):
-        # A run's luck shows at each of its checkpoints, so each size is one piece of evidence.
-        best = replace(best, runs=replace(best.runs, run_ids=best.runs.size_index))
+        # A run's random error shows at all its checkpoints, so each size is one piece of evidence.
+        best = best.with_one_run_per_size()
     rows_per_run = len(best.runs) / best.runs.n_independent
 
     counts, spread, skewness = _moments(runs)
-    # Tuning piles runs up just above the best, with a long tail of poor ones. Seeds are symmetric,
-    # and this is the variance of the skewness of a normal sample.
+    # In a sweep most losses lie just above the best, with a long tail of poor ones. Seeds are
+    # symmetric, and this is the variance of the skewness of a normal sample.
     variance = 6 * (counts - 2) / ((counts + 1) * (counts + 3))
     if skewness.sum() > _SKEWNESS_Z * np.sqrt(rows_per_run * variance.sum()) > 0:
         return True
     # With few settings the law can pass close to the best runs by chance.
-    student = stdtrit(max(best.run_level_df, 1), 0.975) / NORMAL_95
+    student = student_factor(best.run_level_df)
     return bool(np.median(spread) > _MAX_SEED_SPREAD * student * residual_scale(best, theta))
 
 

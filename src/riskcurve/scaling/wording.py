@@ -9,7 +9,7 @@ from riskcurve.scaling.backtest import Backtest
 from riskcurve.scaling.bootstrap import Interval
 from riskcurve.scaling.diagnostics import Outlier
 from riskcurve.scaling.inference import AT_LIMIT, BARELY_DETERMINED, Estimate
-from riskcurve.scaling.inputs import format_amount
+from riskcurve.scaling.inputs import format_amount, format_count
 from riskcurve.scaling.misfit import HoldOut
 
 _MAX_OUTLIERS_NAMED = 5
@@ -34,7 +34,7 @@ def summary(
     regression = estimate.regression
     text = [formula(estimate), _source_line(estimate)]
     if regression.form.decays:
-        text.append("size' and data' are what is left once excess size and repeats lose value.")
+        text.append("size' and data' are effective amounts: excess size and repeats count less.")
     for name, value in estimate.parameters.items():
         interval = _interval_text(estimate.intervals.get(name))
         remark = " (pinned)" if name in regression.pins and estimate.has_runs else interval
@@ -49,8 +49,8 @@ def _source_line(estimate: Estimate) -> str:
     if not estimate.has_runs:
         return "Given by its constants, with no runs and so no intervals."
     runs = estimate.regression.runs
-    fitted = f"{runs.n_independent:,} run{'s' * (runs.n_independent > 1)}"
-    if runs.n_independent < len(runs):
+    fitted = format_count(runs.n_independent, "run")
+    if runs.has_checkpoints:
         fitted = f"{len(runs):,} checkpoints of {fitted}"
     return f"Fitted to {fitted}; objective {estimate.regression.objective(estimate.theta):.7g}."
 
@@ -70,7 +70,10 @@ def notes(estimate: Estimate, lines: Sequence[int] | None = None) -> list[str]:
     if estimate.n_resamples and 0 < estimate.regression.run_level_df < _FEW_RESIDUAL_DF:
         found.append("The runs barely outnumber the parameters, so the intervals are rough.")
     if not estimate.hold_outs:
-        found.append("Too few runs differ to hold any out, so intervals assume the usual misfit.")
+        found.append(
+            "Too few runs differ to hold any out, so intervals assume that the law extrapolates "
+            "as well as it does on public sweeps of language models."
+        )
     if estimate.outliers:
         found.append(_outliers_note(estimate.outliers, lines))
     return found
@@ -135,7 +138,7 @@ def allocation_lines(
         show = _digits if name == "loss" else format_amount
         interval = _interval_text(best.intervals.get(name), show)
         text.append(f"  {name:<17}{show(getattr(best, name)):<10}{interval}")
-    if best.intervals.get("compute", (0, 0))[1] == math.inf:
+    if "compute" in best.intervals and best.intervals["compute"][1] == math.inf:
         text.append("  The law may be too far off there for any budget to be sure of that loss.")
     training, inference = best.training_compute, best.inference_compute
     if inference:
