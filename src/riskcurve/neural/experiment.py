@@ -17,16 +17,20 @@ from riskcurve.neural.weights import Weights
 from riskcurve.runner.jobs import WHOLE, Job, Share, progress_reporter
 from riskcurve.selection.metrics import ERROR_RATE, MSE
 
-# The last keys of a repeat's random streams. No width's draws depend on the others listed.
-_START, _ORDER = 0, 1
-# An error this many times that of the start, or of predicting zero, is on its way to overflow.
-_BLOWN_UP = 1e3
+# The keys of a repeat's random streams: for starting weights, and for the order of the rows. With
+# separate streams, a width's result does not depend on which other widths are listed.
+_WEIGHTS_STREAM = 0
+_ORDER_STREAM = 1
+# Training has diverged if its error ends this many times above that of the starting weights, or of
+# predicting zero.
+_DIVERGED_RATIO = 1e3
 
 
 class _Split(NamedTuple):
-    fitted: Data
-    held: Data | None
-    tested: Data
+    train: Data
+    validation: Data | None
+    """The rows that decide when to stop early."""
+    test: Data
     step_size: float
     unit: float
     """What the targets were divided by."""
@@ -60,7 +64,7 @@ class NetworkExperiment(Job):
         scores: list[dict[str, Floats]] = []
         last: Weights | None = None
         for widths, is_warm in self.plan.stages():
-            starts = list(self._fresh(index, widths, split.fitted))
+            starts = list(self._fresh(index, widths, split.train))
             if is_warm and last is not None:
                 starts = [starts[0].inheriting(last)]
 
@@ -78,19 +82,17 @@ class NetworkExperiment(Job):
         pool, test_rows = holdout.splits.draw(index, rng)
         rows = np.arange(len(holdout.data))[pool][: plan.n]
         encoder = holdout.encoder(pool, plan.standardize)
-        fitted, test = (
-            holdout.data.encoded(encoder, rows),
-            holdout.test_data.encoded(encoder, test_rows),
-        )
-        X, y, X_test, y_test = fitted.X, fitted.y, test.X, test.y
-        # A column of zeros gives its weights no gradient, so they are held at zero, for free.
-        used = X.any(axis=0)
-        X, X_test = X[:, used], X_test[:, used]
-        # One unit for all targets, so that the loss weighs them as the reported error does.
-        centre, unit = y.mean(axis=0), float(np.sqrt(y.var(axis=0).mean())) or 1.0
-        if plan.holdout.data.has_classes:
-            centre, unit = 0.0, 1.0
-        y, y_test = (y - centre) / unit, (y_test - centre) / unit
+        training = holdout.data.encoded(encoder, rows)
+        test = holdout.test_data.encoded(encoder, test_rows)
+        # A column of zeros gives its weights no gradient. Leaving it out holds them at zero.
+        used = training.X.any(axis=0)
+        X, X_test = training.X[:, used], test.X[:, used]
+        centre, unit = 0.0, 1.0
+        if not holdout.data.has_classes:
+            centre = training.y.mean(axis=0)
+            # One unit for all targets, so that the loss weighs them as the reported error does.
+            unit = float(np.sqrt(training.y.var(axis=0).mean())) or 1.0
+        y, y_test = (training.y - centre) / unit, (test.y - centre) / unit
         held = plan.held_for_stopping(rows)
         return _Split(
             Data.of(X[~held], y[~held], self.device),
@@ -102,25 +104,28 @@ class NetworkExperiment(Job):
 
     def _fresh(self, index: int, widths: list[int], data: Data) -> Iterator[Weights]:
         for width in widths:
-            rng = stream(self.plan.seed, index, _START, width)
+            rng = stream(self.plan.seed, index, _WEIGHTS_STREAM, width)
             yield Weights.fresh(width, data.X.shape[1] - 1, data.y.shape[1], rng)
 
     def _train(
         self, index: int, starts: list[Weights], split: _Split, on_epoch: Callable[[int], object]
     ) -> tuple[Stack, dict[str, Floats]]:
         plan, stack = self.plan, Stack(starts, self.device)
-        best = None if split.held is None else BestSoFar(starts, split.held, plan.patience)
-        sample = Data(*(part[: plan.descent.batch_size] for part in split.fitted))
-        limit = _BLOWN_UP * np.maximum(self._errors(stack, sample)[0], 1)
-        order = stream(plan.seed, index, _ORDER)
-        train(stack, split.fitted, plan.descent, split.step_size, best, order, on_epoch)
+        best = (
+            None if split.validation is None else BestSoFar(starts, split.validation, plan.patience)
+        )
+        first_batch = Data(*(part[: plan.descent.batch_size] for part in split.train))
+        starting_error, _ = self._errors(stack, first_batch)
+        limit = _DIVERGED_RATIO * np.maximum(starting_error, 1)
+        order = stream(plan.seed, index, _ORDER_STREAM)
+        train(stack, split.train, plan.descent, split.step_size, best, order, on_epoch)
         if best is not None:
             stack = Stack(best.networks, self.device)
-        (train_error, train_rate), (test_error, test_rate) = (
-            self._errors(stack, data) for data in (split.fitted, split.tested)
-        )
-        if not (sound := train_error < limit).all():
-            raise diverged(len(starts[sound.argmin()].hidden), split.step_size)
+        train_error, train_rate = self._errors(stack, split.train)
+        test_error, test_rate = self._errors(stack, split.test)
+        is_stable = train_error < limit
+        if not is_stable.all():
+            raise diverged(len(starts[is_stable.argmin()].hidden), split.step_size)
         fields = {"test": split.unit**2 * test_error, "train": split.unit**2 * train_error}
         if plan.holdout.data.has_classes:
             fields |= {"error_rate": test_rate, "train_error_rate": train_rate}

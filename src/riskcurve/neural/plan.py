@@ -10,12 +10,13 @@ from riskcurve.curves.experiment import Holdout
 from riskcurve.neural.training import MomentumSgd
 from riskcurve.neural.weights import parameter_count
 
+# The share of the training rows that early stopping holds out.
 _STOPPING_SHARE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
 class SweepPlan:
-    """All that any repeat needs."""
+    """The data and the settings of a sweep, which all its repeats share."""
 
     holdout: Holdout
     n: int
@@ -38,14 +39,21 @@ class SweepPlan:
         return [parameter_count(width, *self.shape) for width in self.widths]
 
     def stages(self) -> list[tuple[list[int], bool]]:
-        """The widths that train together, in turn, and whether they start from the last one."""
-        below = sum(count < self.n * self.shape[1] for count in self.parameters)
-        chained = below if self.warm_start else 0
-        stages = [([width], True) for width in self.widths[:chained]]
-        return stages + [(self.widths[chained:], False)] * (chained < len(self.widths))
+        """The groups of widths that train together, each with whether it has a warm start.
+
+        A warm start needs the trained network before it, so those widths train one at a time. They
+        are the widths below the interpolation threshold (Belkin, Hsu, Ma and Mandal 2019).
+        """
+        _, n_outputs = self.shape
+        n_below = sum(count < self.n * n_outputs for count in self.parameters)
+        n_warm = n_below if self.warm_start else 0
+        stages = [([width], True) for width in self.widths[:n_warm]]
+        if fresh_widths := self.widths[n_warm:]:
+            stages.append((fresh_widths, False))
+        return stages
 
     def held_for_stopping(self, rows: Ints) -> Bools:
-        """Which of the training `rows` only judge when to stop: the last, and their groups."""
+        """Which of the training `rows` early stopping holds out: the last, with their groups."""
         if not self.patience:
             return np.zeros(len(rows), bool)
         codes = self.holdout.data.groups
@@ -63,7 +71,8 @@ class SweepPlan:
 
     def require_room(self, rows_at_once: int) -> None:
         """Refuse a sweep that would not fit in memory."""
-        (inputs, outputs), units = self.shape, sum(self.widths)
+        inputs, outputs = self.shape
+        units = sum(self.widths)
         rows = self.holdout.n_rows
         batch = min(self.descent.batch_size, self.n)
         # Each kind of pass keeps room for a full batch and for the last, in single precision.

@@ -18,8 +18,10 @@ from riskcurve._types import Floats, Ints
 from riskcurve.neural.weights import Weights
 
 ROWS_AT_ONCE = 1024
-# A dead unit's velocity decays into subnormal numbers, on which many processors crawl.
-_NEGLIGIBLE, _STEPS_BETWEEN_FLUSHES = 1e-20, 64
+# A dead unit's velocity decays into subnormal numbers, which are slow on many processors. So every
+# few steps, negligible velocities are set to zero.
+_NEGLIGIBLE = 1e-20
+_STEPS_BETWEEN_FLUSHES = 64
 
 
 def checked_device(name: str | None) -> torch.device:
@@ -64,18 +66,22 @@ class _Layers:
 
 
 class _Batch:
-    """Room for one pass over so many rows. A column is a row, so that blocks are contiguous."""
+    """Buffers for one forward and backward pass over a batch of `rows`.
+
+    `active` holds the hidden activations, `slope` the loss's gradient in them, and `out` the
+    outputs. Each has a column for each row of data, so that a network's block is contiguous. The
+    plural names are those blocks.
+    """
 
     def __init__(self, layers: _Layers, widths: list[int], rows: int) -> None:
-        new, (units, inputs) = layers.flat.new_empty, layers.hidden.shape
+        new = layers.flat.new_empty
+        units, inputs = layers.hidden.shape
         outputs = layers.bias.shape[1]
         self.X, self.y = new(rows, inputs), new(rows, outputs)
         self.active, self.slope = new(units, rows), new(units, rows)
         self.out = new(len(widths), outputs, rows)
-        self.actives, self.slopes = (
-            torch.split(self.active, widths),
-            torch.split(self.slope, widths),
-        )
+        self.actives = torch.split(self.active, widths)
+        self.slopes = torch.split(self.slope, widths)
         self.outs = self.out.unbind()
         self.outs_transposed = [block.T for block in self.outs]
 
@@ -147,7 +153,7 @@ class Stack:
             velocity.outputs[k].addmm_(batch.actives[k], errors, beta=momentum, alpha=share)
             torch.mm(output, batch.outs[k], out=batch.slopes[k])
         velocity.bias.mul_(momentum).add_(batch.out.sum(dim=2, keepdim=True), alpha=share)
-        batch.slope.mul_(batch.active.sign_())
+        batch.slope.mul_(batch.active.sign_())  # the sign of a ReLU's output is its derivative
         _multiply(velocity.hidden, batch.slope, batch.X, beta=momentum, alpha=share)
 
 
@@ -170,7 +176,7 @@ def _multiply(
 
 @contextmanager
 def one_torch_thread() -> Iterator[None]:
-    """Leave the cores to the large products: two pools of threads would fight over them."""
+    """Limit PyTorch to one thread, so that it does not compete with the threads of SciPy's BLAS."""
     before = torch.get_num_threads()
     torch.set_num_threads(1)
     try:

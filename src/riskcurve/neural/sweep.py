@@ -25,7 +25,9 @@ from riskcurve.runner.jobs import run
 from riskcurve.runner.summary import quantiles
 from riskcurve.tables.dataset import Dataset
 
-_PATIENT_EPOCHS, _PATIENT_STEPS = 30, 500
+# The default patience is this many epochs, or enough for this many steps if that is more.
+_PATIENCE_EPOCHS = 30
+_PATIENCE_STEPS = 500
 
 
 def width_sweep(
@@ -68,7 +70,8 @@ def width_sweep(
         The passes over the rows, each in a fresh order, and the rows in a step.
     step_size, momentum : float
         A step is ``v = momentum v + gradient; w -= step_size v``, for half the squared error,
-        summed over outputs and averaged over the batch. The default step is set by the rows' size.
+        summed over outputs and averaged over the batch. By default the step is at most the inverse
+        of a row's mean squared length.
     warm_start : bool, default False
         Whether each network below the threshold starts from the trained one before it.
     early_stopping : bool, default False
@@ -95,9 +98,11 @@ def width_sweep(
         early_stopping=early_stopping,
     )  # fmt: skip
     sizes = _checked_widths(widths)
-    descent, seed = MomentumSgd(epochs, batch_size, step_size, momentum), seed_of(rng)
+    descent = MomentumSgd(epochs, batch_size, step_size, momentum)
+    seed = seed_of(rng)
     repeats = checked_count(repeats, "repeats")
-    data, n = Dataset.of(X, y, groups=groups), None if n is None else checked_count(n, "n")
+    data = Dataset.of(X, y, groups=groups)
+    n = None if n is None else checked_count(n, "n")
     holdout, rows = Holdout.of(data, test, n, shuffle=shuffle, stratify=False)
     if groups is not None and holdout.has_test_set and not early_stopping:
         raise ValueError("With a separate test set, groups serve only early_stopping: omit them.")
@@ -106,7 +111,7 @@ def width_sweep(
         holdout.seeded(seed), rows.largest, sizes.values.tolist(), descent, warm_start, patience,
         standardize, seed,
     )  # fmt: skip
-    fields, place = _run(plan, repeats, device)
+    fields, device_used = _run(plan, repeats, device)
     curve = label_curve(
         {name: values[None] for name, values in fields.items()},
         source="measurement",
@@ -123,7 +128,7 @@ def width_sweep(
         patience=patience or None,
         **vars(descent),
         shuffle=shuffle,
-        device=place,
+        device=device_used,
     )
     return NetworkCurve(curve.dataset)
 
@@ -143,9 +148,9 @@ def _checked_widths(widths: int | Iterable[int]) -> Sizes:
     return parse_sizes(widths, "widths")
 
 
-def _patience(early_stopping: bool, patience: int | None, steps_an_epoch: int) -> int:
+def _patience(early_stopping: bool, patience: int | None, steps_per_epoch: int) -> int:
     if patience is None:
-        return max(_PATIENT_EPOCHS, _PATIENT_STEPS // steps_an_epoch) if early_stopping else 0
+        return max(_PATIENCE_EPOCHS, _PATIENCE_STEPS // steps_per_epoch) if early_stopping else 0
     if not early_stopping:
         raise ValueError("patience says when to stop early: add early_stopping=True, or omit it.")
     return checked_count(patience, "patience")
@@ -163,6 +168,6 @@ def _run(plan: SweepPlan, repeats: int, device: str | None) -> tuple[Arrays, str
     fields: Arrays = {"width": np.array(plan.widths), **summary.means()}
     if plan.patience:
         fields["epochs"] = summary.lower_median("epochs").astype(np.int64)
-    return fields | (quantiles(summary.draws["test"]) if repeats > 1 else {}), str(
-        experiment.device
-    )
+    if repeats > 1:
+        fields |= quantiles(summary.draws["test"])
+    return fields, str(experiment.device)

@@ -38,11 +38,11 @@ class MomentumSgd:
         """The given step, or a cautious one for these training rows."""
         if self.step_size is not None:
             return float(self.step_size)
-        # The curvature is about a row's squared length; the margin is for the second layer's part.
+        # The loss's curvature is about a row's squared length. The 10 allows for the second layer.
         curvature = 10 + np.einsum("ij,ij->", X, X) / len(X)
-        # Momentum adds up the noise of small batches.
-        calm = min(self.batch_size, len(X)) * (1 - self.momentum) / 8
-        return float(min(calm, 1) / curvature)
+        # Momentum accumulates the noise of small batches, so they need a smaller step.
+        noise_factor = min(self.batch_size, len(X)) * (1 - self.momentum) / 8
+        return float(min(noise_factor, 1) / curvature)
 
 
 class BestSoFar:

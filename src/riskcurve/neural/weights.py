@@ -34,7 +34,7 @@ class Weights(NamedTuple):
         return cls(*(part.astype(np.float32) for part in (hidden, output, np.zeros(outputs))))
 
     def inheriting(self, smaller: "Weights") -> Self:
-        """A network of this width that predicts as `smaller` does: its new units start silent."""
+        """A network of this width that predicts as `smaller` does: new units have output 0."""
         hidden, output, kept = self.hidden.copy(), np.zeros_like(self.output), len(smaller.hidden)
         hidden[:kept], output[:kept] = smaller.hidden, smaller.output
         return type(self)(hidden, output, smaller.bias)
