@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogFormatterSciNotation
 
 import riskcurve as rc
 
@@ -32,9 +33,8 @@ def draw(surface: rc.RiskCurve, law: rc.ScalingLaw, **form: Any) -> Figure:
     second.loglog([x.data for x in best], [x.size for x in best], "#D55E00", label="best split")
     second.plot(*map(np.ravel, np.meshgrid(surface.n, surface.d)), ".", ms=3, label="fitted points")
     second.set(xlabel="Training rows, n", ylabel="Features, d", xlim=n[[0, -1]], ylim=d[[0, -1]])
-    second.set_xticks([1e2, 1e3, 1e4, 1e5])
-    for axis in (second.xaxis, second.yaxis):
-        axis.set_major_formatter("{x:.0f}")  # plain numbers, as in the first panel
+    for axis in (first.xaxis, first.yaxis):
+        axis.set_major_formatter(LogFormatterSciNotation())  # powers of ten in both panels
     size_term = rf"{law.size_coef:.2f}\,d^{{-{law.size_exponent:.2f}}}"
     data_term = rf"{law.data_coef:.2f}\,n^{{-{law.data_exponent:.2f}}}"
     formula = f"$L = {law.floor:.3f} + {size_term} + {data_term}$"
