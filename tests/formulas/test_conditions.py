@@ -75,7 +75,7 @@ def test_a_bias_that_only_the_penalty_causes_is_noted():
     weak, strong = (drawn.excess / formula.excess).values
     assert weak > 1.3
     assert strong == pytest.approx(1, abs=0.1)
-    assert "the penalty causes most of the error, as at 1 of the 2" in formula.summary()
+    assert "the bias comes from the penalty, as at 1 of the 2" in formula.summary()
     assert rc.theory(sketched(0.3), learner, **sizes).attrs["notes"] == []
     assert rc.theory(sketched(0), learner, n=200, d=200).attrs["notes"] == []
 

@@ -90,13 +90,11 @@ def cautions(problem: Latent, learner: Learner, points: Points, found: Risks) ->
     rough_gap = _ROUGH_GAP if problem.rows == "gaussian" else _ROUGH_GAP_NON_GAUSSIAN
     has_small_gap = found["gap"] < rough_gap
     has_rough_bias = _shrinkage_bias_error(problem, learner, points, found) > _ROUGH_ERROR
+    has_few_inputs = _share_of_quadratics(problem, points) > _ROUGH_QUADRATIC_SHARE
     reasons = {
         "at a small size or near a peak": has_small_gap,
-        "at a small size when the penalty causes most of the error": (
-            has_rough_bias & ~has_small_gap
-        ),
-        "with so few latent features": _share_of_quadratics(problem, points)
-        > _ROUGH_QUADRATIC_SHARE,
+        "at a small size where the bias comes from the penalty": has_rough_bias & ~has_small_gap,
+        "with so few latent features": has_few_inputs,
     }
     for reason, is_rough in reasons.items():
         if count := np.count_nonzero(approximate & is_rough):
@@ -129,6 +127,7 @@ def _shrinkage_bias_error(
         error = 4 / found["gap"]
         if isinstance(problem.features, GaussianSketch):
             error += 4 / (found["gap"] + np.abs(points.n - points.d))
+        # The bias is the signal's variance times (1 - kept)^2, if all coefficients shrink alike.
         kept = np.maximum(1 - np.sqrt(found["bias"] / problem.signal_variance), 0)
         bias_share = found["bias"] / (found["bias"] + found["variance"])
         error *= kept**2 * bias_share
