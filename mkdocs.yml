@@ -9,16 +9,37 @@ nav:
   - How to:
       - report.md
       - forecast.md
-      - validation.md
       - measure.md
+      - validation.md
       - estimators.md
+      - runs.md
       - modes.md
       - networks.md
       - large.md
       - migrating.md
-  - Methods: [findings.md, forecasting.md, tuning.md, uncertainty.md, scaling-method.md, mathematics.md, internals.md]
+  - Methods:
+      - findings.md
+      - forecasting.md
+      - splits.md
+      - tuning.md
+      - scaling-method.md
+      - decomposition.md
+      - mathematics.md
+      - internals.md
   - Measurements: [benchmarks.md, accuracy.md]
-  - Reference: [commands.md, files.md, learners.md, results.md, plots.md, api.md]
+  - Reference:
+      - commands.md
+      - files.md
+      - encoding.md
+      - learners.md
+      - features.md
+      - metrics.md
+      - problems.md
+      - estimator-reference.md
+      - results.md
+      - plots.md
+      - limits.md
+      - api.md
 markdown_extensions:
   - pymdownx.highlight
   - pymdownx.superfences
