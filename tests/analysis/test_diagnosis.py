@@ -364,3 +364,10 @@ def test_one_wrong_cell_is_named_before_the_answers(in_target):
     assert found.wild_rows.rows == (5,)
     assert found.findings[1].topic == "outliers"
     assert found.error.tuned.stderr > found.error.tuned.mse / 2
+
+
+def test_classes_that_are_coded_as_numbers_are_pointed_out():
+    X = np.random.default_rng(0).normal(size=(27, 2))
+    codes = np.digitize(X[:, 0], [-0.5, 0.5])
+    for y, is_doubtful in ((codes, True), (codes.astype(str), False), (codes * 2.5, False)):
+        assert ("may be classes" in rc.diagnose(X, y).summary()) == is_doubtful

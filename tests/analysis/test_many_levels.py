@@ -63,7 +63,7 @@ def test_a_table_that_will_not_fit_is_refused_before_it_is_encoded(job, monkeypa
     monkeypatch.setattr("riskcurve._memory.available_bytes", lambda: 10**7)
     monkeypatch.delattr(Columns, "learn")
     X, y = shops(12_000, 990, np.random.default_rng(0))
-    with pytest.raises(ValueError, match=r"Reduce the 990 levels of column 'shop'.*drop them\.$"):
+    with pytest.raises(ValueError, match=r"level: 990 for 'shop'.*column out\.$"):
         job(X, y)
     with pytest.raises(ValueError, match=r"'shop'.*The default learner"):
         job(X, y, rc.Ridge("auto"))

@@ -269,7 +269,7 @@ def test_a_table_too_wide_for_memory_has_its_text_column_named(run, monkeypatch,
     monkeypatch.setattr("riskcurve._memory.available_bytes", lambda: 10**5)
     done = run(f"{command} shops.csv --target y")
     assert done.code == 2
-    assert done.err.endswith("each level: 150 for 'shop'. Leave one out with --drop.\n")
+    assert done.err.endswith("'shop'. Merge rare levels, or leave a column out with --drop.\n")
     assert done.err.count("150 for 'shop'") == 1
 
 

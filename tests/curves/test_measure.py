@@ -268,7 +268,7 @@ def test_a_refusal_for_memory_names_its_cause(monkeypatch):
     frame = pd.DataFrame({"size": X[:, 0], "shop": shops})
     job = {"repeats": 1, "shuffle": True}
     for d in (None, 2):
-        with pytest.raises(ValueError, match=r"Reduce the levels of 'shop' \(800\)"):
+        with pytest.raises(ValueError, match=r"each level: 800 for 'shop'"):
             rc.measure(frame, y, d=d, **job)
     assert rc.measure(frame, y, n=20, test=20, **job).test > 0  # only those rows are encoded
     with pytest.raises(ValueError, match="Reduce the 800 classes of y"):

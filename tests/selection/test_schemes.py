@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import riskcurve as rc
-from riskcurve.selection.schemes import Validation
+from riskcurve.selection.schemes import Validation, enough_folds
+from riskcurve.selection.splits import default_folds
 from riskcurve.tables.dataset import Dataset
 
 RIDGE = rc.Ridge("auto")
@@ -161,3 +162,11 @@ def test_rows_of_one_moment_stay_together_and_a_given_time_orders_them():
 def test_bad_input_is_refused(options, message):
     with pytest.raises(ValueError, match=message):
         rc.validation_folds(*walks(0, 40), **options)
+
+
+@pytest.mark.parametrize(("n_groups", "n_folds"), [(None, 1), (5, 5), (250, 2), (2500, 1)])
+def test_a_large_table_is_tested_on_enough_groups_too(n_groups, n_folds):
+    rng = np.random.default_rng(0)
+    groups = None if n_groups is None else np.arange(12_500) % n_groups
+    data = Dataset(np.zeros((12_500, 1)), rng.normal(size=(12_500, 1)), groups=groups)
+    assert len(enough_folds(data, default_folds(data, rng))) == n_folds

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from riskcurve._text import counted
 from riskcurve._types import Ints, Seed
 from riskcurve.analysis.evidence.gathering import Evidence, gather
 from riskcurve.analysis.evidence.pitfalls import WildRows
@@ -26,7 +27,6 @@ from riskcurve.linalg.blas import dense
 from riskcurve.runner.jobs import reporting_progress
 from riskcurve.selection.metrics import Metric
 from riskcurve.tables.dataset import Dataset
-from riskcurve.tables.sheet import counted
 
 _FEWEST_GROUPS = 3
 
@@ -224,7 +224,7 @@ def diagnose(
     return Diagnosis(
         **vars(evidence),
         **vars(verdict),
-        findings=find(evidence, verdict, study.validation, names),
+        findings=find(evidence, verdict, study, names),
         notes=tuple(_notes(evidence, verdict, comparison)),
         row_names=names,
         time=time if isinstance(time, str) else time is not None,

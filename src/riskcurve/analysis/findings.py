@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
+from riskcurve._text import counted
 from riskcurve.analysis import answers
 from riskcurve.analysis.evidence.gathering import Evidence
+from riskcurve.analysis.models.study import Study
 from riskcurve.analysis.models.verdict import Verdict
 from riskcurve.analysis.phrases import Finding, RowNames, listed, r2_text, rmse_text
 from riskcurve.selection.schemes import Validation
-from riskcurve.tables.sheet import counted
 
 # The share of the squared error past which a few rows decide everything else.
 _DOMINANT_SHARE = 0.5
@@ -17,11 +18,11 @@ _FEW_GROUPS = 10
 _MOST_NAMED = 3
 
 
-def find(
-    linear: Evidence, verdict: Verdict, validation: Validation, names: RowNames
-) -> tuple[Finding, ...]:
+def find(linear: Evidence, verdict: Verdict, study: Study, names: RowNames) -> tuple[Finding, ...]:
     """The score, what may be wrong with it, the answers, and then the background."""
-    findings = [*_dependence(linear, validation), *_cautions(linear, names)]
+    findings = [*_dependence(linear, study.validation), *_cautions(linear, names)]
+    if study.codes_note:
+        findings.append(Finding("targets", "The target may be classes.", study.codes_note, True))
     findings += [answers.more_rows(linear, verdict), *answers.goal(verdict)]
     findings += [answers.columns(linear, verdict), answers.model(linear, verdict)]
     findings += [*_wild_rows(linear, names), _peak(linear, names)]

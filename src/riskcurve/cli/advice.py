@@ -1,11 +1,7 @@
 """Put the library's notes and refusals in the terms of the command line."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
 
-from riskcurve._memory import TooLarge
 from riskcurve.cli.arguments import option_name
 
 OUT_OF_MEMORY = "Out of memory. Use fewer rows, features, repeats or workers."
@@ -26,6 +22,7 @@ _PHRASES = {
     "read it in chunks with read_tall": (
         "riskcurve measure reads such a table in chunks, and riskcurve report takes a sample of it"
     ),
+    "leave a column out": "leave a column out with --drop",
     "or n_jobs": "or --jobs",
 }
 
@@ -45,22 +42,3 @@ def _as_option(match: re.Match[str]) -> str:
     else:
         value = {"False": "none", "True": "", None: ""}.get(match["value"], match["value"])
     return f"{option_name(match['name'])} {value}".rstrip()
-
-
-@contextmanager
-def naming_wide_text(X: Any) -> Iterator[None]:
-    """If the job in the block does not fit in memory, name any text columns that make X wide."""
-    try:
-        yield
-    except (TooLarge, MemoryError) as error:
-        from riskcurve.tables.chunks import ChunkedColumns, Chunks
-        from riskcurve.tables.encoding import Columns
-
-        columns = ChunkedColumns.of(X).layout if isinstance(X, Chunks) else Columns.of(X)
-        refusal = error if isinstance(error, TooLarge) else TooLarge(OUT_OF_MEMORY)
-        advice = columns.wide_text_advice
-        if advice is None:
-            raise
-        message = str(refusal).removesuffix(f" {advice}")  # the library may have said it already
-        message = f"{message} {advice} Leave one out with --drop."
-        raise TooLarge(message, refusal.in_chunks) from None

@@ -10,7 +10,6 @@ from cyclopts import Group, Parameter
 
 import riskcurve as rc
 from riskcurve.cli import terminal
-from riskcurve.cli.advice import naming_wide_text
 from riskcurve.cli.arguments import File, Lines
 from riskcurve.cli.forecast_table import forecast_table
 from riskcurve.cli.model_options import ModelOptions, ValidationOptions
@@ -95,7 +94,7 @@ def forecast(
     from riskcurve.analysis.models.comparison import Comparison
     from riskcurve.analysis.models.study import Study
 
-    with naming_wide_text(table.X), terminal.progress("Forecasting"):
+    with terminal.progress("Forecasting"):
         options = model.arguments() | validation.arguments(table.X)
         study = Study.of(table.X, table.y, groups=table.groups, unlabeled=unlabeled, **options)
         comparison = Comparison(study, (study.metric,))

@@ -11,7 +11,6 @@ from cyclopts import Group, Parameter
 import riskcurve as rc
 from riskcurve._memory import TooLarge
 from riskcurve.cli import terminal
-from riskcurve.cli.advice import naming_wide_text
 from riskcurve.cli.arguments import File, Flag, Lines
 from riskcurve.cli.learner_options import LearnerOptions
 from riskcurve.cli.model_options import MetricName, ValidationOptions
@@ -180,7 +179,7 @@ class _Measurement:
         if self.standardize:
             terminal.note(_STANDARDISED)
             notes.append(_STANDARDISED)
-        with naming_wide_text(X), terminal.progress("Measuring"):
+        with terminal.progress("Measuring"):
             curve = rc.measure(
                 X,
                 table.y,

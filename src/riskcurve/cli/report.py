@@ -16,7 +16,6 @@ from cyclopts import Parameter
 import riskcurve as rc
 from riskcurve._memory import TooLarge
 from riskcurve.cli import terminal
-from riskcurve.cli.advice import naming_wide_text
 from riskcurve.cli.arguments import File, Flag, Outputs
 from riskcurve.cli.model_options import ModelOptions, ValidationOptions
 from riskcurve.cli.output import OUTPUT, check_writable
@@ -98,7 +97,7 @@ def report(
     except TooLarge:
         table, sampled = read(rc.read_or_sample, file, layout, **vars(columns)), True
     terminal.notes(model.notes)
-    with naming_wide_text(table.X), terminal.progress("Comparing models"):
+    with terminal.progress("Comparing models"):
         asked = model.arguments() | validation.arguments(table.X)
         found = rc.diagnose(
             table.X, table.y, goal=goal, groups=table.groups, lines=table.lines, **asked

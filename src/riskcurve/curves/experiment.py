@@ -10,7 +10,6 @@ import numpy as np
 from riskcurve._memory import TooLarge, require_memory
 from riskcurve._random import COMMON, stream
 from riskcurve._types import Arrays, Ints, Rows
-from riskcurve.curves.advice import fit_advice, width_advice
 from riskcurve.curves.evaluate import evaluate
 from riskcurve.curves.oracle import oracle_choice, oracle_sweep
 from riskcurve.curves.routes import divisions, repeat_cost
@@ -26,8 +25,9 @@ from riskcurve.runner.jobs import WHOLE, Job, Share, copies_in_memory, run
 from riskcurve.runner.summary import quantiles
 from riskcurve.selection.metrics import MSE, Metric
 from riskcurve.selection.splits import Splits, given_test, held_out, rows_to_hold
+from riskcurve.tables.chunks import ChunkedColumns
 from riskcurve.tables.dataset import Dataset
-from riskcurve.tables.encoding import Encoder
+from riskcurve.tables.encoding import Columns, Encoder
 
 # Tracked predictions may take this many numbers, or a quarter of the table's if that is more.
 _TRACKING_ROOM = 2**20
@@ -300,11 +300,15 @@ def _require_room(experiment: Experiment, repeats: int, workers: int) -> None:
     results = n_points * (3 * repeats + 20 + of_workers + 3 * n_targets * n_tracked)
 
     jobs = ", or n_jobs" if workers > 1 else ""
-    table = f"{width_advice(data)}, or the rows{jobs}"
-    sizes = f"{fit_advice(data, n, d, n_test)}{jobs}"
+    table = f"the {data.n_features:,} encoded columns, or the rows{jobs}"
+    sizes = f"the largest n ({n:,}), the largest d ({d:,}) or the {n_test:,} test rows{jobs}"
+    if n_targets > d:
+        sizes = f"the {n_targets:,} {'classes' if data.has_classes else 'targets'} of y, or {sizes}"
     grid = f"the number of points on the curve ({n_points:,}) or the repeats ({repeats:,})"
+    layout = data.X.layout if isinstance(data.X, ChunkedColumns) else data.X
+    advice = layout.wide_text_advice if isinstance(layout, Columns) else None
     try:
-        require_memory({table: workers * encoded, sizes: workers * fitting, grid: results})
+        require_memory({table: workers * encoded, sizes: workers * fitting, grid: results}, advice)
     except TooLarge as error:
         is_tall = holdout.n_rows > _TALL * max(data.n_features, d, n_targets) and fitting > results
         error.in_chunks = is_tall and workers == 1 and experiment.learner.is_spectral

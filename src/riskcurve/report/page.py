@@ -13,13 +13,13 @@ import matplotlib.style
 from matplotlib.figure import Figure
 
 from riskcurve._templates import filled, page_templates
+from riskcurve._text import counted
 from riskcurve.analysis.answers import MORE_ROWS
 from riskcurve.analysis.diagnosis import Diagnosis
 from riskcurve.analysis.phrases import amount, metric_text, model_name, r2_text, score_text
 from riskcurve.curves.storage import export
 from riskcurve.plots.diagnosis import draw_diagnosis
 from riskcurve.report.recipe import Source, recipe
-from riskcurve.tables.sheet import counted
 
 _ANSWERS = ("rows", "goal", "model", "features")
 _LINEAR_MODELS = {

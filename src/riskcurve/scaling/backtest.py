@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from riskcurve._text import counted
 from riskcurve._types import Floats, Ints
 from riskcurve.scaling.bootstrap import resample
 from riskcurve.scaling.diagnostics import TIE_TOL, testable
 from riskcurve.scaling.inference import Estimate
-from riskcurve.scaling.inputs import format_amount, format_count
+from riskcurve.scaling.inputs import format_amount
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -128,7 +129,7 @@ class Backtest:
         furthest = max(self.cuts, key=lambda cut: cut.extrapolation.max())
         count = sum(len(cut.loss) for cut in self.cuts)
         text = (
-            f"Back-test at {format_count(len(self.cuts), 'cut')} in {self.axis}, up to "
+            f"Back-test at {counted(len(self.cuts), 'cut')} in {self.axis}, up to "
             f"{format_amount(furthest.extrapolation.max())} times beyond: predictions were off by "
             f"{self._mean('errors', absolute=True):.1%} on average (bias {self.bias:+.1%})"
         )

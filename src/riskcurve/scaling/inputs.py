@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from riskcurve._text import counted
 from riskcurve._types import Bools, Floats, Ints
 from riskcurve.scaling.runs import Runs
 
@@ -88,11 +89,6 @@ def format_amount(amount: float) -> str:
     return f"{rounded:.3g}"
 
 
-def format_count(count: int, noun: str) -> str:
-    """A count and its noun, as in "1 run" and "1,200 runs"."""
-    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
-
-
 def check_columns(
     columns: Mapping[str, Amounts],
     names: Mapping[str, str] | None = None,
@@ -120,7 +116,7 @@ def check_columns(
         for name, values in cells.items()
     }
     counts = {"at step 0": int(untrained.sum()), "with no loss": int((blank & ~untrained).sum())}
-    left_out = [f"{format_count(n, 'row')} {reason}" for reason, n in counts.items() if n]
+    left_out = [f"{counted(n, 'row')} {reason}" for reason, n in counts.items() if n]
     notes = [f"Left out {' and '.join(left_out)}."] if left_out else []
     return numbers, ~(blank | untrained), notes
 

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 
+from riskcurve._text import counted
 from riskcurve.scaling.allocation import Constraints
 from riskcurve.scaling.answers import Allocation, Comparison
 from riskcurve.scaling.backtest import Backtest
 from riskcurve.scaling.bootstrap import Interval
 from riskcurve.scaling.diagnostics import Outlier
 from riskcurve.scaling.inference import AT_LIMIT, BARELY_DETERMINED, Estimate
-from riskcurve.scaling.inputs import format_amount, format_count
+from riskcurve.scaling.inputs import format_amount
 from riskcurve.scaling.misfit import HoldOut
 
 _MAX_OUTLIERS_NAMED = 5
@@ -49,7 +50,7 @@ def _source_line(estimate: Estimate) -> str:
     if not estimate.has_runs:
         return "Given by its constants, with no runs and so no intervals."
     runs = estimate.regression.runs
-    fitted = format_count(runs.n_independent, "run")
+    fitted = counted(runs.n_independent, "run")
     if runs.has_checkpoints:
         fitted = f"{len(runs):,} checkpoints of {fitted}"
     return f"Fitted to {fitted}; objective {estimate.regression.objective(estimate.theta):.7g}."

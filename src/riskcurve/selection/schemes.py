@@ -31,6 +31,8 @@ _FEWEST_TIMES = 3
 _STRETCHES = 10
 # A large table needs fewer folds: only enough to test this many rows,
 _TESTED_ROWS = 2000
+# this many groups,
+_TESTED_GROUPS = 100
 # and this many of its rarest class.
 _TESTED_OF_A_CLASS = 200
 
@@ -97,11 +99,10 @@ class Validation:
         if self.kind == "rows":
             data = replace(data, groups=self.groups)
         folds = default_folds(data, stream(seed), stratify=data.has_classes)
-        rarest = data.target_mean.min() if data.has_classes else 1.0
+        if not data.ordered:
+            return enough_folds(data, folds)
         # In time, the latest folds are the most like the model that will be shipped.
-        tested = np.cumsum([len(test) for _, test in (folds[::-1] if data.ordered else folds)])
-        enough = tested.searchsorted(max(_TESTED_ROWS, _TESTED_OF_A_CLASS / max(rarest, 1e-9)))
-        return folds[-1 - enough :] if data.ordered else folds[: enough + 1]
+        return enough_folds(data, folds[::-1])[::-1]
 
     def in_blocks(self, data: Dataset[Any]) -> Dataset[Any]:
         """The data in its own order, with groups that keep dependent rows together.
@@ -218,3 +219,14 @@ def _times(X: Any, time: Any, n_rows: int) -> Floats:
             f"time is missing at row {np.isnan(times).argmax()} (counting from 0): leave it out."
         )
     return times
+
+
+def enough_folds(data: Dataset[Any], folds: list[Fold]) -> list[Fold]:
+    """The first of the folds, as many as test enough rows, groups and rows of the rarest class."""
+    rarest = data.target_mean.min() if data.has_classes else 1.0
+    n_rows = np.cumsum([len(test) for _, test in folds])
+    is_short = n_rows < max(_TESTED_ROWS, _TESTED_OF_A_CLASS / max(rarest, 1e-9))
+    if data.groups is not None:
+        n_groups = np.cumsum([len(np.unique(data.groups[test])) for _, test in folds])
+        is_short |= n_groups < _TESTED_GROUPS
+    return folds[: np.count_nonzero(is_short) + 1]

@@ -9,13 +9,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from riskcurve._text import counted
 from riskcurve._types import Ints
 from riskcurve.tables import dates, levels, numerals
 from riskcurve.tables.cells import MISSING_AMONG_NUMBERS, CellError, hold_numbers, parse_numbers
 from riskcurve.tables.names import first_few
 from riskcurve.tables.options import Options
 from riskcurve.tables.rows import as_list, as_one_array
-from riskcurve.tables.sheet import Sheet, counted
+from riskcurve.tables.sheet import Sheet
 
 Kind: TypeAlias = Literal["numbers", "times", "dates", "levels"]
 

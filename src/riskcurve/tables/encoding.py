@@ -212,7 +212,10 @@ class Columns:
         # Up to three are named, but none with under a tenth of the levels of the first.
         largest = [(width, j) for width, j in widths[:3] if 10 * width >= widths[0][0]]
         named = ", ".join(f"{width:,} for {self._label(j)!r}" for width, j in largest)
-        return f"The table has {self.width:,} columns once text has one for each level: {named}."
+        return (
+            f"The table has {self.width:,} columns once text has one for each level: {named}. "
+            "Merge rare levels, or leave a column out."
+        )
 
     def require_room(self, n_rows: int) -> None:
         """Refuse to make a dense design of so many rows if it would not fit in memory."""

@@ -8,12 +8,12 @@ from itertools import zip_longest
 import numpy as np
 import pyarrow.compute as pc
 
+from riskcurve._text import counted
 from riskcurve._types import Bools, Floats
 from riskcurve.tables.cells import CellError, parse_numbers, resemble_numbers
 from riskcurve.tables.names import first_few
 from riskcurve.tables.numerals import decimal_mark, parse_plain
 from riskcurve.tables.rows import RowBlock, as_list
-from riskcurve.tables.sheet import counted
 
 _COLUMNS_FROM_EACH_END = 100  # of a wide table, only these are looked at
 _MOST_TITLE_LINES = 30

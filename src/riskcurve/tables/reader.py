@@ -12,12 +12,12 @@ from typing import Protocol, Unpack
 import pandas as pd
 
 from riskcurve._memory import TooLarge
+from riskcurve._text import counted
 from riskcurve._types import Ints
 from riskcurve.tables.formats import read_sheet
 from riskcurve.tables.names import Names, first_few, listed
 from riskcurve.tables.options import ChunkRows, Options, ReadOptions
 from riskcurve.tables.selection import ColumnSelector, Schema
-from riskcurve.tables.sheet import counted
 
 
 class HasSchema(Protocol):

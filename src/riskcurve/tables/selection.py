@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from riskcurve._text import counted
 from riskcurve._types import Ints
 from riskcurve.tables import ids, parsing, totals
 from riskcurve.tables.columns import ColumnReader, ColumnType
@@ -22,7 +23,7 @@ from riskcurve.tables.names import (
 )
 from riskcurve.tables.options import Options
 from riskcurve.tables.rows import as_list
-from riskcurve.tables.sheet import Sheet, counted, rows_at_once
+from riskcurve.tables.sheet import Sheet, rows_at_once
 
 
 @dataclass(frozen=True)

@@ -163,8 +163,3 @@ def check_bytes(size: int, limit: int | None = None) -> None:
     limit = limit or MAX_BYTES
     if size > limit:
         raise TooLarge(f"the file holds over {limit / 1e9:g} GB, which is the limit for its format")
-
-
-def counted(count: int, noun: str) -> str:
-    """Write a count with its noun."""
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")

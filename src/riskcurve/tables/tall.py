@@ -11,13 +11,13 @@ import pandas as pd
 
 from riskcurve._checks import checked_count
 from riskcurve._memory import TooLarge
+from riskcurve._text import counted
 from riskcurve._types import Ints, Seed
 from riskcurve.tables.chunks import Chunks
 from riskcurve.tables.names import Names, listed
 from riskcurve.tables.options import ChunkRows, ReadOptions
 from riskcurve.tables.reader import HasSchema, Table, read_table, reading, targets_of
 from riskcurve.tables.selection import Schema
-from riskcurve.tables.sheet import counted
 
 SAMPLE_CELLS = 10_000_000
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from riskcurve._checks import require_finite
+from riskcurve._memory import require_memory
 from riskcurve._types import Floats
 from riskcurve.tables import parsing
 from riskcurve.tables.frames import as_pandas
@@ -110,6 +111,17 @@ def could_be_classes(values: Floats) -> bool:
     return values.shape[1] == 1 and (are_codes or len(distinct) <= 2)
 
 
+def looks_like_codes(values: Floats) -> bool:
+    """Whether a matrix of targets is one column of 3 to 20 consecutive whole numbers from 0 or 1.
+
+    They may be grades or counts, or else the names of classes. Only the user can tell.
+    """
+    distinct = np.unique(values) if values.shape[1] == 1 else np.zeros(0)
+    if not 2 < len(distinct) <= min(_FEW_CLASSES, len(values) / _ROWS_PER_CLASS):
+        return False
+    return distinct[0] in (0, 1) and bool(np.all(np.diff(distinct) == 1))
+
+
 def has_two_values(y: Any) -> bool:
     """Whether a user's target is one column of numbers with two values, which stand for classes."""
     frame = _frame(y, "y")
@@ -157,6 +169,7 @@ def _one_hot(column: pd.Series, classes: tuple[str, ...], name: str) -> Floats:
         raise ValueError(
             f"{name} has no label at row {unlabelled.argmax()} (counting from 0): {_ADVICE}"
         )
+    require_memory({f"the {len(classes):,} classes of {name}": len(column) * len(classes)})
     codes = parsing.codes_of(column, classes)
     if (codes < 0).all():
         raise ValueError(f"{name} has none of the classes of y, which are {list(classes)[:10]}")

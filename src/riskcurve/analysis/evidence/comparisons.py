@@ -54,6 +54,10 @@ class HeldOutError:
         mse = float(losses.mean())
         return cls(mse, float(standard_error_of_mean(losses, groups)), 1 - mse / baseline)
 
+    def rescaled(self, factor: float) -> Self:
+        """The error of losses that are all `factor` times as large."""
+        return type(self)(self.mse * factor, self.stderr * factor, 1 - (1 - self.r2) * factor)
+
     @property
     def rmse(self) -> float:
         """The root mean squared error, in the target's units."""

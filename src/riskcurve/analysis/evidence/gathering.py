@@ -128,11 +128,16 @@ def gather(study: Study) -> tuple[Evidence, bool]:
     least_squares, baseline = fit.losses_at(0.0), float(of_mean.mean())
     descent = _descent_losses(nested, tuned, baseline)
     stop = int(descent.mean(axis=0).argmin())
+    of_ridge = HeldOutError.of(tuned, baseline, data.groups)
+    if len(nested.rows) == len(sample):
+        of_descent = HeldOutError.of(descent[:, stop], baseline, sample.groups)
+    else:  # its level is ridge's times a ratio on a few folds, so it is as uncertain as ridge's
+        of_descent = of_ridge.rescaled(descent[:, stop].mean() / (of_ridge.mse or 1.0))
     errors = Errors(
         mean_only=HeldOutError.of(of_mean, baseline, data.groups),
         min_norm=HeldOutError.of(least_squares, baseline, data.groups),
-        tuned=HeldOutError.of(tuned, baseline, data.groups),
-        early_stopping=HeldOutError.of(descent[:, stop], baseline, nested.groups),
+        tuned=of_ridge,
+        early_stopping=of_descent,
     )
     is_exact = errors.tuned.r2 > 1 - _EXACT
     learnable = is_exact or is_learnable(fit.path, tuned, of_mean, seed)

@@ -14,14 +14,13 @@ from riskcurve.learners.filters import GradientDescent, MinNorm
 from riskcurve.learners.linear import LARGE_DESIGN
 from riskcurve.linalg.blas import dense
 from riskcurve.selection.metrics import MSE
+from riskcurve.selection.schemes import enough_folds
 from riskcurve.selection.splits import N_FOLDS, Fold, default_folds
 from riskcurve.tables.dataset import Dataset
 
 COSTLY = 2e9
 """A fit of more than this many operations is repeated as seldom as will do."""
 
-# Where fits are costly, one fold is enough if it tests this many rows.
-_ENOUGH_TESTED = 2000
 # A refit that takes only some of the rows still has this many for each feature.
 _ROWS_PER_FEATURE = 12
 # Gradient descent is followed for this many times the condition number, by when it has converged.
@@ -33,12 +32,12 @@ _EXTREME_OPTIMISM = 10
 
 @dataclass(frozen=True, eq=False)
 class NestedValidation:
-    """Losses on five outer folds or, where fits are costly and one tests enough rows, on that one.
+    """Losses on five outer folds or, where fits are costly, on as many as test enough rows.
 
     Attributes
     ----------
-    rows, groups
-        The rows that were tested, for each of which the losses have a row, and their groups.
+    rows
+        The rows that were tested, for each of which the losses have a row.
     shared
         Ridge's at the whole table's penalty, in whose choice the held-out fold had a say.
     nested
@@ -50,7 +49,6 @@ class NestedValidation:
     """
 
     rows: Ints
-    groups: Ints | None
     shared: Floats
     nested: Floats
     least_error: float
@@ -66,8 +64,8 @@ class NestedValidation:
         alphas = np.append(fit.value, fit.curve.values)
         ridge, descent = (np.empty((len(data), len(values))) for values in (alphas, steps))
         nested, folds = np.empty(len(data)), _refit_folds(data, seed)
-        if len(data) * data.n_features**2 > COSTLY and len(folds[0][1]) >= _ENOUGH_TESTED:
-            folds = folds[:1]
+        if len(data) * data.n_features**2 > COSTLY:
+            folds = enough_folds(data, folds)
         for train, test in folds:
             fold, held_out = tuned_ridge(data.take(train), table_options(seed)), data.take(test)
             nested[test] = _losses(fold.path, held_out, fold.value[0])[:, 0]
@@ -79,9 +77,8 @@ class NestedValidation:
             descent[test] = _losses(fold.path.with_filter(learner, len(data)), held_out, steps)
             del fold  # so that two folds are never held at once
         rows = np.sort(np.concatenate([test for _, test in folds]))
-        groups = data.with_features(None, rows).groups
         least_error = ridge[rows].mean(axis=0).min()
-        return cls(rows, groups, ridge[rows, 0], nested[rows], least_error, steps, descent[rows])
+        return cls(rows, ridge[rows, 0], nested[rows], least_error, steps, descent[rows])
 
     @property
     def optimism(self) -> float:

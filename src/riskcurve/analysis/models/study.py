@@ -20,7 +20,7 @@ from riskcurve.selection.schemes import Validation
 from riskcurve.tables.dataset import Dataset
 from riskcurve.tables.encoding import Columns
 from riskcurve.tables.frames import UnencodedFrame, collected, is_frame
-from riskcurve.tables.targets import Target, has_two_values
+from riskcurve.tables.targets import Target, has_two_values, looks_like_codes
 
 FEWEST_ROWS = 10
 
@@ -152,7 +152,19 @@ class Study:
         left_out = [
             f"The target {name!r} never varies, and was left out." for name in self.constant_targets
         ]
-        return [*self.layout.notes, *left_out]
+        return [*self.layout.notes, *left_out, *filter(None, [self.codes_note])]
+
+    @cached_property
+    def codes_note(self) -> str | None:
+        """What to say if the default models fit a target that may be classes as a quantity."""
+        y = self.data.y
+        if self.learner is not None or not looks_like_codes(y):
+            return None
+        return (
+            f"The target takes only the whole numbers {y.min():g} to {y.max():g}, and was fitted "
+            "as a quantity. If they name classes, give them as text or categories, as "
+            "--categorical does."
+        )
 
 
 def gives_probabilities(learner: Learner) -> bool:
