@@ -1,4 +1,4 @@
-"""Simulation over theory, for the excess error of ridgeless fits near the equivalents' limits."""
+"""Simulation over theory, for the excess error of fits near the equivalents' limits."""
 
 import numpy as np
 from timing import report
@@ -30,15 +30,23 @@ def cases():
             yield f"{rows} rows", rc.Isotropic(rows=rows), n, n // 2
 
 
+def penalised_cases():
+    """Without noise, ridge's error is all the bias of its penalty."""
+    for m, n, d in ((6, 24, 30), (10, 40, 25), (30, 200, 150)):
+        problem = rc.Latent(np.ones(m), noise=0.0, features=rc.GaussianSketch())
+        yield f"ridge on a sketch of {m}", problem, n, d, rc.Ridge(0.1)
+
+
 def main():
-    for name, problem, n, d in cases():
+    ridgeless = ((*case, rc.MinNorm()) for case in cases())
+    for name, problem, n, d, learner in (*ridgeless, *penalised_cases()):
         title = f"{name}, n = {n}, d = {d}"
         try:
-            formula = rc.theory(problem, n=n, d=d)
+            formula = rc.theory(problem, learner, n=n, d=d)
         except ValueError:
             print(f"     {title}: refused")
             continue
-        drawn = rc.simulate(problem, n=n, d=d, repeats=max(6000 // n, 30), rng=0)
+        drawn = rc.simulate(problem, learner, n=n, d=d, repeats=max(6000 // n, 30), rng=0)
         ratio, stderr = (float(x / formula.excess) for x in (drawn.excess, drawn.stderr))
         is_noted = bool(formula.attrs["notes"])
         met = abs(ratio - 1) < 2 * stderr + (1.0 if is_noted else 0.15)

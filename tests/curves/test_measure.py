@@ -339,3 +339,9 @@ def test_the_standard_error_follows_the_units_of_y(unit):
         rc.measure(X[:, 1:], X[:, 0] * k, n=[10, 30], repeats=5, rng=0) for k in (1, unit)
     )
     np.testing.assert_allclose(scaled.stderr / unit**2, plain.stderr)
+
+
+def test_sgd_finds_the_rank_only_where_it_can_mark_a_threshold():
+    X, y = linear(40, 6)
+    assert "rank" not in rc.measure(X, y, rc.SGD([5, 50]), n=20, repeats=2).fields
+    assert rc.measure(X, y, rc.SGD(50), n=range(4, 12), repeats=2).threshold == 7

@@ -8,8 +8,8 @@ from sklearn.pipeline import make_pipeline
 
 import riskcurve as rc
 from riskcurve.linalg import cholesky
-from riskcurve.linalg.design import Design
-from riskcurve.linalg.svd import leading_modes, thin_svd
+from riskcurve.linalg.design import Design, leading_designs
+from riskcurve.linalg.svd import leading_modes, thin_svd, top_eigenvalue
 
 
 def low_rank(rng, n, d, rank):
@@ -58,3 +58,23 @@ def test_leading_modes_of_balanced_levels_are_all_found_or_none(n_levels, copies
     design = Design.of(np.tile(np.eye(n_levels), (copies, 1)), intercept=True)
     svd = leading_modes(design, count)
     assert svd is None or svd.s**2 == pytest.approx(np.full(count, copies))
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("weighted", [True, False])
+def test_leading_designs_are_those_made_one_by_one(intercept, weighted):
+    rng = np.random.default_rng(1)
+    X, weights = 5 + rng.normal(size=(12, 30)), rng.uniform(1, 3, 12) if weighted else None
+    sizes = np.array([1, 4, 10, 11, 12, 13, 30])
+    for d, shared in zip(sizes, leading_designs(X, sizes, intercept, weights), strict=True):
+        alone = Design.of(X[:, :d], intercept, weights)
+        np.testing.assert_allclose(np.tril(shared.gram), np.tril(alone.gram), atol=1e-10)
+        np.testing.assert_allclose(shared.lengths, alone.lengths)
+
+
+@pytest.mark.parametrize("unit", [1e-20, 1e20])
+def test_the_top_eigenvalue_by_iteration_is_that_of_an_svd(unit, monkeypatch):
+    monkeypatch.setattr("riskcurve.linalg.svd._FEWEST_FOR_LANCZOS", 10)
+    X = unit * np.random.default_rng(2).normal(size=(60, 90))
+    expected = np.linalg.norm(X - X.mean(axis=0), 2) ** 2
+    assert top_eigenvalue(Design.of(X, intercept=True)) == pytest.approx(expected, rel=1e-9, abs=0)

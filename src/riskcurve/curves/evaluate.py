@@ -19,7 +19,7 @@ from riskcurve.curves.scores import Scoreboard, Scores, Task
 from riskcurve.learners.base import FitOptions, FittedPath, Learner
 from riskcurve.learners.filters import MinNorm, Ridge
 from riskcurve.learners.linear import LinearPath
-from riskcurve.linalg.design import chunks
+from riskcurve.linalg.design import chunks, leading_designs
 from riskcurve.linalg.paths import Fits, over_columns, over_rows
 from riskcurve.selection.bandwidth import with_tuned_bandwidth
 from riskcurve.selection.tuning import tune
@@ -58,11 +58,13 @@ def evaluate(learner: Learner, task: Task, n: Ints, d: Ints, seed: int = 0) -> S
         _fit_over_rows(learner, values.fitted, board, n, d)
     # Each of those routes leaves out the sizes that are too awkward for it.
     has_threshold = False
-    for i, j in np.argwhere(~board.is_filled.all(axis=2)).tolist():
-        cell = i, j, int(n[i]), int(d[j])
-        has_threshold = _fit_separately(learner, values.fitted, board, cell, seed)
+    for i in np.flatnonzero(~board.is_filled.all(axis=(1, 2))).tolist():
+        places = np.flatnonzero(~board.is_filled[i].all(axis=1))
+        trains = _training_sets(learner, task, int(n[i]), d[places])
+        for j, train in zip(places.tolist(), trains, strict=True):
+            has_threshold = _fit_separately(learner, values.fitted, board, (i, j), train, seed)
     scores = values.applied(board.scores).in_metric(task, n)
-    if has_threshold and scores.rank is None:
+    if has_threshold and task.ranks and scores.rank is None:
         return replace(scores, rank=_ranks(task, n, d))
     return scores
 
@@ -73,6 +75,17 @@ def _corner(data: Dataset[Any], n: int, d: int, scale: float = 1.0) -> Dataset[A
     if d == data.n_features and scale == 1:
         return data
     return data.with_features(_scaled(data.X[:, :d], scale))
+
+
+def _training_sets(learner: Learner, task: Task, n: int, d: Ints) -> Iterator[Dataset[Any]]:
+    """The first n rows at each number of features. For a filter, they share their Gram matrix."""
+    train = _corner(task.train, n, d[-1])
+    can_share = isinstance(train.X, np.ndarray) and task.scale is None and not train.n_represented
+    if can_share and learner.is_spectral and len(d) > 2:
+        for design in leading_designs(train.X, d, task.intercept, train.weights):
+            yield replace(train, X=design.X, known_design=design)
+    else:
+        yield from (_corner(train, n, size, task.scale_at(size)) for size in d.tolist())
 
 
 def _scaled(X: Floats, scale: float) -> Floats:
@@ -157,16 +170,20 @@ def _with_scale(fits: Fits, scale: Floats) -> Fits:
 
 
 def _fit_separately(
-    learner: Learner, values: Floats, board: Scoreboard, cell: tuple[int, int, int, int], seed: int
+    learner: Learner,
+    values: Floats,
+    board: Scoreboard,
+    cell: tuple[int, int],
+    train: Dataset[Any],
+    seed: int,
 ) -> bool:
     """Score one size at each of `values`, and say whether the model has a threshold.
 
-    `cell` holds the size's place in the grid, and then its n and d.
+    `cell` is the size's place in the grid.
     """
-    task, (i, j, n, d) = board.task, cell
+    task, (i, j), n, d = board.task, cell, len(train), train.n_features
     scale = task.scale_at(d)
     step_size = task.step_size(n, d) if task.step_size else None
-    train = _corner(task.train, n, d, scale)
     options = FitOptions(task.intercept, seed, (n, d + task.n_merged), step_size)
     learner = with_tuned_bandwidth(learner, train, options)
     path = learner.fit(train, options) if task.noise_gains else learner.solve(train, options)
@@ -192,7 +209,7 @@ def _linear_fits(path: LinearPath, X: Floats, values: Floats, task: Task) -> Ite
     for part in chunks(len(values), cells_each, cells=cells_at_once):
         some = values[part]
         on_test, on_train = path.noise_gains(X, some) if task.noise_gains else (None, None)
-        rank = np.full(len(some), path.rank)
+        rank = np.full(len(some), path.rank if task.ranks else 0)
         norm = path.squared_norm(some) if task.norms else None
         yield Fits(predict(some), path.residual_squares(some), rank, on_test, on_train, norm)
 

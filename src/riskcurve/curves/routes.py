@@ -44,7 +44,8 @@ def cheapest_route(penalties: Floats | None, task: Task, n: Ints, d: Ints) -> Ro
     rows, columns, n_paths = n.astype(float), d.astype(float), len(penalties)
     n_predicted = float(len(task.test) + (0 if task.is_squared else len(task.train)))
     decomposes = n_paths > 1 or task.noise_gains
-    separate = _separate_cost(rows[:, None], columns, n_predicted, decomposes).sum()
+    shares_gram = len(d) > 2 and task.scale is None
+    separate = _separate_cost(rows[:, None], columns, n_predicted, decomposes, shares_gram).sum()
     costs = {Route.SEPARATE: separate * (1.0 if penalised else _LEAST_SQUARES_FACTOR)}
     # A penalised path along d cannot rescale the features or give norms, and one along n cannot
     # give noise gains.
@@ -88,10 +89,12 @@ def repeat_cost(learner: Learner, n_rows: int, shape: tuple[int, int], n_paths: 
     return n_rows * shape[1] * (min(shape) + len(learner.values)) * n_paths
 
 
-def _separate_cost(n: Floats, d: Floats, n_predicted: float, decomposes: bool) -> Floats:
-    """One fit to n rows and d features, and its predictions."""
+def _separate_cost(
+    n: Floats, d: Floats, n_predicted: float, decomposes: bool, shares_gram: bool
+) -> Floats:
+    """One fit to n rows and d features, and its predictions. The last d may serve the others."""
     order = np.minimum(n, d)
-    gram = n * d * order
+    gram = n * d * order * (d == d[-1] if shares_gram else 1)
     solving = order**3 * (_DECOMPOSITION_FACTOR if decomposes else 1)
     passes = PASS * d * (12 * n + 4 * n_predicted)
     return gram + solving + passes + 3 * CALL

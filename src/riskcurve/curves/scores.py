@@ -32,6 +32,8 @@ class Task:
         Whether to report what noise of unit variance in the targets would add to each error.
     norms
         Whether to report the coefficients' squared length.
+    ranks
+        Whether to report the rank of a linear model's design.
     step_size
         The default step of a gradient method at (n, d). If None, each design sets its own.
     n_merged
@@ -46,6 +48,7 @@ class Task:
     tracked: Ints = field(default_factory=lambda: np.empty(0, np.intp))
     noise_gains: bool = False
     norms: bool = False
+    ranks: bool = True
     step_size: Callable[[int, int], float] | None = None
     n_merged: int = 0
 
@@ -152,7 +155,7 @@ class Scoreboard:
             test=np.empty((*grid, n_targets if task.is_squared else 1)),
             train=np.empty((*grid, n_targets if task.is_squared else 1)),
             predictions=np.empty((*grid, n_targets, len(task.tracked))).swapaxes(3, 4),
-            rank=np.empty(grid[:2], np.intp) if linear else None,
+            rank=np.empty(grid[:2], np.intp) if linear and task.ranks else None,
             test_gain=np.empty(grid) if task.noise_gains else None,
             train_gain=np.empty(grid) if task.noise_gains else None,
             error_rate=np.empty(grid) if task.has_error_rate else None,
@@ -167,8 +170,8 @@ class Scoreboard:
     def record_linear(self, place: Place, n: int | Ints, fits: Fits) -> None:
         """Score linear fits on `n` rows each, overwriting their predictions of `X`."""
         scores, n_test = self.scores, len(self._y_test)
-        assert scores.rank is not None
-        scores.rank[place[:2]] = fits.rank[0] if isinstance(place[2], slice) else fits.rank
+        if scores.rank is not None:
+            scores.rank[place[:2]] = fits.rank[0] if isinstance(place[2], slice) else fits.rank
         if scores.test_gain is not None and scores.train_gain is not None:
             assert fits.test_gain is not None
             assert fits.train_gain is not None

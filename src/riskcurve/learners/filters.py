@@ -20,7 +20,6 @@ from riskcurve.learners.base import (
 from riskcurve.learners.linear import Filter, FilterPath
 from riskcurve.linalg.blas import column_squares
 from riskcurve.linalg.cholesky import clear_rank
-from riskcurve.linalg.design import Design
 from riskcurve.linalg.leave_one_out import RidgeLeaveOneOut
 from riskcurve.linalg.svd import Svd, leading_modes, thin_svd
 from riskcurve.tables.dataset import Dataset
@@ -244,7 +243,7 @@ class PCR(Filter):
         count, order = self.values.max(), min(data.X.shape)
         if not (order >= _MANY_MODES and 1 <= count <= order * _SHARE_OF_MODES):
             return self.fit(data, options)
-        design = Design.of(data.X, options.intercept, data.weights, data.n_represented)
+        design = data.design(options.intercept)
         rank = clear_rank(design)
         svd = leading_modes(design, int(count)) if rank and rank >= count else None
         if rank is None or svd is None:

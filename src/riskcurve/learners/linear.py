@@ -44,11 +44,13 @@ class LinearPath(FittedPath):
         self, learner: Learner, data: Dataset[Any], options: FitOptions, svd: Svd | None = None
     ) -> None:
         super().__init__(learner, data, options)
-        if svd is None:
-            self.design = Design.of(data.X, options.intercept, data.weights, data.n_represented)
-        else:
+        if svd is not None:
             self.design, self.svd = svd.design, svd
-        self.y_reduced, self.y_mean = self.design.centering.reduce(data.y)
+
+    @cached_property
+    def design(self) -> Design:
+        """The training rows, with the intercept and the weights taken out."""
+        return self.data.design(self.options.intercept)
 
     @property
     def has_threshold(self) -> bool:
@@ -140,6 +142,7 @@ class SolvedPath(LinearPath):
         self, learner: Learner, data: Dataset[Any], options: FitOptions, alpha: float
     ) -> None:
         super().__init__(learner, data, options)
+        self.y_reduced, self.y_mean = self.design.centering.reduce(data.y)
         design, y, self.alpha = self.design, self.y_reduced, alpha
         solution = cholesky.ridge(design, y, alpha) if alpha else min_norm(design, y)
         self.slopes: Floats | None
@@ -185,6 +188,7 @@ class FilterPath(LinearPath):
         svd: Svd | None = None,
     ) -> None:
         super().__init__(learner, data, options, svd)
+        self.y_reduced, self.y_mean = self.design.centering.reduce(data.y)
         self.n = n or self.design.centering.total
         self.learner = learner.with_defaults(self.svd.max_eigenvalue, self.n, options.step_size)
         self.y_along_modes = self.svd.project(self.y_reduced)

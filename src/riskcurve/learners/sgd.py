@@ -26,6 +26,8 @@ from riskcurve.learners.linear import LinearPath
 from riskcurve.learners.sgd_steps import descend
 from riskcurve.linalg.blas import column_squares, matmul, sum_of_squares
 from riskcurve.linalg.cholesky import clear_rank, sample_has_full_rank
+from riskcurve.linalg.design import Centering
+from riskcurve.linalg.svd import top_eigenvalue
 from riskcurve.tables.dataset import Dataset
 
 _SCHEDULES: dict[str, Callable[[Floats, int], Floats]] = {
@@ -161,11 +163,9 @@ class SgdPath(LinearPath):
         self, learner: SGD, data: Dataset[Any], options: FitOptions, whole: SgdPath | None = None
     ) -> None:
         super().__init__(learner, data, options)
-        self.X = np.subtract(data.X, self.design.mean, order="C")
-        self.y = np.subtract(data.y, self.y_mean, order="C")
-        if data.weights is not None:
-            self.X *= self.design.centering.roots[:, None]
-            self.y *= self.design.centering.roots[:, None]
+        centering = Centering(len(data), options.intercept, data.weights)
+        self.X, self.x_mean = centering.centre(data.X)
+        self.y, self.y_mean = centering.centre(data.y)
         self.share = len(data) / len(whole.data) if whole else 1.0
         self.safe_step: float = whole.safe_step if whole else self._safe_step()
         if learner.step_size is None:
@@ -181,10 +181,10 @@ class SgdPath(LinearPath):
         return clear_rank(self.design) or len(self.svd.s)
 
     def candidates(self) -> Floats:
-        return self.learner.candidates(self.svd.max_eigenvalue, *self.X.shape)
+        return self.learner.candidates(1.0, *self.X.shape)  # they do not depend on the spectrum
 
     def predictor(self, X: Any, n_fits: int = 1, response: Response = "values") -> Predictor:
-        centred = X - self.design.mean
+        centred = X - self.x_mean
         return lambda values: _apply(centred, self._coefficients(values)) + self.y_mean
 
     def fold_predictor(self, data: Dataset[Any], train: Ints, test: Ints) -> Predictor:
@@ -214,7 +214,7 @@ class SgdPath(LinearPath):
         """The inverse of a bound on the curvature that a batch sees."""
         batch = self.learner.batch(len(self.X))
         longest_row = column_squares(self.X.T).max()
-        top = self.svd.max_eigenvalue / len(self.X) if batch > 1 else 0
+        top = top_eigenvalue(self.design) / len(self.X) if batch > 1 else 0
         return 1 / (float(longest_row / batch + top * (1 - 1 / batch)) or 1.0)
 
     def _check_step(self, step_size: float) -> None:

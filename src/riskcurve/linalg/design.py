@@ -109,6 +109,18 @@ class Centering:
             reduced *= self.roots[1:, None]
         return reduced, values[0] + offset
 
+    def centre(self, values: Floats) -> tuple[Floats, Floats]:
+        """The n centred, weighted rows of a matrix, stored by rows, and its column means."""
+        # As in `reduce`, the first row goes before anything is rounded.
+        first = values[0] * self.intercept
+        centred = np.subtract(values, first, order="C")
+        shares = np.square(self.roots) * (self.intercept / self.total)
+        offset = matmul(centred.T, shares[:, None])[:, 0]
+        add_outer(centred, np.ones(self.count), -offset)
+        if self.weights is not None:
+            centred *= self.roots[:, None]
+        return centred, first + offset
+
     def expand(self, reduced: Floats) -> Floats:
         """Undo the reflection: from n - 1 reduced rows to n centred, weighted ones."""
         if not self.intercept:
@@ -327,6 +339,35 @@ class SparseDesign(Design):
         for part in chunks(len(order), self.shape[0], least=self.shape[0]):
             columns = order[part]
             yield self.centering.reduce(by_column[:, columns].toarray() / divisors[columns])[0].T
+
+
+def leading_designs(
+    X: Floats, sizes: Ints, intercept: bool, weights: Floats | None
+) -> Iterator[Design]:
+    """The design of the first d columns for each of the rising `sizes`, at the cost of the last.
+
+    While they are tall, each Gram matrix is a corner of the next. From then on, each is the last
+    one plus that of the new columns.
+    """
+    require_memory({"the rows or the columns of X": X.size})
+    centering = Centering(len(X), intercept, weights)
+    matrix, mean = centering.reduce(X, order="F")
+    matrix = np.asfortranarray(matrix)  # so that its first columns are contiguous
+
+    def first(d: int) -> Design:
+        return Design(matrix[:, :d], mean[:d], centering, X[:, :d])
+
+    tall, wide = (part.tolist() for part in np.split(sizes, [sizes.searchsorted(len(matrix))]))
+    of_columns = first(tall[-1]).gram if tall else np.zeros((0, 0))
+    for design in map(first, tall):
+        d = design.shape[1]
+        design.gram, design.squares = of_columns[:d, :d], of_columns.diagonal()[:d]
+        yield design
+    last = None
+    for design in map(first, wide):
+        if last is not None and len(matrix):
+            design.gram = last.gram + gram(design.matrix[:, last.shape[1] :].T)
+        yield (last := design)
 
 
 def chunks(count: int, cells_each: int, *, cells: int = 2**19, least: int = 1) -> Iterator[slice]:

@@ -49,6 +49,8 @@ _JACOBI_RATIO = 1e-6
 # derived from U. Only the modes above it are refined, since the others would add new errors.
 _REFINED_RATIO = 1e-6
 _REFINEMENT_ROUNDS = 2
+# With fewer modes than this, all of them cost less than an iteration for the first.
+_FEWEST_FOR_LANCZOS = 500
 
 
 @dataclass(frozen=True)
@@ -220,6 +222,19 @@ def leading_modes(design: Design, count: int) -> Svd | None:
     if len(values) < count or not values[0] > WEAK_EIGENVALUE * max(values[-1], design.cancelled):
         return None
     return _from_short_side(design, np.sqrt(values), vectors)
+
+
+def top_eigenvalue(design: Design) -> float:
+    """The largest squared singular value, or 1 if there is none, by Lanczos' method."""
+    order = min(design.shape)
+    if order < _FEWEST_FOR_LANCZOS or not design.squares.any():
+        return thin_svd(design).max_eigenvalue
+    from scipy.sparse.linalg import LinearOperator, eigsh  # slow to import, and seldom needed
+
+    unit = design.squares.max()  # the iteration's tolerance supposes a value that is not tiny
+    operator = LinearOperator((order, order), lambda v: design.gram_times(v[:, None]) / unit)
+    start = np.random.default_rng(0).standard_normal(order)
+    return float(unit * eigsh(operator, 1, v0=start, tol=1e-8, return_eigenvectors=False)[0])
 
 
 def _from_short_side(design: Design, s: Floats, vectors: Floats) -> Svd:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from riskcurve._checks import require_finite
 from riskcurve._types import Floats, Ints, Rows
+from riskcurve.linalg.design import Design
 from riskcurve.linalg.row_factor import RowFactor
 from riskcurve.tables import parsing
 from riskcurve.tables.chunks import ChunkedColumns, Chunks
@@ -49,6 +50,8 @@ class Dataset(Generic[Features]):
         The names of the targets, and any classes.
     n_represented
         If these few rows have the means and covariances of a taller table, that table's rows.
+    known_design
+        The design of X and the weights, if it was cheaper to make together with others.
     """
 
     X: Features
@@ -58,6 +61,7 @@ class Dataset(Generic[Features]):
     ordered: bool = False
     target: Target = _NUMBERS
     n_represented: int | None = None
+    known_design: Design | None = None
 
     @staticmethod
     def of(X: Any, y: Any, **details: Any) -> "Dataset[Columns]":
@@ -139,6 +143,13 @@ class Dataset(Generic[Features]):
         """The weighted variance of the targets, averaged over them."""
         squares = np.square(self.y - self.target_mean).mean(axis=1)
         return float(np.average(squares, weights=self.weights))
+
+    def design(self, intercept: bool) -> Design:
+        """The rows of a matrix X with any intercept and the weights taken out."""
+        known = self.known_design
+        if known is not None and known.X is self.X and known.centering.intercept == intercept:
+            return known
+        return Design.of(self.X, intercept, self.weights, self.n_represented)
 
     def with_features(self, X: Other, rows: Rows = _ALL) -> "Dataset[Other]":
         """These `rows`, with `X` as their features."""
