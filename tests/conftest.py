@@ -1,6 +1,12 @@
 import functools
+import os
 import shutil
+from importlib.metadata import version
 from pathlib import Path
+
+# The checks of scikit-learn 1.6 cannot be imported without this, and SciPy reads it on import.
+if version("scikit-learn").startswith("1.6."):
+    os.environ["SCIPY_ARRAY_API"] = "1"
 
 import matplotlib
 import numpy as np

@@ -214,3 +214,9 @@ def test_churners_are_found_by_trees(shared_data):
     assert (found.model, found.rarest_class[0]) == ("boosted_trees", "yes")
     y, chances = (part[:, 1] for part in found.held_out)
     assert np.mean(chances[y == 1] > 0.5) > 0.4
+
+
+def test_a_perfect_ranking_of_few_rows_is_not_taken_for_certain():
+    x = np.r_[np.linspace(-3, -1, 30), np.linspace(1, 3, 30)]
+    curve = rc.forecast(x[:, None], x > 0, rc.Logistic(), n=60, metric="auc", shuffle=True)
+    assert 1 - curve.low > 3 * (1 - curve.test) > 0

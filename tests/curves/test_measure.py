@@ -345,3 +345,19 @@ def test_sgd_finds_the_rank_only_where_it_can_mark_a_threshold():
     X, y = linear(40, 6)
     assert "rank" not in rc.measure(X, y, rc.SGD([5, 50]), n=20, repeats=2).fields
     assert rc.measure(X, y, rc.SGD(50), n=range(4, 12), repeats=2).threshold == 7
+
+
+@pytest.mark.parametrize("unit", [1e-160, 1e160])
+def test_sgd_refuses_a_table_that_cannot_be_squared(unit):
+    X, y = linear(40, 6)
+    with pytest.raises(ValueError, match="rescale it"):
+        rc.measure(X * unit, y, rc.SGD(batch_size=4), n=20, repeats=1, shuffle=True)
+
+
+def test_components_that_tie_are_chosen_alike_in_any_list_of_sizes():
+    X, y = linear(60, 90)
+    job = {"n": 30, "intercept": False, "repeats": 1, "rng": 0, "shuffle": True}
+    together = rc.measure(X, y, rc.PCR("auto"), d=range(60, 91), **job)["components"].values
+    alone = [int(rc.measure(X, y, rc.PCR("auto"), d=d, **job)["components"]) for d in range(60, 91)]
+    assert together.tolist() == alone
+    assert together.max() <= 24  # the rank of a fold

@@ -170,3 +170,10 @@ def test_a_large_table_is_tested_on_enough_groups_too(n_groups, n_folds):
     groups = None if n_groups is None else np.arange(12_500) % n_groups
     data = Dataset(np.zeros((12_500, 1)), rng.normal(size=(12_500, 1)), groups=groups)
     assert len(enough_folds(data, default_folds(data, rng))) == n_folds
+
+
+def test_tied_times_add_no_earlier_folds():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(13_200, 1)), rng.normal(size=13_200)
+    table = Dataset.of(X, y)
+    assert len(Validation.of(table, X, time=np.arange(13_200) // 200).folds(table, 0)) == 1

@@ -216,9 +216,9 @@ class Experiment(Job):
 
     def _task(self, train: Dataset[Any], test: Dataset[Any]) -> Task:
         scale = None if self.features.selects else self.features.scale
-        # A filter's fit gives its rank. For SGD that would cost far more than the fit, which is
-        # worth it only where there are sizes among which to mark the threshold.
-        ranks = self.learner.is_spectral or not self.learner.is_linear or self.grid != (1, 1)
+        # The rank costs far more than a run of SGD, so it is found only to mark a threshold.
+        is_sgd = self.learner.is_linear and not self.learner.is_spectral
+        ranks = not is_sgd or self.grid != (1, 1)
         return Task(train, test, self.metric, self.intercept, scale, norms=self.norms, ranks=ranks)
 
 

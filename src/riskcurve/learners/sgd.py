@@ -214,6 +214,8 @@ class SgdPath(LinearPath):
         """The inverse of a bound on the curvature that a batch sees."""
         batch = self.learner.batch(len(self.X))
         longest_row = column_squares(self.X.T).max()
+        if not 1e-290 < longest_row < 1e290:
+            self.design.checked_lengths()
         top = top_eigenvalue(self.design) / len(self.X) if batch > 1 else 0
         return 1 / (float(longest_row / batch + top * (1 - 1 / batch)) or 1.0)
 
@@ -227,10 +229,11 @@ class SgdPath(LinearPath):
             raise self._diverges(f"the largest stable step is just below {limit:.6g}")
 
     def _diverges(self, advice: str) -> ValueError:
+        remedy = "Lower it, or leave it out"
+        if self.learner.step_size == self.options.step_size:
+            remedy = "That default suits one pass; for many passes over few rows, give a lower one"
         step = self.learner.step_size
-        return ValueError(
-            f"SGD diverges with step_size={step:g}: {advice}. Lower it, or leave it out."
-        )
+        return ValueError(f"SGD diverges with step_size={step:g}: {advice}. {remedy}.")
 
 
 def _apply(X: Floats, fits: Floats) -> Floats:

@@ -195,15 +195,19 @@ class Design:
     @cached_property
     def lengths(self) -> Floats:
         """The length of each column before centring, which sets the size of its rounding errors."""
+        lengths = self.checked_lengths()
+        return np.where(lengths > 0, lengths, lengths.max(initial=0) or 1.0)
+
+    def checked_lengths(self) -> Floats:
+        """The same, with any zeros. It refuses columns too long or too short to be squared."""
         lengths = np.hypot(np.sqrt(self.squares), np.sqrt(self.centering.total) * self.mean)
         if not np.isfinite(lengths).all():
             raise ValueError("X holds values whose squares overflow: rescale it to below 1e150.")
-        longest = lengths.max(initial=0)
-        if longest < 1e-150 and not self._is_zero():
+        if lengths.max(initial=0) < 1e-150 and not self._is_zero():
             raise ValueError(
                 "X holds only values whose squares vanish: rescale it to above 1e-150."
             )
-        return np.where(lengths > 0, lengths, longest or 1.0)
+        return lengths
 
     def _is_zero(self) -> bool:
         return not self.matrix.any()

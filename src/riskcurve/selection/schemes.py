@@ -226,7 +226,8 @@ def enough_folds(data: Dataset[Any], folds: list[Fold]) -> list[Fold]:
     rarest = data.target_mean.min() if data.has_classes else 1.0
     n_rows = np.cumsum([len(test) for _, test in folds])
     is_short = n_rows < max(_TESTED_ROWS, _TESTED_OF_A_CLASS / max(rarest, 1e-9))
-    if data.groups is not None:
+    # In time order the earlier folds train on far fewer rows, so none is added for its groups.
+    if data.groups is not None and not data.ordered:
         n_groups = np.cumsum([len(np.unique(data.groups[test])) for _, test in folds])
         is_short |= n_groups < _TESTED_GROUPS
     return folds[: np.count_nonzero(is_short) + 1]

@@ -36,6 +36,8 @@ _CLEAR_EVIDENCE = 16.0
 _FAR_STRONGER = 100
 # unless their error is this many times its own.
 _HOPELESS = 2.0
+# Errors that differ by less than this share are equal but for rounding.
+_TIE = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,7 +136,12 @@ def choose(
 
     A search by ``"auto"`` first rules out the fits that `errors_with_evidence` does.
     """
-    errors, least = curve.error, curve.at(curve.error.argmin(axis=0))
+    errors = curve.error
+    if not path.learner.is_penalty:
+        # Past the folds' rank, or once descent has converged, all values give one fit. The first
+        # of them must win, and not the one that rounding favours.
+        errors = errors * (1 + _TIE * np.linspace(0, 1, len(errors)))[:, None]
+    least = curve.at(errors.argmin(axis=0))
     of_least = path.sensitivity(least.values) if path.learner.is_tuned else None
     if of_least is not None and of_least.inflation.max() > _FREE_INFLATION:
         of_all = path.sensitivity(np.broadcast_to(curve.values, errors.shape))

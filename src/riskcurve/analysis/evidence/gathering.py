@@ -132,7 +132,7 @@ def gather(study: Study) -> tuple[Evidence, bool]:
     if len(nested.rows) == len(sample):
         of_descent = HeldOutError.of(descent[:, stop], baseline, sample.groups)
     else:  # its level is ridge's times a ratio on a few folds, so it is as uncertain as ridge's
-        of_descent = of_ridge.rescaled(descent[:, stop].mean() / (of_ridge.mse or 1.0))
+        of_descent = of_ridge.rescaled(float(descent[:, stop].mean()) / (of_ridge.mse or 1.0))
     errors = Errors(
         mean_only=HeldOutError.of(of_mean, baseline, data.groups),
         min_norm=HeldOutError.of(least_squares, baseline, data.groups),

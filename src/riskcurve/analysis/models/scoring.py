@@ -50,6 +50,9 @@ _TRAINING_NOISE = 0.3
 # The draws of noise from which the winner's optimism is estimated.
 _DRAWS = 400
 
+# The metrics that count the pairs of rows that are ranked in the wrong order.
+_OF_PAIRS = ("auc", "average_precision")
+
 
 @dataclass(frozen=True, eq=False)
 class ScoredModels:
@@ -163,6 +166,8 @@ class ScoredModels:
         stderrs = np.linalg.norm(deviations, axis=0)
         if metric.name == "error_rate":  # the jackknife understates the noise of a few mistakes
             stderrs = np.hypot(stderrs, 0.5 / np.sqrt(len(self.plan.tested) * errors))
+        elif metric.name in _OF_PAIRS:  # and with no pair out of order, it would find none
+            stderrs = np.maximum(stderrs, np.sqrt(self._one_pair / errors))
         # All sizes are tested on the same rows. Only the noise that they do not share blurs slopes.
         unshared = deviations - deviations[:, -1:]
         training_error = errors_of(metric, np.array(curve.training_score(metric)))
@@ -193,11 +198,16 @@ class ScoredModels:
         errors = errors_of(metric, scores)
         if metric.name == "error_rate":
             least = 0.5 / n_tested
-        elif metric.name in ("auc", "average_precision"):  # one pair in the wrong order
-            least = 4 / n_tested**2
+        elif metric.name in _OF_PAIRS:
+            least = self._one_pair
         else:
             least = max(1e-30 * np.nan_to_num(errors).max(), 1e-300)
         return np.maximum(errors, least)
+
+    @property
+    def _one_pair(self) -> float:
+        """About what one pair of tested rows in the wrong order costs a ranking."""
+        return 4 / len(self.plan.tested) ** 2
 
     def optimism(self, metric: Metric) -> float:
         """By what factor the least of the rivals' errors is too low: the winner's curse.
