@@ -71,6 +71,7 @@ def seconds(call, budget=1.5):
     best, spent = float("inf"), 0.0
     # A first call may import modules or page memory in, so it stands alone only if it is long.
     while spent < budget or spent == best < 5:
+        result = None  # so that this call can reuse the last one's memory, which is paged in
         start = time.perf_counter()
         result = call()
         elapsed = time.perf_counter() - start
