@@ -109,7 +109,7 @@ def test_an_option_settles_what_is_refused(write, content, message, option):
         (" \n,,\n", "empty"),
         ("a,y\n", "no rows"),
         (bytes(range(256)), "not delimited text"),
-        (gzip.compress(CLEAN.encode())[:-12], "damaged"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "damaged"),
         ("a,a,y\n1,2,3\n4,5,6\n", "columns 1 and 2 are both named 'a'"),
         ("a,yy\n1,2\n3,4\n", "closest are 'yy'"),
         ("a,y\n1 kg,2\n3 kg,4\n5 lb,1\n", "line 4, column 'a' has '5 lb'"),
