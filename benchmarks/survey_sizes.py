@@ -32,7 +32,7 @@ from sklearn.preprocessing import (
     SplineTransformer,
     StandardScaler,
 )
-from survey import ALPHAS, ratio
+from survey import ALPHAS, measured, predicted, ratio
 
 import riskcurve as rc
 
@@ -85,10 +85,6 @@ def frame_of(X):
     return frame.assign(**{f"t{k}": rng.choice(list("abcdefg"), len(X)) for k in range(3)})
 
 
-def measured(learner, X, y, X_test, y_test, **options):
-    return rc.measure(X, y, learner, test=(X_test, y_test), shuffle=False, **options).test.values
-
-
 def refitted(model, score, sizes, X, y, X_test, y_test):
     """The test score at each size. The training score is found too, as `measure` finds it."""
     scores = []
@@ -99,12 +95,9 @@ def refitted(model, score, sizes, X, y, X_test, y_test):
             if hasattr(fit, "predict_proba")
             else fit.predict
         )
-        scores.append((score(y[:n], predict(X[:n])), score(y_test, predict(X_test)))[1])
+        score(y[:n], predict(X[:n]))
+        scores.append(score(y_test, predict(X_test)))
     return scores
-
-
-def predicted(model, X, y, X_test, _):
-    return model.fit(X, y).predict(X_test)
 
 
 def curves(data, classes):
@@ -147,7 +140,7 @@ def curves(data, classes):
 
 
 def estimators(data, classes):
-    X, _, _, _ = data
+    X = data[0]
     n, d = X.shape
     logistic = rc.TunedLogistic(), LogisticRegressionCV(scoring="neg_log_loss")
     ours, peer = (partial(predicted, model, *classes) for model in logistic)

@@ -75,9 +75,8 @@ class RowsNeeded:
         sizes, rows = curve["n"].values, attrs["rows"]
         fields = ("test", "high", "low") if curve.higher_is_better else ("test", "low", "high")
         n, low, high = (_first(sizes, sign * curve[f].values, sign * error) for f in fields)
-        today = attrs[
-            "cv_score" if "cv_score" in attrs else "cv_error"
-        ]  # older files have the latter
+        # A forecast saved by an earlier release has only "cv_error".
+        today = attrs["cv_score" if "cv_score" in attrs else "cv_error"]
         if sign * today <= sign * error:
             n, low = min(n or rows, rows), min(low or rows, rows)
         low = 1 if low == sizes[0] else low  # the curve does not show how far down the range goes

@@ -69,7 +69,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _spare_full_collections() -> None:
     """Searching all the libraries' objects for garbage costs half a second, and frees nothing."""
     young, middle, _ = gc.get_threshold()
-    gc.set_threshold(young, middle, 1000)
+    gc.set_threshold(young, middle, 1000)  # a full search after 1,000 partial ones, not 10
     atexit.register(gc.freeze)
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from riskcurve._types import Floats, Ints
 from riskcurve.curves import tuned_rows
 from riskcurve.curves.interpolation import Interpolation
-from riskcurve.curves.routes import Route, cheapest_route, is_worth_compressing
+from riskcurve.curves.routes import Route, can_share_gram, cheapest_route, is_worth_compressing
 from riskcurve.curves.scores import Scoreboard, Scores, Task
 from riskcurve.learners.base import FitOptions, FittedPath, Learner
 from riskcurve.learners.filters import MinNorm, Ridge
@@ -80,8 +80,8 @@ def _corner(data: Dataset[Any], n: int, d: int, scale: float = 1.0) -> Dataset[A
 def _training_sets(learner: Learner, task: Task, n: int, d: Ints) -> Iterator[Dataset[Any]]:
     """The first n rows at each number of features. For a filter, they share their Gram matrix."""
     train = _corner(task.train, n, d[-1])
-    can_share = isinstance(train.X, np.ndarray) and task.scale is None and not train.n_represented
-    if can_share and learner.is_spectral and len(d) > 2:
+    is_plain = isinstance(train.X, np.ndarray) and not train.n_represented
+    if is_plain and learner.is_spectral and can_share_gram(task, d):
         for design in leading_designs(train.X, d, task.intercept, train.weights):
             yield replace(train, X=design.X, known_design=design)
     else:

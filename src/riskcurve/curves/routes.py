@@ -44,7 +44,7 @@ def cheapest_route(penalties: Floats | None, task: Task, n: Ints, d: Ints) -> Ro
     rows, columns, n_paths = n.astype(float), d.astype(float), len(penalties)
     n_predicted = float(len(task.test) + (0 if task.is_squared else len(task.train)))
     decomposes = n_paths > 1 or task.noise_gains
-    shares_gram = len(d) > 2 and task.scale is None
+    shares_gram = can_share_gram(task, d)
     separate = _separate_cost(rows[:, None], columns, n_predicted, decomposes, shares_gram).sum()
     costs = {Route.SEPARATE: separate * (1.0 if penalised else _LEAST_SQUARES_FACTOR)}
     # A penalised path along d cannot rescale the features or give norms, and one along n cannot
@@ -89,10 +89,18 @@ def repeat_cost(learner: Learner, n_rows: int, shape: tuple[int, int], n_paths: 
     return n_rows * shape[1] * (min(shape) + len(learner.values)) * n_paths
 
 
+def can_share_gram(task: Task, d: Ints) -> bool:
+    """Whether separate fits at each `d` gain by slicing the Gram matrix of the widest one."""
+    return len(d) > 2 and task.scale is None
+
+
 def _separate_cost(
     n: Floats, d: Floats, n_predicted: float, decomposes: bool, shares_gram: bool
 ) -> Floats:
-    """One fit to n rows and d features, and its predictions. The last d may serve the others."""
+    """One fit to n rows and d features, and its predictions.
+
+    With `shares_gram`, only the widest fit pays for a Gram matrix.
+    """
     order = np.minimum(n, d)
     gram = n * d * order * (d == d[-1] if shares_gram else 1)
     solving = order**3 * (_DECOMPOSITION_FACTOR if decomposes else 1)

@@ -13,7 +13,7 @@ from riskcurve.selection.metrics import ERROR_RATE, MSE, Metric, SquaredErrorMet
 from riskcurve.tables.dataset import Dataset
 
 Place: TypeAlias = tuple[int | slice | Ints, int | slice, int | slice]
-"""Some fits in the grid of n, d and the learner's parameter. One of the three is not a number."""
+"""Indices into the grid of n, d and the learner's parameter. One of them picks several fits."""
 
 
 @dataclass(frozen=True)

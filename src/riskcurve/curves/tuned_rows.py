@@ -12,6 +12,7 @@ import numpy as np
 
 from riskcurve._types import Floats, Ints
 from riskcurve.learners.base import Sensitivity, penalty_grid
+from riskcurve.learners.linear import by_fit
 from riskcurve.learners.sensitivity import NoiseModel, independent_targets
 from riskcurve.linalg.blas import matmul
 from riskcurve.linalg.growing_rows import RegularFit, regular_fits
@@ -65,8 +66,7 @@ def tuned_over_rows(
         slopes, intercepts, residuals = map(np.array, zip(*solutions, strict=True))
         ranks = np.full(len(fits), len(fits[0].eigenvalues))
         norms = np.square(slopes).sum(axis=(1, 2))
-        predictions = matmul(X_new, np.hstack(list(slopes))).T.reshape(len(fits), -1, len(X_new))
-        predictions = predictions.swapaxes(1, 2) + intercepts[:, None]
+        predictions = by_fit(matmul(X_new, np.hstack(list(slopes))), intercepts[:, None])
         yield np.array(places), alphas, Fits(predictions, residuals, ranks, norm=norms)
 
 

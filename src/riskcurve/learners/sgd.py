@@ -214,6 +214,7 @@ class SgdPath(LinearPath):
         """The inverse of a bound on the curvature that a batch sees."""
         batch = self.learner.batch(len(self.X))
         longest_row = column_squares(self.X.T).max()
+        # Only near the ends of the range of floats is it worth a pass to refuse X by its scale.
         if not 1e-290 < longest_row < 1e290:
             self.design.checked_lengths()
         top = top_eigenvalue(self.design) / len(self.X) if batch > 1 else 0

@@ -75,9 +75,8 @@ def _single_rows(width: int, n_features: int, largest_rate: float) -> Stepper:
         vector = np.zeros((width + n_features, y.shape[1]), order="F")
         vector[:count], vector[width:] = -y, b / unit
         # The least workspace selects the plain loop, which is the faster for so few targets.
-        vector = lapack.dormqr(
-            "L", "T", reflectors[:count].T, rates / largest_rate, vector, y.shape[1], True
-        )[0]
+        factor = reflectors[:count].T, rates / largest_rate
+        vector = lapack.dormqr("L", "T", *factor, vector, lwork=y.shape[1], overwrite_c=True)[0]
         return (vector[:count] + y) * largest_rate, vector[width:] * unit
 
     return take_steps

@@ -199,7 +199,7 @@ class Design:
         return np.where(lengths > 0, lengths, lengths.max(initial=0) or 1.0)
 
     def checked_lengths(self) -> Floats:
-        """The same, with any zeros. It refuses columns too long or too short to be squared."""
+        """The length of each column before centring, or an error if X cannot be squared."""
         lengths = np.hypot(np.sqrt(self.squares), np.sqrt(self.centering.total) * self.mean)
         if not np.isfinite(lengths).all():
             raise ValueError("X holds values whose squares overflow: rescale it to below 1e150.")

@@ -64,7 +64,10 @@ def kernel_times(
 
 
 def squared_distances(X: Any, Z: Floats, unit: float = 1.0) -> Floats:
-    """The squared distance from each row of X to each row of Z. A sparse X must be near zero."""
+    """The squared distance from each row of X to each row of Z.
+
+    A sparse X is not centred, so it loses digits if its rows lie far from the origin.
+    """
     if sparse.issparse(X):
         X, Z = X / unit, Z / unit
         of_X, of_Z = X.power(2).sum(axis=1), column_squares(Z.T)

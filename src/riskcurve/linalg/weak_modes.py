@@ -19,7 +19,8 @@ _EXTRA_MODES = 7
 # in the factor already move a singular value at the cutoff by about this share.
 _TOLERANCE = 1e-2
 # An SVD takes over after this many rounds, or if the modes carried are over this share of all.
-_MOST_ROUNDS, _MOST_CARRIED = 20, 0.2
+_MOST_ROUNDS = 20
+_MOST_CARRIED = 0.2
 
 
 class WeakModeTracker:

@@ -227,11 +227,15 @@ class Columns:
         return len(self.sources)
 
     @property
+    def n_filled(self) -> int:
+        """The most cells of a design's row that are not zero: one for all of a column's levels."""
+        return self.width - sum(len(names) - 1 for names in self.levels.values())
+
+    @property
     def is_mostly_levels(self) -> bool:
         """Whether the design is tall, and nearly all of its many columns stand for levels."""
-        n_filled = self.width - sum(len(names) - 1 for names in self.levels.values())
         is_large = _SPARSE_COLUMNS <= self.width <= len(self) / 2
-        return is_large and n_filled <= _SPARSE_DENSITY * self.width
+        return is_large and self.n_filled <= _SPARSE_DENSITY * self.width
 
     @cached_property
     def sources(self) -> Ints:

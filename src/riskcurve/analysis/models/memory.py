@@ -14,8 +14,7 @@ _GRAM_COPIES = 5
 def require_room(columns: Columns, copies: int, *, is_sparse: bool, is_decomposed: bool) -> None:
     """Raise `TooLarge`, with what to reduce, unless so many copies of the design would fit."""
     n_rows, width = columns.shape
-    n_zeros = sum(len(levels) - 1 for levels in columns.levels.values())  # in each row
-    of_table = copies * n_rows * (width - n_zeros if is_sparse else width)
+    of_table = copies * n_rows * (columns.n_filled if is_sparse else width)
     order = min(n_rows, width) if is_decomposed else 0
     of_gram = _GRAM_COPIES * order**2
 

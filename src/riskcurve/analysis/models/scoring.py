@@ -166,7 +166,7 @@ class ScoredModels:
         stderrs = np.linalg.norm(deviations, axis=0)
         if metric.name == "error_rate":  # the jackknife understates the noise of a few mistakes
             stderrs = np.hypot(stderrs, 0.5 / np.sqrt(len(self.plan.tested) * errors))
-        elif metric.name in _OF_PAIRS:  # and with no pair out of order, it would find none
+        elif metric.name in _OF_PAIRS:  # the jackknife finds no noise if every pair is in order
             stderrs = np.maximum(stderrs, np.sqrt(self._one_pair / errors))
         # All sizes are tested on the same rows. Only the noise that they do not share blurs slopes.
         unshared = deviations - deviations[:, -1:]

@@ -152,7 +152,8 @@ class Study:
         left_out = [
             f"The target {name!r} never varies, and was left out." for name in self.constant_targets
         ]
-        return [*self.layout.notes, *left_out, *filter(None, [self.codes_note])]
+        on_codes = [self.codes_note] if self.codes_note else []
+        return [*self.layout.notes, *left_out, *on_codes]
 
     @cached_property
     def codes_note(self) -> str | None:
